@@ -1,0 +1,110 @@
+"""What every benchmark shares: its options, cells that resume, and publishing to the docs."""
+
+import argparse
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, delayed
+
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "benchmarks" / "results"
+DOCS = ROOT / "docs"
+
+Cell = dict[str, Any]
+
+
+def option_parser(description: str | None, seeds: int = 3) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    add("--data", type=Path, default=os.environ.get("SKEPD_DATA"), help="default: SKEPD_DATA")
+    add("--seeds", type=int, default=seeds, help="run seeds 0 to SEEDS - 1")
+    add("--jobs", type=int, default=2, help="cores to use")
+    add("--paper", action="store_true", help="the paper's full protocol; prints, publishes nothing")
+    add("--report", action="store_true", help="run nothing; rebuild the docs from saved cells")
+    add("--results", type=Path, default=RESULTS, help="folder of saved cells")
+    return parser
+
+
+def grid(**axes: Iterable[Any]) -> list[Cell]:
+    """Every combination of the axes, the last one varying fastest."""
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def run_cells(
+    name: str,
+    measure: Callable[..., dict[str, Any]],
+    cells: list[Cell],
+    options: argparse.Namespace,
+    *,
+    parallel: bool = True,
+) -> pd.DataFrame:
+    """Call ``measure(options, **cell)`` for each cell not saved yet; return a row per saved cell.
+
+    With ``parallel``, cells run side by side on a core each. Turn it off where a cell is timed or
+    spreads over the cores itself.
+    """
+    path = options.results / f"{name}{'-paper' if options.paper else ''}.jsonl"
+    done = [row["cell"] for row in _saved(path)]
+    missing = [] if options.report else [cell for cell in cells if cell not in done]
+    if missing and options.data is None:
+        raise SystemExit("Name the data folder with --data or SKEPD_DATA.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pool = Parallel(options.jobs if parallel else 1, return_as="generator_unordered", batch_size=1)
+    for row in pool(delayed(_measure_cell)(measure, options, cell) for cell in missing):
+        line = json.dumps(row, default=lambda array: array.tolist())
+        with path.open("a", encoding="utf-8") as file:
+            file.write(line + "\n")
+        print(line[:300], flush=True)
+    return pd.DataFrame(row["cell"] | row["result"] for row in _saved(path) if row["cell"] in cells)
+
+
+def _measure_cell(
+    measure: Callable[..., dict[str, Any]], options: argparse.Namespace, cell: Cell
+) -> dict[str, Any]:
+    start = time.perf_counter()
+    result = measure(options, **cell)
+    return {"cell": cell, "result": result, "seconds": round(time.perf_counter() - start, 1)}
+
+
+def _saved(path: Path) -> list[dict[str, Any]]:
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return [json.loads(line) for line in lines]
+
+
+def mean_and_error(values: pd.Series, digits: int = 3) -> str:
+    """The mean, with its standard error when there is more than one value."""
+    error = f" ± {values.sem():.{digits}f}" if values.count() > 1 else ""
+    return f"{values.mean():.{digits}f}{error}"
+
+
+def _publishes(options: argparse.Namespace) -> bool:
+    return not options.paper and options.results == RESULTS
+
+
+def publish_table(name: str, table: pd.DataFrame, options: argparse.Namespace) -> None:
+    """Print the table's columns and put them between ``<!-- table: name -->`` and
+    ``<!-- end -->``, wherever the README or the docs have those marks."""
+    rows = [table.columns, ["---"] * table.shape[1], *table.astype(object).fillna("").to_numpy()]
+    text = "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
+    print(f"\n{name}\n{text}")
+    if not _publishes(options):
+        return
+    block = re.compile(rf"(<!-- table: {re.escape(name)} -->\n).*?(<!-- end -->)", re.DOTALL)
+    for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
+        old = page.read_text(encoding="utf-8")
+        new = block.sub(lambda match: f"{match[1]}\n{text}\n\n{match[2]}", old)
+        if new != old:
+            page.write_text(new, encoding="utf-8")
+
+
+def publish_figure(name: str, figure: Any, options: argparse.Namespace) -> None:
+    folder = DOCS / "images" if _publishes(options) else options.results
+    folder.mkdir(parents=True, exist_ok=True)
+    figure.savefig(folder / f"{name}.png", dpi=110, bbox_inches="tight")

@@ -1,0 +1,1 @@
+"""Train classifiers on labels that cannot be trusted."""
