@@ -1,0 +1,44 @@
+"""The EPD paper's network for windows of a slow signal (its Table 3)."""
+
+from torch import Tensor, nn
+
+from skepd.models._signals import as_signals
+
+
+class ApneaNet(nn.Module):
+    """The EPD paper's apnea network: three convolutions of stride 2 and three dense layers.
+
+    It takes windows of shape (n, channels, samples) or (n, samples), and returns logits. The first
+    batch sets the number of channels and the window length.
+
+    Parameters
+    ----------
+    n_classes : int, default=2
+        The number of outputs.
+    dropout : float, default=0.25
+        The share of units dropped after each hidden dense layer.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skepd.models import ApneaNet
+    >>> ApneaNet()(torch.zeros(5, 3, 180)).shape
+    torch.Size([5, 2])
+    """
+
+    def __init__(self, n_classes: int = 2, dropout: float = 0.25) -> None:
+        super().__init__()
+        self.convolutions = nn.Sequential(
+            *(nn.LazyConv1d(16, 5, stride=2, padding=2), nn.ELU()),
+            *(nn.Conv1d(16, 32, 5, stride=2, padding=2), nn.ELU()),
+            *(nn.Conv1d(32, 64, 5, stride=2, padding=2), nn.ELU(), nn.Flatten()),
+        )
+        self.dense = nn.Sequential(
+            *(nn.LazyLinear(64), nn.ELU(), nn.Dropout(dropout)),
+            *(nn.Linear(64, 32), nn.ELU(), nn.Dropout(dropout)),
+        )
+        self.output = nn.Linear(32, n_classes)
+
+    def forward(self, X: Tensor) -> Tensor:
+        """Return logits of shape (n, n_classes)."""
+        return self.output(self.dense(self.convolutions(as_signals(X))))
