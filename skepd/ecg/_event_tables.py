@@ -1,0 +1,135 @@
+"""Tables of events, with a row for each labelled stretch: record, onset, duration, label."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from skepd.ecg._nights import AnyPath, Night, absolute, match_nights
+from skepd.ecg._spans import Spans, group_spans
+
+COLUMNS = ["record", "onset", "duration", "label"]
+
+# A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def escape_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unescape_formula(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def spans_from_csv(path: AnyPath, nights: Sequence[Night]) -> list[Spans]:
+    file = absolute(path)
+    with file.open(encoding="utf-8-sig", newline="") as stream:
+        try:
+            cells = pd.read_csv(
+                stream,
+                sep=None,
+                engine="python",
+                header=None,
+                dtype=str,
+                na_filter=False,
+                skip_blank_lines=False,
+            )
+        except Exception as error:  # the decoder, the csv module and pandas each have their own
+            raise ValueError(
+                f"{file} cannot be read as a table ({error}). Save it as CSV in UTF-8, with the "
+                f"column names {', '.join(COLUMNS)} on its first line."
+            ) from error
+    cells = cells.fillna("").map(_unescape_formula)
+    cells.index += 1
+    table = _clean(cells.iloc[1:].set_axis(cells.iloc[0], axis=1), f"{file}", "line")
+    if table["label"].str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        table["label"] = table["label"].astype(int)
+    return _spans(table, nights)
+
+
+def spans_from_table(table: pd.DataFrame, nights: Sequence[Night]) -> list[Spans]:
+    return _spans(_clean(table, "The table of events", "row"), nights)
+
+
+def _clean(table: pd.DataFrame, source: str, row_word: str) -> pd.DataFrame:
+    names = [str(name).strip().casefold() for name in table.columns]
+    if any(names.count(column) != 1 for column in COLUMNS):
+        raise ValueError(
+            f"{source} needs the columns {', '.join(COLUMNS)}, once each; it has "
+            f"{list(table.columns)}. Rename them, or check the separator and the first line."
+        )
+    table = table.set_axis(names, axis=1)[COLUMNS].astype(object)
+    table = table.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+    blank = table.isna() | table.isin([""])
+    table, blank = table[~blank.all(axis=1)].copy(), blank[~blank.all(axis=1)]
+    if table.empty:
+        raise ValueError(f"{source} has no rows.")
+
+    def refuse(wrong: pd.Series, column: str, advice: str) -> NoReturn:
+        row = int(wrong.to_numpy().argmax())
+        raise ValueError(
+            f"{source}, {row_word} {table.index[row]}: {column} is {table[column].iloc[row]!r}. "
+            + advice
+        )
+
+    for column in COLUMNS:
+        if blank[column].any():
+            refuse(blank[column], column, "Fill it in, or remove the row.")
+    onsets, durations = table["onset"].map(_seconds), table["duration"].map(_seconds)
+    advice = "Give seconds{} as a plain number, such as 1830.5."
+    if (wrong := ~onsets.between(0, np.inf, inclusive="left")).any():
+        refuse(wrong, "onset", advice.format(" from the start of the record"))
+    if (wrong := ~durations.between(0, np.inf, inclusive="neither")).any():
+        refuse(wrong, "duration", advice.format(", above 0,"))
+    texts = pd.Series([str(label) for label in table["label"].unique()])
+    if (twins := texts.str.casefold().duplicated(keep=False)).any():
+        warnings.warn(
+            f"{source} has labels that differ only in case or type, and stay separate classes: "
+            f"{texts[twins].tolist()}.",
+            stacklevel=5,
+        )
+    return table.assign(onset=onsets.to_numpy(), duration=durations.to_numpy())
+
+
+def _seconds(cell: object) -> float:
+    if isinstance(cell, pd.Timedelta):
+        return cell.total_seconds()
+    try:
+        return float(str(cell))
+    except ValueError:
+        return np.nan
+
+
+def _spans(table: pd.DataFrame, nights: Sequence[Night]) -> list[Spans]:
+    keys = list(dict.fromkeys(table["record"]))
+    night_of = match_nights(keys, nights)
+    if not night_of:
+        raise ValueError(
+            f"The events name none of the records: they have {keys[:5]}, and the records are "
+            f"{[night.name for night in nights[:5]]}."
+        )
+    if strangers := [key for key in keys if key not in night_of]:
+        warnings.warn(
+            f"Events of records that are not listed are unused: {strangers}.", stacklevel=5
+        )
+    rows: dict[Night | None, list[int]] = {}
+    for row, key in enumerate(table["record"]):
+        rows.setdefault(night_of.get(key), []).append(row)
+    if eventless := [night.name for night in nights if night not in rows]:
+        warnings.warn(f"The table has no events for {eventless}.", stacklevel=5)
+    spans = []
+    for night in nights:
+        own = table.iloc[rows.get(night, [])]
+        onsets, seconds = own["onset"].to_numpy(), night.recording.seconds or np.inf
+        if late := np.count_nonzero(onsets > seconds):
+            warnings.warn(
+                f"{late} events start after the end of {night.recording.path}, at {seconds:g} s. "
+                "Onsets must be seconds from the start of the record.",
+                stacklevel=5,
+            )
+        spans.append(group_spans(onsets, onsets + own["duration"].to_numpy(), list(own["label"])))
+    return spans

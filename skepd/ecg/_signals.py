@@ -1,0 +1,71 @@
+"""Finding the gaps in a signal, bridging them, and changing its sampling rate."""
+
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+_OXIMETRY_NAME = re.compile(r"s[ap]?[o0]2|osat|o2sat", re.IGNORECASE)
+_DEAD_AFTER_SECONDS = 10
+
+
+class Signal(NamedTuple):
+    values: np.ndarray  # finite everywhere
+    valid: np.ndarray  # False where the sensor was off or dead
+    rate: float
+
+
+def clean_signal(values: np.ndarray, rate: float, name: str) -> Signal:
+    """Mark what is not a measurement, and bridge the gaps in ``values`` in place."""
+    if _OXIMETRY_NAME.search(name.replace(" ", "")):
+        # An oximeter reports 0 when it has no reading, and may rightly hold a value for minutes.
+        measured = valid = np.abs(values) >= 0.5
+    else:
+        measured = np.isfinite(values)
+        valid = measured.copy()
+        repeats = stretches(values[1:] == values[:-1], max(_DEAD_AFTER_SECONDS * rate - 1, 1))
+        for first, last in repeats:
+            valid[first : last + 1] = False
+    if not measured.any():
+        values[:] = 0
+    elif not measured.all():
+        gaps = stretches(~measured)
+        rims = np.unique(np.clip(gaps - [1, 0], 0, len(values) - 1))
+        rims = rims[measured[rims]]
+        missing = np.flatnonzero(~measured)
+        values[missing] = np.interp(missing, rims, values[rims])
+    return Signal(values, valid, rate)
+
+
+def stretches(mask: np.ndarray, at_least: float = 1) -> np.ndarray:
+    """Rows of (start, stop) for the runs of True."""
+    runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    return runs[runs[:, 1] - runs[:, 0] >= at_least]
+
+
+def resample(signal: Signal, rate: float) -> Signal:
+    """Sample ``k`` of the result lies at ``k / result.rate`` seconds.
+
+    Its rate is within 0.05% of the one asked for, and exact for the usual ones.
+    """
+    if rate > signal.rate:
+        positions = np.arange(round(len(signal.values) * rate / signal.rate)) * (signal.rate / rate)
+        values = np.interp(positions, np.arange(len(signal.values)), signal.values)
+        return Signal(values.astype(np.float32), signal.valid[positions.astype(np.intp)], rate)
+    step = Fraction(signal.rate / rate).limit_denominator(1000)
+    if step == 1:
+        return signal
+    values = _low_pass(signal.values, step)
+    edges = np.arange(len(values)) * step.numerator // step.denominator
+    # A sharp filter rings at a step. Holding each result within the range of the samples around
+    # it removes that, and leaves smooth signals as they are.
+    low, high = np.minimum.reduceat(signal.values, edges), np.maximum.reduceat(signal.values, edges)
+    low[1:], high[1:] = np.minimum(low[1:], low[:-1]), np.maximum(high[1:], high[:-1])
+    return Signal(np.clip(values, low, high), signal.valid[edges], signal.rate / float(step))
+
+
+def _low_pass(values: np.ndarray, step: Fraction) -> np.ndarray:
+    from scipy.signal import resample_poly
+
+    return resample_poly(values, step.denominator, step.numerator, padtype="edge")
