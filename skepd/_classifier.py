@@ -1,0 +1,394 @@
+"""EPDClassifier: the flow from untrusted labels to a final model."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from tqdm.auto import tqdm
+
+from skepd import _checks
+from skepd._ensemble import Ensemble, Evaluation
+from skepd._holdout import members_per_partition, plan_members
+from skepd._interrupts import interruptible
+from skepd._issues import issue_table, row_index, warn_if_at_chance
+from skepd._learners import Learner, make_learner
+from skepd._posterior import infer_posterior
+from skepd._rows import TrainingSet, as_indexable, take_rows
+from skepd._targets import final_targets, top_class
+from skepd._workers import Workers
+
+
+def _final_model_has(method: str) -> Any:
+    def check(epd: "EPDClassifier") -> bool:
+        return hasattr(epd.estimator_ if hasattr(epd, "estimator_") else epd._final(), method)
+
+    return available_if(check)
+
+
+class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Train any scikit-learn or skorch classifier on labels that cannot be trusted.
+
+    Members are under-trained on subsamples and predict the rows that they did not see. Those
+    predictions and the given labels become the targets and weights of one final model.
+
+    Parameters
+    ----------
+    base_estimator : classifier, default=None
+        A scikit-learn or skorch classifier, or a Pipeline that ends in one. None is an
+        ``MLPClassifier`` behind a ``StandardScaler``.
+    n_members : int, default=12
+        The size of the ensemble; at least ``1 / eval_fraction``. The paper uses 100.
+    eval_fraction : float, default=1/3
+        The share of rows (of groups, with ``groups``) that each member does not train on.
+    member_epochs : int, "auto" or "entropy", default="auto"
+        How long members train, in epochs or boosting rounds. "auto" takes the length at which
+        the first members agree best with held-out labels, and fits an estimator that has no
+        such length whole. "entropy" is the paper's rule, the least entropy of the votes. Neither
+        goes past the base estimator's own length.
+    targets : {"auto", "votes", "blend", "threshold", "filter"}, default="auto"
+        What the final model trains on. "auto" weighs each given label against the members'
+        predictions, and may improve between releases. The rest are the paper's: the vote shares,
+        weighted by the largest one; their blend with the given label (Eq. 5); dropping and
+        relabelling by ``thresholds`` (Eq. 3, 4); the rows whose label wins the vote (Eq. 2).
+    thresholds : (float, float), default=(0.5, 0.9)
+        For ``targets="threshold"``: a row is dropped if its largest vote share is below the
+        first, and relabelled if it is above the second. With two classes, 0.5 drops nothing.
+    epoch_param : str or None, default="auto"
+        The parameter that counts epochs, for an estimator that skepd does not know. None fits
+        every member whole.
+    final_estimator : classifier, default=None
+        The final model. None is ``base_estimator`` at its own full length.
+    engine : {"auto", "skorch"}, default="auto"
+        "auto" trains nets with skepd's faster loop wherever that does the same as skorch's;
+        "skorch" turns it off. It has no effect on other estimators.
+    memory : str, path or joblib.Memory, default=None
+        Where to cache the members' predictions, so that a fit resumes or is repeated with other
+        ``targets`` at no cost. It needs an integer ``random_state``.
+    n_jobs : int, default=None
+        How many members train at once, as in joblib. It does not change the result.
+    random_state : int, RandomState instance or None, default=None
+        Fixes the subsamples, the members and the final fit.
+    verbose : int, default=0
+        1 shows a progress bar, which names the engine.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    estimator_ : classifier
+        The final model, a plain object of its own class. A skorch net or an XGBoost model
+        predicts indices into ``classes_``.
+    evaluation_proba_ : ndarray of shape (n_samples, n_classes)
+        Each class's share of the votes on each row (Algorithm 1), whatever ``targets`` is.
+    n_votes_ : ndarray of shape (n_samples,)
+        How many members voted on each row.
+    targets_ : ndarray of shape (n_samples, n_classes)
+        The targets of the final fit. Rows sum to 1.
+    sample_weight_ : ndarray of shape (n_samples,)
+        The weights of the final fit: the rule's own, from 0 to 1, times ``sample_weight``.
+    member_epochs_ : int or None
+        The members' training length; None if they were fitted whole.
+    epoch_curve_ : dict of ndarray
+        For each length that was compared: ``epochs``; ``agreement``, the share of held-out votes
+        that went to the given label; and the mean ``entropy`` of the vote shares, in nats. Under
+        "auto", where a row has one vote, it is the entropy of the predicted probabilities.
+    noise_transition_ : ndarray of shape (n_classes, n_classes)
+        The estimated probability that a row of true class i is given label j.
+    noise_rate_ : float
+        The estimated share of wrong labels.
+    n_features_in_ : int
+        The number of columns of X, where it has columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, where they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skepd import EPDClassifier
+    >>> X, y = make_blobs(200, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> y[:3] = 1 - y[:3]
+    >>> model = EPDClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    >>> model.label_issues().query("is_issue").index.tolist()
+    [0, 1, 2]
+    """
+
+    estimator_: Any
+    _final_columns: np.ndarray
+
+    # Without this, cross-validation would hand groups to its splitter only.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        base_estimator: Any = None,
+        n_members: int = 12,
+        eval_fraction: float = 1 / 3,
+        member_epochs: int | str = "auto",
+        *,
+        targets: str = "auto",
+        thresholds: tuple[float, float] = (0.5, 0.9),
+        epoch_param: str | None = "auto",
+        final_estimator: Any = None,
+        engine: str = "auto",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.base_estimator = base_estimator
+        self.n_members = n_members
+        self.eval_fraction = eval_fraction
+        self.member_epochs = member_epochs
+        self.targets = targets
+        self.thresholds = thresholds
+        self.epoch_param = epoch_param
+        self.final_estimator = final_estimator
+        self.engine = engine
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        trusted: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Train the members, then the final model. A fit that fails changes nothing.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame, list, dict of arrays or torch Dataset
+            Anything that the base estimator takes, with one entry per row.
+        y : array-like of shape (n_samples,)
+            The given labels. None takes a Dataset's own.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the members and the final fit.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group, such as a patient, are held out together.
+        trusted : boolean array-like of shape (n_samples,), default=None
+            Verified rows, which keep their label at full weight and are never flagged.
+        **params : dict
+            Passed to the base estimator's ``fit``, and to the final fit unless there is a
+            ``final_estimator`` (which gets what it requests, with metadata routing on). Values
+            with one entry per row are sliced along with X.
+
+        Returns
+        -------
+        self : EPDClassifier
+        """
+        return self._fit(X, y, sample_weight, groups, trusted, params, fits_final=True)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        trusted: Any,
+        params: dict[str, Any],
+        fits_final: bool,
+    ) -> Self:
+        _checks.check_settings(self)
+        _checks.check_classifier("base_estimator", self._base())
+        _checks.check_classifier("final_estimator", self._final())
+        member_params, final_params = self._route(params)
+        data = _checks.check_training_set(X, y, sample_weight, member_params)
+        groups = _checks.check_groups(groups, len(data), self.eval_fraction)
+        trusted = _checks.check_trusted(trusted, len(data))
+        learner = make_learner(self._base(), self.epoch_param, self.engine)
+        final_learner = make_learner(self._final(), None, self.engine)
+        _checks.check_length_applies(self.member_epochs, learner)
+        learner.check(data)
+        if self.final_estimator is not None:
+            final_learner.check(replace(data, params=final_params))
+        plan_seed, final_seed = check_random_state(self.random_state).randint(2**31 - 1, size=2)
+        memory = _checks.check_cache(self.memory, self.random_state)
+
+        with tqdm(total=self.n_members + fits_final, unit="fit", disable=self.verbose < 1) as bar:
+            evaluation = self._evaluate(learner, data, groups, memory, int(plan_seed), bar)
+            warn_if_at_chance(evaluation.mean_proba, data)
+            posterior = infer_posterior(evaluation.mean_proba, data.labels, trusted, data.is_used)
+            fitted: dict[str, Any] = {}
+            if fits_final:
+                bar.set_description(f"{bar.desc.removesuffix(': ')}, final fit")
+                targets, weights = final_targets(
+                    self.targets,
+                    evaluation.vote_shares,
+                    posterior,
+                    data,
+                    trusted,
+                    self.thresholds,
+                    final_learner.takes_soft_targets,
+                )
+                final_data = replace(data, params=final_params).retarget(
+                    top_class(targets, data.labels), targets, weights
+                )
+                fitted = _fit_final(final_learner, final_data, int(final_seed))
+                fitted |= {"targets_": targets, "sample_weight_": weights}
+                bar.update()
+
+        self._forget_fit()
+        for name, value in fitted.items():
+            setattr(self, name, value)
+        if _checks.has_columns(data.X):
+            validate_data(self, data.X, skip_check_array=True)
+        elif isinstance(X, list) and hasattr(fitted.get("estimator_"), "n_features_in_"):
+            self.n_features_in_ = fitted["estimator_"].n_features_in_
+        self.classes_ = data.classes
+        self.evaluation_proba_ = evaluation.vote_shares
+        self.n_votes_ = evaluation.n_votes
+        self.member_epochs_ = evaluation.epochs
+        self.epoch_curve_ = evaluation.curve
+        self.noise_transition_ = posterior.transition
+        self.noise_rate_ = float(np.mean(1 - posterior.quality, where=data.is_used))
+        self._given_labels = data.labels
+        self._suggested_labels = top_class(posterior.proba, data.labels)
+        self._label_quality = posterior.quality
+        self._row_index = row_index(X, y)
+        return self
+
+    def _evaluate(
+        self,
+        learner: Learner,
+        data: TrainingSet,
+        groups: np.ndarray | None,
+        memory: Any,
+        seed: int,
+        bar: tqdm,
+    ) -> Evaluation:
+        data = learner.prepare(data)
+        bar.set_description(f"members ({learner.engine} engine)")
+        return Ensemble(
+            Workers(learner, data, self.n_jobs, memory),
+            data,
+            plan_members(data.labels, groups, self.n_members, self.eval_fraction, seed),
+            self.n_members,
+            members_per_partition(self.eval_fraction),
+            bar,
+        ).evaluate(self.member_epochs, learner.full_length)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The final model's labels for X, of shape (n_samples,)."""
+        learner, X = self._fitted_learner(X)
+        return self.classes_[learner.predict(X, self._final_columns)]
+
+    @_final_model_has("predict_proba")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
+        return self._scores("predict_proba", X)
+
+    @_final_model_has("predict_proba")
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of :meth:`predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @_final_model_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The final model's decision values, where it has them."""
+        return self._scores("decision_function", X)
+
+    def label_issues(self) -> pd.DataFrame:
+        """What the members make of each training label.
+
+        Returns
+        -------
+        issues : DataFrame
+            A row per training row, in order, with the index of X (or else of y). The columns are
+            ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the
+            given label is right) and ``is_issue`` (another label is more probable).
+        """
+        check_is_fitted(self)
+        return issue_table(
+            self.classes_,
+            self._given_labels,
+            self._suggested_labels,
+            self._label_quality,
+            self._row_index,
+        )
+
+    def _scores(self, method: str, X: Any) -> np.ndarray:
+        learner, X = self._fitted_learner(X)
+        return learner.scores(method, X, self._final_columns, len(self.classes_))
+
+    def _fitted_learner(self, X: Any) -> tuple[Learner, Any]:
+        check_is_fitted(self)
+        X = as_indexable(X)
+        if _checks.has_columns(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return make_learner(self.estimator_, None), X
+
+    def _forget_fit(self) -> None:
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                delattr(self, name)
+
+    def _base(self) -> Any:
+        if self.base_estimator is None:
+            return make_pipeline(StandardScaler(), MLPClassifier())
+        return self.base_estimator
+
+    def _final(self) -> Any:
+        return self._base() if self.final_estimator is None else self.final_estimator
+
+    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fit parameters of the members, and those of the final model."""
+        if params and get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            final = "base_estimator" if self.final_estimator is None else "final_estimator"
+            return dict(routed["base_estimator"]["fit"]), dict(routed[final]["fit"])
+        return params, params if self.final_estimator is None else {}
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe which metadata this estimator takes, and which it passes on."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        children = {"base_estimator": self._base(), "final_estimator": self.final_estimator}
+        for name, child in children.items():
+            if child is not None:
+                mapping = MethodMapping().add(caller="fit", callee="fit")
+                router.add(method_mapping=mapping, **{name: _with_weights_unrouted(child)})
+        return router
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = [get_tags(estimator).input_tags for estimator in (self._base(), self._final())]
+        # The default's scaler centres X, whatever a Pipeline's tags say.
+        tags.input_tags.sparse = self.base_estimator is not None and all(i.sparse for i in inputs)
+        tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
+        tags.input_tags.positive_only = any(each.positive_only for each in inputs)
+        return tags
+
+
+def _fit_final(learner: Learner, data: TrainingSet, seed: int) -> dict[str, Any]:
+    with interruptible():
+        model, columns = learner.fit(data, seed)
+    first_rows = take_rows(data.X, np.arange(min(len(data), 8)))
+    make_learner(model, None).check_fitted(first_rows, columns, len(data.classes))
+    return {"estimator_": model, "_final_columns": columns}
+
+
+def _with_weights_unrouted(estimator: Any) -> Any:
+    """A clone that need not request sample_weight, since we hand it the weights ourselves."""
+    if not get_config()["enable_metadata_routing"]:
+        return estimator
+    estimator = clone(estimator)
+    for part in (estimator, *estimator.get_params().values()):
+        if isinstance(part, BaseEstimator) and has_fit_parameter(part, "sample_weight"):
+            part.set_fit_request(sample_weight=False)
+    return estimator

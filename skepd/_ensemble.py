@@ -1,0 +1,134 @@
+"""Runs the members, picks their training length, and sums their predictions (Algorithm 1)."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+from sklearn.exceptions import ConvergenceWarning
+from tqdm.auto import tqdm
+
+from skepd._epochs import best_checkpoint, checkpoints_up_to
+from skepd._holdout import Member
+from skepd._member import Ballot, Course
+from skepd._rows import TrainingSet
+from skepd._workers import Workers
+
+
+@dataclass
+class Evaluation:
+    """What the members say about each row, none of them having trained on it."""
+
+    vote_shares: np.ndarray
+    mean_proba: np.ndarray
+    n_votes: np.ndarray
+    epochs: int | None
+    curve: dict[str, np.ndarray]
+
+
+class _Tally:
+    """Running sums at one checkpoint."""
+
+    def __init__(self, data: TrainingSet) -> None:
+        shape = (len(data), len(data.classes))
+        self.votes = np.zeros(shape, dtype=np.int32)
+        self.proba = np.zeros(shape, dtype=np.float32)
+
+    def add(self, ballot: Ballot, checkpoint: int) -> None:
+        # A pilot that stopped early stands as it was.
+        checkpoint = min(checkpoint, len(ballot.votes) - 1)
+        self.votes[ballot.held_out, ballot.votes[checkpoint]] += 1
+        self.proba[ballot.held_out] += ballot.proba[checkpoint]
+
+    def vote_shares(self) -> np.ndarray:
+        return self.votes / self.votes.sum(axis=1, keepdims=True)
+
+    def measures(self, data: TrainingSet) -> tuple[float, float]:
+        """The mean entropy of the vote shares, and the share of votes for the given label."""
+        shares = self.vote_shares()
+        agreement = np.average(shares[np.arange(len(data)), data.labels], weights=data.weights)
+        return np.average(entr(shares).sum(axis=1), weights=data.weights), agreement
+
+    def evaluation(self, epochs: int | None, curve: dict[str, np.ndarray]) -> Evaluation:
+        mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
+        return Evaluation(self.vote_shares(), mean_proba, self.votes.sum(axis=1), epochs, curve)
+
+
+@dataclass
+class Ensemble:
+    workers: Workers
+    data: TrainingSet
+    members: Iterator[Member]
+    n_members: int
+    n_pilots: int
+    progress: tqdm
+
+    def evaluate(self, member_epochs: Any, full_length: int | None) -> Evaluation:
+        with warnings.catch_warnings():
+            # Members are under-trained on purpose.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            if full_length is None:
+                return self._at_length(None)
+            if member_epochs == "auto":
+                return self._after_pilot(checkpoints_up_to(full_length))
+            if member_epochs == "entropy":
+                return self._at_least_entropy(checkpoints_up_to(full_length))
+            return self._at_length(int(member_epochs))
+
+    def _at_length(self, epochs: int | None) -> Evaluation:
+        checkpoints = () if epochs is None else checkpoints_up_to(epochs)
+        tally = _Tally(self.data)
+        for ballot in self._run(self.n_members, Course(checkpoints)):
+            tally.add(ballot, 0)
+        measures = [] if epochs is None else [tally.measures(self.data)]
+        return tally.evaluation(epochs, _curve(checkpoints[-1:], measures))
+
+    def _after_pilot(self, checkpoints: tuple[int, ...]) -> Evaluation:
+        pilots = list(self._run(self.n_pilots, Course(checkpoints, "pilot")))
+        checkpoints = checkpoints[: max(len(ballot.votes) for ballot in pilots)]
+        curve = _curve(
+            checkpoints, [self._measure_pilots(pilots, at) for at in range(len(checkpoints))]
+        )
+        best = best_checkpoint(curve["agreement"])
+        tally = _Tally(self.data)
+        while pilots:
+            tally.add(pilots.pop(0), best)
+        for ballot in self._run(self.n_members - self.n_pilots, Course(checkpoints[: best + 1])):
+            tally.add(ballot, 0)
+        return tally.evaluation(checkpoints[best], curve)
+
+    def _at_least_entropy(self, checkpoints: tuple[int, ...]) -> Evaluation:
+        tallies = [_Tally(self.data) for _ in checkpoints]
+        for ballot in self._run(self.n_members, Course(checkpoints, "all")):
+            for at, tally in enumerate(tallies):
+                tally.add(ballot, at)
+        curve = _curve(checkpoints, [tally.measures(self.data) for tally in tallies])
+        best = int(np.argmin(curve["entropy"]))
+        return tallies[best].evaluation(checkpoints[best], curve)
+
+    def _measure_pilots(self, pilots: list[Ballot], at: int) -> tuple[float, float]:
+        """One vote per row has no entropy, so that of the probabilities stands in for it."""
+        entropy, agrees, rows = [], [], []
+        for ballot in pilots:
+            last = min(at, len(ballot.votes) - 1)
+            entropy.append(entr(ballot.proba[last]).sum(axis=1))
+            agrees.append(ballot.votes[last] == self.data.labels[ballot.held_out])
+            rows.append(ballot.held_out)
+        weights = None if self.data.weights is None else self.data.weights[np.concatenate(rows)]
+        return (
+            np.average(np.concatenate(entropy), weights=weights),
+            np.average(np.concatenate(agrees), weights=weights),
+        )
+
+    def _run(self, n_members: int, course: Course) -> Iterator[Ballot]:
+        for ballot in self.workers.run(islice(self.members, n_members), n_members, course):
+            self.progress.update()
+            yield ballot
+
+
+def _curve(epochs: Iterable[int], measures: list[tuple[float, float]]) -> dict[str, np.ndarray]:
+    entropy, agreement = np.array(measures, dtype=float).reshape(-1, 2).T
+    return {"epochs": np.array(epochs, dtype=int), "entropy": entropy, "agreement": agreement}

@@ -1,0 +1,48 @@
+"""Seeded clones that keep within their share of the cores."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+
+def seeded_clone(estimator: Any, seed: int, *, keep_own_seeds: bool = False) -> Any:
+    model = clone(estimator)
+    rng = np.random.default_rng(seed)
+    seeds = {
+        name: int(rng.integers(2**31 - 1))
+        for name, value in sorted(model.get_params().items())
+        if name.rpartition("__")[2] == "random_state" and (value is None or not keep_own_seeds)
+    }
+    return model.set_params(**seeds)
+
+
+def thread_limits(model: Any) -> dict[str, int]:
+    """Values of n_jobs that keep the model to the threads which joblib gave this worker."""
+    budget = os.environ.get("OMP_NUM_THREADS", "")
+    if not budget.isdigit():
+        return {}
+    # LightGBM reads n_jobs=None as all cores, whatever the environment says.
+    unset = -1 if is_from(model, "lightgbm") else 1
+    return {
+        name: int(budget)
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "n_jobs" and not 0 < (value or unset) <= int(budget)
+    }
+
+
+def is_from(model: Any, package: str) -> bool:
+    """Whether the model descends from a class of this package, which need not be installed."""
+    return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)
+
+
+@contextmanager
+def temporary_params(model: Any, params: dict[str, Any]) -> Iterator[None]:
+    own = model.get_params()
+    model.set_params(**params)
+    yield
+    if params:
+        model.set_params(**{name: own[name] for name in params})

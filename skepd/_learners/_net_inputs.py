@@ -1,0 +1,62 @@
+"""X in the form that skorch takes."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from skepd._rows import is_torch_dataset
+
+
+def as_net_input(net: Any, X: Any) -> Any:
+    if isinstance(X, Mapping):
+        return {key: as_net_input(net, value) for key, value in X.items()}
+    if is_torch_dataset(X):
+        return X
+    dtype = _float_type(net)
+    if sparse.issparse(X):
+        return sparse.csr_matrix(X, dtype=dtype if X.dtype.kind == "f" else None)
+    if hasattr(X, "columns"):
+        # skorch passes columns as keyword arguments, which suits only a forward that names them.
+        arguments = inspect.signature(_module_class(net).forward).parameters
+        if all(name in arguments for name in X.columns):
+            return {name: as_net_input(net, X[name].to_numpy()[:, None]) for name in X.columns}
+        X = np.asarray(X.to_numpy(), dtype=dtype)
+    elif isinstance(X, torch.Tensor):
+        X = X.detach().cpu()
+        X = (X.float() if X.dtype == torch.bfloat16 else X).numpy()
+    elif isinstance(X, list) and len({np.shape(row) for row in X}) == 1:
+        X = np.asarray(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+        return X.astype(dtype, copy=False)
+    return X
+
+
+def _module_class(net: Any) -> Any:
+    module = type(net.module) if isinstance(net.module, torch.nn.Module) else net.module
+    return module if hasattr(module, "forward") else torch.nn.Sequential
+
+
+def _float_type(net: Any) -> type:
+    dtypes = {torch.get_default_dtype()}
+    if isinstance(net.module, torch.nn.Module):
+        dtypes |= {parameter.dtype for parameter in net.module.parameters()}
+    return np.float64 if torch.float64 in dtypes else np.float32
+
+
+class Relabelled(torch.utils.data.Dataset):
+    """The inputs of a Dataset, with our labels in place of its own."""
+
+    def __init__(self, dataset: Any, labels: np.ndarray) -> None:
+        self.dataset = dataset
+        self.labels = labels
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, row: int) -> tuple[Any, Any]:
+        item = self.dataset[row]
+        return item[0] if isinstance(item, tuple | list) else item, self.labels[row]

@@ -1,0 +1,34 @@
+"""skorch has no random_state, so nets draw from the global generators, borrowed and put back."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+# The generators belong to the process, so two threads cannot both borrow them.
+_BORROWED = threading.RLock()
+
+
+@contextmanager
+def seeded_globally(seed: int, device: Any) -> Iterator[None]:
+    device = torch.device(device or "cpu")
+    cards = [device] if device.type == "cuda" else []
+    with _BORROWED, torch.random.fork_rng(cards, device_type="cuda"):
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            random.seed(seed)
+            np.random.seed(seed)  # noqa: NPY002
+            torch.default_generator.manual_seed(seed)
+            for card in cards:
+                with torch.cuda.device(card):
+                    torch.cuda.manual_seed(seed)
+            if device.type == "mps":
+                torch.mps.manual_seed(seed)
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -1,0 +1,94 @@
+"""Pipelines: the preprocessing is fitted once, on the real rows, and the last step is trained."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils.metadata_routing import process_routing
+
+from skepd._learners._base import Learner, Observer
+from skepd._learners._clones import seeded_clone
+from skepd._rows import TrainingSet, as_indexable
+
+
+class PipelineLearner(Learner):
+    def __init__(self, pipeline: Any, last: Learner) -> None:
+        self.estimator = pipeline
+        self.last = last
+        self.full_length = last.full_length
+        self.engine = last.engine
+        self.needs_one_process = last.needs_one_process
+        # An imbalanced-learn sampler makes new rows, which have neither weights nor targets.
+        self.resamples = any(_resamples(step) for _, step in pipeline.steps)
+        self.takes_weights = last.takes_weights and not self.resamples
+        self.takes_soft_targets = last.takes_soft_targets and not self.resamples
+
+    def check(self, data: TrainingSet) -> None:
+        super().check(data)
+        self._params_by_step(data.params)
+        self.last.check(data)
+
+    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
+        pipeline = seeded_clone(self.estimator, seed)
+        train = self._fit_preprocessing(pipeline, train)
+        self.last.train_member(train, _preprocess(pipeline, X_held), seed, observer)
+
+    def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
+        pipeline = seeded_clone(self.estimator, seed, keep_own_seeds=True)
+        if self.resamples:
+            data = replace(data, weights=None, targets=None)
+        model, columns = self.last.fit(self._fit_preprocessing(pipeline, data), seed)
+        pipeline.steps[-1] = (pipeline.steps[-1][0], model)
+        return pipeline, columns
+
+    def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:
+        return self.last.predict(_preprocess(self.estimator, X), columns)
+
+    def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
+        return self.last.scores(method, _preprocess(self.estimator, X), columns, n_classes)
+
+    def _fit_preprocessing(self, pipeline: Any, data: TrainingSet) -> TrainingSet:
+        params = self._params_by_step(data.params)
+        X, y, labels = data.X, data.classes[data.labels], data.labels
+        for name, step in _preprocessing(pipeline):
+            if _resamples(step):
+                X, y = step.fit_resample(X, y, **params[name])
+                labels = np.searchsorted(data.classes, y)
+            elif hasattr(step, "fit_transform"):
+                X = step.fit_transform(X, y, **params[name])
+            else:
+                X = step.fit(X, y, **params[name]).transform(X)
+        return replace(data, X=as_indexable(X), labels=labels, params=params[pipeline.steps[-1][0]])
+
+    def _params_by_step(self, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        by_step: dict[str, dict[str, Any]] = {name: {} for name, _ in self.estimator.steps}
+        if params and get_config()["enable_metadata_routing"]:
+            for name, methods in process_routing(self.estimator, "fit", **params).items():
+                for method in ("fit", "fit_transform", "fit_resample"):
+                    by_step[name] |= methods.get(method, {})
+            return by_step
+        for key, value in params.items():
+            name, _, param = key.partition("__")
+            if name not in by_step or not param:
+                raise ValueError(
+                    f"A Pipeline's fit parameters are named step__parameter; got {key!r}. "
+                    f"The steps are: {', '.join(by_step)}."
+                )
+            by_step[name][param] = value
+        return by_step
+
+
+def _resamples(step: Any) -> bool:
+    return hasattr(step, "fit_resample")
+
+
+def _preprocessing(pipeline: Any) -> list[tuple[str, Any]]:
+    return [(name, step) for name, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+
+
+def _preprocess(pipeline: Any, X: Any) -> Any:
+    for _, step in _preprocessing(pipeline):
+        if not _resamples(step):
+            X = step.transform(X)
+    return X

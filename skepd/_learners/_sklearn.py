@@ -1,0 +1,135 @@
+"""Members and final fits for estimators with scikit-learn's interface."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from skepd._learners._base import Learner, Observer
+from skepd._learners._clones import is_from, seeded_clone, temporary_params, thread_limits
+from skepd._learners._schedules import (
+    Run,
+    by_epoch,
+    find_schedule,
+    held_out_scores,
+    own_length,
+    refit,
+)
+from skepd._rows import TrainingSet, count_rows
+
+# Above this many rows, HistGradientBoosting's early_stopping="auto" holds some of them out.
+_AUTO_STOPPING_ROWS = 10_000
+
+
+class SklearnLearner(Learner):
+    def __init__(self, estimator: Any, epoch_param: str | None) -> None:
+        self.estimator = estimator
+        known_param, schedule = find_schedule(estimator)
+        self.epoch_param = known_param if epoch_param == "auto" else epoch_param
+        self.schedule = schedule if self.epoch_param == known_param else refit
+        self.full_length = own_length(estimator, self.epoch_param) if self.epoch_param else None
+        self.takes_weights = has_fit_parameter(estimator, "sample_weight")
+
+    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
+        n_classes = len(train.classes)
+        columns = np.flatnonzero(np.bincount(train.labels))
+        if len(columns) == 1:
+            # Most estimators refuse a single class, and could only predict it anyway.
+            proba = _spread(np.ones((count_rows(X_held), 1)), columns, n_classes)
+            for length in observer.checkpoints or [None]:  # type: ignore[list-item]
+                observer.record(length, proba)
+            return
+        model = seeded_clone(self.estimator, seed)
+        model.set_params(**thread_limits(model), **_present_class_weights(model, train, columns))
+        if self.schedule is by_epoch and getattr(model, "class_weight", None) == "balanced":
+            model.set_params(class_weight=None)  # partial_fit refuses "balanced"
+            train = replace(train, weights=_balanced_weights(train))
+        y, fit_params = self._own_labels(train, columns), _fit_params(train)
+        if self.epoch_param is None:
+            model.fit(train.X, y, **fit_params)
+            observer.record(None, _spread(held_out_scores(model, X_held), columns, n_classes))
+            return
+        run = Run(model, self.epoch_param, train.X, y, fit_params, X_held)
+        for length, proba in self.schedule(run, observer):
+            if not observer.record(length, _spread(proba, columns, n_classes)):
+                break
+
+    def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
+        model = seeded_clone(self.estimator, seed, keep_own_seeds=True)
+        overrides: dict[str, Any] = thread_limits(model)
+        if not self.takes_weights:
+            data = replace(data, weights=None)
+        elif data.targets is not None and not _splits_rows(model, len(data)):
+            data = _one_row_per_target(data, data.targets)
+            if getattr(model, "early_stopping", None) == "auto":
+                overrides["early_stopping"] = False
+            if getattr(model, "class_weight", None) in ("balanced", "balanced_subsample"):
+                overrides["class_weight"] = None  # the estimator would count the copies
+                data = replace(data, weights=_balanced_weights(data))
+        columns = np.flatnonzero(np.bincount(data.labels))
+        with temporary_params(model, overrides | _present_class_weights(model, data, columns)):
+            model.fit(data.X, self._own_labels(data, columns), **_fit_params(data))
+        return model, columns
+
+    def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:
+        predictions = np.ravel(self.estimator.predict(X))
+        return columns[np.searchsorted(self.estimator.classes_, predictions)]
+
+    def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
+        scores = getattr(self.estimator, method)(X)
+        if method == "predict_proba" or len(columns) == n_classes:
+            return _spread(scores, columns, n_classes)
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
+        return _spread(scores, columns, n_classes, fill=np.finfo(np.float32).min)
+
+    def _own_labels(self, data: TrainingSet, columns: np.ndarray) -> np.ndarray:
+        """The user's own labels, which class_weight refers to; XGBoost takes only 0, 1, 2..."""
+        if is_from(self.estimator, "xgboost"):
+            return np.searchsorted(columns, data.labels)
+        return data.classes[data.labels]
+
+
+def _fit_params(data: TrainingSet) -> dict[str, Any]:
+    return data.params if data.weights is None else data.params | {"sample_weight": data.weights}
+
+
+def _spread(scores: np.ndarray, columns: np.ndarray, n_classes: int, fill: Any = 0) -> np.ndarray:
+    if len(columns) == n_classes:
+        return scores
+    spread = np.full((len(scores), n_classes), fill, dtype=scores.dtype)
+    spread[:, columns] = scores
+    return spread
+
+
+def _splits_rows(model: Any, n_rows: int) -> bool:
+    """Whether fit validates on some of its rows, so that copies of a row would leak."""
+    if isinstance(model, GradientBoostingClassifier):
+        return model.n_iter_no_change is not None
+    if isinstance(model, HistGradientBoostingClassifier) and model.early_stopping == "auto":
+        return n_rows > _AUTO_STOPPING_ROWS
+    flags = ("early_stopping", "oob_score", "probability")
+    return hasattr(model, "cv") or any(getattr(model, flag, None) is True for flag in flags)
+
+
+def _one_row_per_target(data: TrainingSet, targets: np.ndarray) -> TrainingSet:
+    rows, labels = np.nonzero(targets)
+    weights = targets[rows, labels] * (1 if data.weights is None else data.weights[rows])
+    return replace(replace(data, targets=None).take(rows), labels=labels, weights=weights)
+
+
+def _balanced_weights(data: TrainingSet) -> np.ndarray:
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    totals = np.bincount(data.labels, weights)
+    return weights * totals.sum() / (np.count_nonzero(totals) * totals[data.labels])
+
+
+def _present_class_weights(model: Any, data: TrainingSet, columns: np.ndarray) -> dict[str, Any]:
+    """class_weight without the classes that these rows lack, which estimators refuse."""
+    weights = getattr(model, "class_weight", None)
+    absent = set(np.delete(data.classes, columns).tolist())
+    if not absent or not isinstance(weights, dict):
+        return {}
+    return {"class_weight": {name: value for name, value in weights.items() if name not in absent}}

@@ -1,0 +1,81 @@
+"""What runs in a worker: members train, and only their held-out predictions come back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from skepd._epochs import has_peaked
+from skepd._holdout import Member
+from skepd._interrupts import interruptible
+from skepd._learners import Learner
+from skepd._learners._base import check_proba
+from skepd._rows import TrainingSet
+
+# Keeps one confidently contradicted label from dominating the log loss.
+_SMALLEST_PROBA = 1e-3
+
+
+@dataclass(frozen=True)
+class Course:
+    """How long members train, and what they report."""
+
+    checkpoints: tuple[int, ...] = ()
+    # "last": the last checkpoint. "all": every one. "pilot": every one until the peak is past.
+    report: Literal["last", "all", "pilot"] = "last"
+
+
+@dataclass
+class Ballot:
+    """One member's held-out predictions, with an entry per reported checkpoint."""
+
+    held_out: np.ndarray
+    votes: list[np.ndarray] = field(default_factory=list)
+    # Averaged over the epochs so far, which cancels much of a single epoch's jitter.
+    proba: list[np.ndarray] = field(default_factory=list)
+
+
+class _Recorder:
+    def __init__(self, member: Member, data: TrainingSet, course: Course) -> None:
+        self.checkpoints: Sequence[int] = course.checkpoints
+        self.compares_lengths = course.report != "last"
+        self.ballot = Ballot(member.held_out)
+        self._is_pilot = course.report == "pilot"
+        self._labels = data.labels[member.held_out]
+        self._epochs: list[int] = []
+        self._agreement: list[float] = []
+        self._loss: list[float] = []
+
+    def record(self, epochs: int | None, proba: np.ndarray) -> bool:
+        check_proba(proba)
+        ballot, epochs = self.ballot, epochs or 1
+        mean = proba.astype(np.float32)
+        if self._epochs:
+            mean += (ballot.proba[-1] - mean) * np.float32(self._epochs[-1] / epochs)
+        self._epochs.append(epochs)
+        if not self.compares_lengths:
+            ballot.votes.clear()
+            ballot.proba.clear()
+        ballot.votes.append(proba.argmax(axis=1).astype(np.min_scalar_type(proba.shape[1])))
+        ballot.proba.append(mean)
+        if not self._is_pilot:
+            return True
+        of_label = proba[np.arange(len(proba)), self._labels]
+        self._loss.append(-np.log(np.maximum(of_label, _SMALLEST_PROBA)).mean())
+        self._agreement.append(np.mean(ballot.votes[-1] == self._labels))
+        return not has_peaked(self._epochs, self._agreement, self._loss)
+
+
+def train_members(
+    learner: Learner, data: TrainingSet, members: Sequence[Member], course: Course
+) -> list[Ballot]:
+    recorders = [_Recorder(member, data, course) for member in members]
+    try:
+        with interruptible():
+            learner.train_members(data, members, recorders)
+    except Exception as error:
+        numbers = ", ".join(str(member.number + 1) for member in members)
+        error.add_note(f"This happened in member {numbers} of the ensemble, so the fit stopped.")
+        raise
+    return [recorder.ballot for recorder in recorders]

@@ -1,0 +1,107 @@
+"""Counting and selecting the rows of every kind of X."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing  # noqa: PLC2701  (in scikit-learn's public API)
+
+
+def is_torch_dataset(X: Any) -> bool:
+    # A Dataset can only exist if its owner has imported torch already.
+    module = sys.modules.get("torch.utils.data")
+    return module is not None and isinstance(X, module.Dataset)
+
+
+def as_indexable(X: Any) -> Any:
+    """X in a form whose rows can be selected, copied only where its format demands it."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if hasattr(X, "__array__") and not hasattr(X, "__getitem__"):
+        return np.asarray(X)
+    return X
+
+
+def count_rows(X: Any) -> int:
+    if isinstance(X, Mapping):
+        lengths = {key: count_rows(value) for key, value in X.items()}
+        if len(set(lengths.values())) != 1:
+            raise ValueError(f"Every entry of X needs the same number of rows; got {lengths}.")
+        return lengths.popitem()[1]
+    if not _has_rows(X):
+        raise TypeError(
+            "X must hold one entry per row, like an array, a DataFrame or a list; "
+            f"got a {type(X).__name__}."
+        )
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def _has_rows(value: Any) -> bool:
+    if hasattr(value, "shape"):
+        return len(value.shape) > 0
+    sized = hasattr(value, "__len__") and hasattr(value, "__getitem__")
+    return sized and not isinstance(value, str | bytes | Mapping)
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    if isinstance(X, np.ndarray):
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
+    if isinstance(X, Mapping):
+        return {key: take_rows(value, rows) for key, value in X.items()}
+    if is_torch_dataset(X):
+        return sys.modules["torch.utils.data"].Subset(X, rows.tolist())
+    return _safe_indexing(X, rows)
+
+
+def take_params(params: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
+    """Select rows of the fit parameters that hold one value per row; keep the others whole."""
+    return {
+        name: take_rows(as_indexable(value), rows)
+        if _has_rows(value) and count_rows(value) == n_rows
+        else value
+        for name, value in params.items()
+    }
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Everything that has one value per row and is handed to a learner."""
+
+    X: Any
+    labels: np.ndarray  # indices into classes
+    classes: np.ndarray
+    weights: np.ndarray | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    targets: np.ndarray | None = None  # soft targets, whose top classes are the labels
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_used(self) -> np.ndarray:
+        return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
+
+    def retarget(self, labels: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Self:
+        """The rows that have weight, in the plainest form that holds these targets and weights."""
+        is_hard = np.count_nonzero(targets) == len(self)
+        is_unweighted = np.isin(weights, (0, 1)).all()
+        data = replace(
+            self,
+            labels=labels,
+            targets=None if is_hard else targets,
+            weights=None if is_unweighted else weights,
+        )
+        return data if weights.all() else data.take(np.flatnonzero(weights))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            X=take_rows(self.X, rows),
+            labels=self.labels[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            params=take_params(self.params, rows, len(self)),
+            targets=None if self.targets is None else self.targets[rows],
+        )
