@@ -1,0 +1,20 @@
+"""Checks of whether a high score is real, or comes from redundant data or known subjects."""
+
+from skepd.diagnostics._leakage import SubjectLeakage, subject_leakage
+from skepd.diagnostics._redundancy import RedundancyCurve, redundancy_curve
+from skepd.diagnostics._split_gap import SplitGap, split_gap
+from skepd.diagnostics._subset import representative_subset
+
+__all__ = [
+    "RedundancyCurve",
+    "SplitGap",
+    "SubjectLeakage",
+    "redundancy_curve",
+    "representative_subset",
+    "split_gap",
+    "subject_leakage",
+]
+
+# Pickles then name this module, and keep opening when the private ones move.
+for _result in (RedundancyCurve, SplitGap, SubjectLeakage):
+    _result.__module__ = __name__

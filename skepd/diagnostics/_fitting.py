@@ -1,0 +1,81 @@
+"""One seeded fit of a copy of the user's estimator, as it runs in a worker."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from skepd._checks import check_classifier, check_training_set
+from skepd._classifier import EPDClassifier
+from skepd._interrupts import interruptible
+from skepd._learners._clones import seeded_clone
+from skepd._rows import TrainingSet
+
+
+def is_net(estimator: Any) -> bool:
+    # A net can only exist if its owner has imported skorch already.
+    skorch = sys.modules.get("skorch")
+    return skorch is not None and isinstance(estimator, skorch.NeuralNet)
+
+
+def check_problem(
+    estimator: Any, X: Any, y: Any, groups: Any, params: dict[str, Any] | None
+) -> TrainingSet:
+    """The checked rows, with the parameters that each fit gets."""
+    check_classifier("estimator", estimator)
+    for net in _own_nets(estimator):
+        if net.initialized_ and net.module is net.module_ and len(net.history):
+            warnings.warn(
+                "This net is already trained and holds a module instance, so every copy starts "
+                "from its weights. If it has seen these rows, the scores are too high. Pass the "
+                "module's class, or a new net, instead.",
+                stacklevel=3,
+            )
+    params = dict(params or {})
+    is_routed = groups is not None and get_config()["enable_metadata_routing"]
+    if is_routed and get_routing_for_object(estimator).consumes("fit", ["groups"]):
+        params["groups"] = groups
+    return check_training_set(X, y, None, params)
+
+
+@contextmanager
+def fitted_copy(
+    estimator: Any, train: TrainingSet, seed: int, *, keep_own_seeds: bool
+) -> Iterator[Any]:
+    """Predict inside the block too: a net's DataLoader draws from torch's global generator."""
+    model = seeded_clone(estimator, seed, keep_own_seeds=keep_own_seeds)
+    with ExitStack() as stack:
+        for net in _own_nets(model):
+            from skepd._learners._net_seeding import seeded_globally
+
+            stack.enter_context(seeded_globally(seed, net.device))
+        try:
+            with interruptible():
+                model.fit(train.X, train.classes[train.labels], **train.params)
+        except Exception as error:
+            error.add_note(f"This happened in a fit on a subset of {len(train)} rows.")
+            raise
+        yield model
+
+
+def _own_nets(estimator: Any) -> list[Any]:
+    """The nets in the estimator, except those that an EPDClassifier seeds itself."""
+    parts = {"": estimator} | {f"{k}__": part for k, part in estimator.get_params().items()}
+    seeded = tuple(name for name, part in parts.items() if isinstance(part, EPDClassifier))
+    return [part for name, part in parts.items() if is_net(part) and not name.startswith(seeded)]
+
+
+def check_score(score: Any, where: str) -> float:
+    if np.ndim(score) or isinstance(score, dict):
+        raise ValueError(f"scoring must return one number; got {score!r}.")
+    if not np.isfinite(score):
+        raise ValueError(
+            f"The score is {score} {where}. A class may be missing from those rows: use more "
+            "data, fewer folds, or a scorer that does without it, such as 'accuracy'."
+        )
+    return float(score)

@@ -1,0 +1,210 @@
+"""Whether a model's features give away who the subject is."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import precision_recall_fscore_support
+
+from skepd._rows import as_indexable, count_rows
+from skepd.diagnostics._arguments import (
+    Scoring,
+    Seed,
+    check_scorer,
+    draw_seed,
+    encode_column,
+    encode_subjects,
+    make_rng,
+)
+from skepd.diagnostics._features import fitted_steps, hidden_features
+
+_TEST_SHARE = 0.3
+_WINDOW_COLUMNS = {"record", "start_seconds", "duration_seconds"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SubjectLeakage:
+    """What :func:`subject_leakage` found. Printing it gives a verdict.
+
+    Attributes
+    ----------
+    accuracy : float
+        The share of test windows whose subject the forest named.
+    chance : float
+        The best accuracy with no features: that of always naming the subject with the most test
+        windows, or the one with the most in the window's class if ``y`` was given.
+    p_value : float
+        A cautious one-sided test of `accuracy` against `chance`. Neighbouring windows are alike,
+        so each run of test windows as long as the buffer counts as one trial.
+    report : DataFrame
+        The ``precision``, ``recall``, ``f1`` and ``support`` of each subject.
+    score : float
+        The forest's score by ``scoring``.
+    source : str
+        Where the features came from.
+    """
+
+    accuracy: float
+    chance: float
+    p_value: float
+    report: pd.DataFrame
+    score: float
+    source: str
+
+    def __repr__(self) -> str:
+        verdict = (
+            "These features identify subjects. split_gap shows whether the score depends on it."
+            if self.p_value < 0.05
+            else "No clear sign that these features identify subjects."
+        )
+        return (
+            f"From {self.source}, a random forest names the right one of {len(self.report)} "
+            f"subjects for {self.accuracy:.1%} of later windows "
+            f"(chance: {self.chance:.1%}, p = {self.p_value:.2g}).\n{verdict}"
+        )
+
+
+def subject_leakage(
+    estimator: Any,
+    X: Any,
+    groups: Any,
+    *,
+    layer: str | None = None,
+    y: Any = None,
+    times: Any = None,
+    buffer: float = 0.1,
+    scoring: Scoring = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> SubjectLeakage:
+    """Try to name each window's subject from a fitted model's hidden features.
+
+    A random forest learns from the start of each subject's windows and is tested on their last
+    30%, with a buffer left out in between, so that it cannot win by recognising overlapping
+    signal. **Each subject's rows must be in time order**, unless `times` is given or `X` is a
+    window table of :class:`~skepd.ECGWindowizer`.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or None
+        A skorch net, an MLPClassifier, a transformer, or a Pipeline, search or EPDClassifier
+        around one. For any other classifier the features are its input. None: `X` itself.
+    X : array-like of shape (n_samples, ...)
+        Whatever `estimator` takes.
+    groups : array-like of shape (n_samples,)
+        The subject of each row.
+    layer : str, default=None
+        Use the output of this layer of a skorch net (a name from ``named_modules()``), or of this
+        step of a Pipeline. None: the input of the net's last layer, or of the Pipeline's last step
+        if that is no net.
+    y : array-like of shape (n_samples,), default=None
+        The class labels. Where subjects differ in their classes, features that carry only the
+        class name some of them; with `y`, that counts as chance.
+    times : array-like of shape (n_samples,), default=None
+        Anything that sorts each subject's rows in time.
+    buffer : float or int, default=0.1
+        The share (a float) or number (an int) of each subject's rows to leave out. It must cover
+        the rows that one window overlaps. For a window table it grows to do so, counting the
+        ``context_seconds`` of a windowizer in `estimator`.
+    scoring : str or callable, default=None
+        A scikit-learn scorer or its name, for the result's ``score``. None: accuracy.
+    n_jobs : int, default=None
+        Trees to grow in parallel.
+    random_state : int, RandomState instance or None, default=None
+        Fixes the forest.
+
+    Returns
+    -------
+    result : SubjectLeakage
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skepd.diagnostics import subject_leakage
+    >>> subjects = np.repeat([0, 1, 2, 3], 50)
+    >>> X = np.random.default_rng(0).normal(10 * subjects[:, None], size=(200, 3))
+    >>> result = subject_leakage(None, X, subjects, random_state=0)
+    >>> result.accuracy, result.chance
+    (1.0, 0.25)
+    """
+    scorer, _ = check_scorer(scoring)
+    X = as_indexable(X)
+    n_rows = count_rows(X)
+    subjects, names = encode_subjects(groups, n_rows)
+    labels = np.zeros(n_rows) if y is None else encode_column("y", y, n_rows)[0]
+    context = max(
+        [getattr(step, "context_seconds", 0) for _, step in fitted_steps(estimator)] or [0]
+    )
+    train, test, n_trials = _split_in_time(_timeline(X, times, context), subjects, names, buffer)
+
+    features, source = hidden_features(estimator, X, layer)
+    forest = RandomForestClassifier(n_jobs=n_jobs, random_state=draw_seed(make_rng(random_state)))
+    forest.fit(features[train], subjects[train])
+    forest.set_params(n_jobs=None)  # threads would add the trees up in any order, and move ties
+    true, named = subjects[test], forest.predict(features[test])
+
+    accuracy = float(np.mean(named == true))
+    chance = float(pd.crosstab(labels[test], true).max(axis=1).sum() / len(test))
+    # The binomial tail, which this form extends to a count that is not whole.
+    successes = accuracy * n_trials
+    p_value = float(betainc(successes, n_trials - successes + 1, chance)) if successes else 1.0
+    columns = precision_recall_fscore_support(true, named, zero_division=0)
+    report = pd.DataFrame(
+        dict(zip(["precision", "recall", "f1", "support"], columns, strict=True)),
+        index=pd.Index(names, name="subject"),
+    ).astype({"support": int})
+    score = accuracy if scoring is None else float(scorer(forest, features[test], true))
+    return SubjectLeakage(accuracy, chance, p_value, report, score, source)
+
+
+def _timeline(X: Any, times: Any, context_seconds: float) -> pd.DataFrame:
+    """Each row's record, start and end, in time order and indexed by row number."""
+    n_rows = count_rows(X)
+    if times is None and isinstance(X, pd.DataFrame) and set(X.columns) >= _WINDOW_COLUMNS:
+        record = encode_column("record", X["record"].astype(str), n_rows)[0]
+        start = X["start_seconds"].to_numpy(float) - context_seconds
+        end = start + X["duration_seconds"].to_numpy(float) + 2 * context_seconds
+    else:
+        record = np.zeros(n_rows)
+        start = np.arange(n_rows) if times is None else encode_column("times", times, n_rows)[0]
+        end = start + 1  # so rows of equal time overlap
+    timeline = pd.DataFrame({"record": record, "start": start, "end": end})
+    return timeline.sort_values(["record", "start"])
+
+
+def _split_in_time(
+    timeline: pd.DataFrame, subjects: np.ndarray, names: np.ndarray, buffer: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The training rows, the test rows, and how many independent trials those are worth."""
+    is_count = isinstance(buffer, Integral)
+    if not isinstance(buffer, Real) or not 0 <= float(buffer) < (np.inf if is_count else 0.7):
+        raise ValueError(f"buffer must be a share below 0.7 or a number of rows; got {buffer!r}.")
+    if single := names[np.bincount(subjects) == 1].tolist():
+        raise ValueError(
+            f"{len(single)} subject(s) have a single window, such as {single[:5]}, but each needs "
+            "one to learn from and another to test on. Leave those subjects out."
+        )
+    trains, tests, trial_sizes = [], [], []
+    for subject, rows in timeline.groupby(subjects[timeline.index]):
+        n_before = len(rows) - max(round(_TEST_SHARE * len(rows)), 1)
+        n_buffer = int(buffer if is_count else round(buffer * len(rows)))
+        train, test = rows.iloc[: max(n_before - n_buffer, 0)], rows.iloc[n_before:]
+        first = test.iloc[0]
+        train = train[(train["record"] != first["record"]) | (train["end"] <= first["start"])]
+        if train.empty:
+            raise ValueError(
+                f"The subject {names.tolist()[subject]!r} has {len(rows)} windows, and none to "
+                "learn from that is clear of those to test on. Leave that subject out, or shorten "
+                "the buffer or the windows."
+            )
+        trains.append(train.index)
+        tests.append(test.index)
+        n_trials = -(-len(test) // (n_before - len(train) + 1))
+        trial_sizes += [len(test) / n_trials] * n_trials
+    # Kish's effective sample size, since a long recording's trials weigh more in the accuracy.
+    effective = np.sum(trial_sizes) ** 2 / np.sum(np.square(trial_sizes))
+    return np.concatenate(trains), np.concatenate(tests), float(effective)

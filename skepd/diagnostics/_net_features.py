@@ -1,0 +1,62 @@
+"""The values inside a skorch net as it predicts."""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from skepd._learners._net_inputs import as_net_input
+from skepd._learners._net_seeding import seeded_globally
+
+
+def layer_features(net: Any, X: Any, layer: str | None) -> tuple[np.ndarray, str]:
+    """The output of the named layer, or else the input of the last one that has weights."""
+    modules = {name: module for name, module in net.module_.named_modules() if name}
+    if layer is None:
+        # The last to be called, which need not be the last to be defined.
+        watched = {
+            name: module
+            for name, module in net.module_.named_modules()
+            if list(module.parameters(recurse=False))
+        }
+    elif layer in modules:
+        watched = {layer: modules[layer]}
+    else:
+        raise ValueError(f"The net has no layer {layer!r}. Choose from: {', '.join(modules)}.")
+    calls: list[tuple[str, torch.Tensor]] = []
+
+    def record(name: str, module: Any, args: tuple, kwargs: dict, output: Any) -> None:
+        if layer is None:
+            calls.clear()
+            output = (*args, *kwargs.values())
+        # A copy, since the next layer may work in place.
+        calls.append((name, _first_tensor(output).detach().to("cpu", torch.float32, copy=True)))
+
+    batches = []
+    with ExitStack() as stack:
+        stack.enter_context(seeded_globally(0, net.device))
+        for name, module in watched.items():
+            stack.enter_context(
+                module.register_forward_hook(partial(record, name), with_kwargs=True)
+            )
+        for output in net.forward_iter(as_net_input(net, X), training=False):
+            if len(calls) != 1:
+                raise ValueError(
+                    f"The layer {layer!r} runs {len(calls)} times in a prediction. Name one that "
+                    "runs once."
+                )
+            name, values = calls.pop()
+            if len(values) != len(_first_tensor(output)):
+                raise ValueError(
+                    f"The values at the layer {name!r} have shape {tuple(values.shape)}, whose "
+                    "first axis is not the batch. Name another layer."
+                )
+            batches.append(values.reshape(len(values), -1).numpy())
+    side = "input" if layer is None else "output"
+    return np.concatenate(batches), f"the {side} of the layer {name!r}"
+
+
+def _first_tensor(value: Any) -> torch.Tensor:
+    return _first_tensor(value[0]) if isinstance(value, tuple | list) else value

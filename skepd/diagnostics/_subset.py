@@ -1,0 +1,141 @@
+"""A subset that covers the data more evenly than a random one."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.decomposition import TruncatedSVD
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import assert_all_finite
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from skepd._checks import check_training_set
+from skepd.diagnostics._arguments import Seed, check_share, draw_seed, make_rng
+from skepd.diagnostics._features import hidden_features
+
+_N_COMPONENTS = 50
+# k-means costs rows times clusters, so a larger class is cut up to keep the time linear.
+_MAX_BLOCK_ROWS = 10_000
+
+
+def representative_subset(
+    X: Any,
+    y: Any,
+    fraction: float,
+    *,
+    estimator: Any = None,
+    layer: str | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> np.ndarray:
+    """Choose a share of the rows that covers each class evenly.
+
+    Each class is cut by k-means into as many clusters as it gets rows, and the row nearest to each
+    centre is taken. Classes keep their proportions, with at least one row each. Distances are
+    Euclidean, so scale features that have different units. The labels are taken as right: a
+    mislabelled row lies far from its class, and is the likelier to be chosen.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, ...)
+        Numbers, or whatever `estimator` takes.
+    y : array-like of shape (n_samples,)
+        The labels.
+    fraction : float
+        The share of the rows to choose.
+    estimator : fitted estimator, default=None
+        Measure distances on this model's hidden features, as :func:`subject_leakage` finds them,
+        or on this transformer's output. None: on `X` itself.
+    layer : str, default=None
+        The layer or Pipeline step whose output to use, as in :func:`subject_leakage`.
+    n_jobs : int, default=None
+        Classes to cluster in parallel.
+    random_state : int, RandomState instance or None, default=None
+        Fixes the clustering.
+
+    Returns
+    -------
+    indices : ndarray of shape (round(fraction * n_samples),)
+        Distinct row positions, ascending.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skepd.diagnostics import representative_subset
+    >>> X, y = load_digits(return_X_y=True)
+    >>> chosen = representative_subset(X, y, 0.05, random_state=0)
+    >>> X[chosen].shape
+    (90, 64)
+    """
+    check_share("fraction", fraction)
+    data, rng = check_training_set(X, y, None, {}), make_rng(random_state)
+    n_chosen, counts = round(fraction * len(data)), np.bincount(data.labels)
+    if n_chosen < len(counts):
+        raise ValueError(
+            f"The fraction {fraction:g} of {len(data)} rows cannot hold each of the {len(counts)} "
+            "classes. Pass a larger one."
+        )
+    features, _ = hidden_features(estimator, data.X, layer)
+    assert_all_finite(features, input_name="X")
+    members = np.split(np.argsort(data.labels, kind="stable"), np.cumsum(counts)[:-1])
+    chosen = Parallel(n_jobs)(
+        delayed(_choose_in_class)(features[rows], quota, draw_seed(rng))
+        for rows, quota in zip(members, _quotas(counts, n_chosen), strict=True)
+    )
+    return np.sort(np.concatenate([rows[at] for rows, at in zip(members, chosen, strict=True)]))
+
+
+def _quotas(counts: np.ndarray, total: int) -> np.ndarray:
+    """One seat for each class, and the others by Sainte-Laguë's proportional method."""
+    owner = np.repeat(np.arange(len(counts)), counts - 1)
+    price = np.concatenate([(np.arange(1, count) + 0.5) / count for count in counts])
+    cheapest = np.argsort(price, kind="stable")[: total - len(counts)]
+    return 1 + np.bincount(owner[cheapest], minlength=len(counts))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding them takes longer than clustering a small class
+
+
+def _choose_in_class(features: Any, quota: int, seed: int) -> np.ndarray:
+    # One thread, so that rounding, and with it the choice, does not depend on n_jobs.
+    with _thread_pools().limit(limits=1):
+        features = features.astype(float)
+        if min(features.shape) > _N_COMPONENTS:
+            with np.errstate(invalid="ignore", divide="ignore"):  # constant rows have no variance
+                features = TruncatedSVD(_N_COMPONENTS, random_state=seed).fit_transform(features)
+        elif sparse.issparse(features):
+            features = features[:, np.unique([0, *features.indices])].toarray()
+        blocks = _blocks(features, np.arange(len(features)), quota)
+        return np.concatenate([rows[_medoids(features[rows], n, seed)] for rows, n in blocks])
+
+
+def _blocks(points: np.ndarray, rows: np.ndarray, quota: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Cut the rows, and their quota, in two along the widest axis until each block is small."""
+    if len(rows) <= _MAX_BLOCK_ROWS or quota == 1:
+        yield rows, quota
+        return
+    rows = rows[np.argsort(points[rows, points[rows].var(axis=0).argmax()], kind="stable")]
+    half = quota // 2
+    cut = len(rows) * half // quota
+    yield from _blocks(points, rows[:cut], half)
+    yield from _blocks(points, rows[cut:], quota - half)
+
+
+def _medoids(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    if n_clusters == len(points):
+        return np.arange(len(points))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        kmeans = KMeans(n_clusters, n_init=1, random_state=seed).fit(points)
+    distances = np.linalg.norm(points - kmeans.cluster_centers_[kmeans.labels_], axis=1)
+    nearest_first = np.argsort(distances, kind="stable")
+    medoids = nearest_first[np.unique(kmeans.labels_[nearest_first], return_index=True)[1]]
+    # Duplicate rows leave clusters empty; other rows take their places.
+    others = np.random.default_rng(seed).permutation(np.delete(np.arange(len(points)), medoids))
+    return np.concatenate([medoids, others[: n_clusters - len(medoids)]])

@@ -1,0 +1,216 @@
+"""The results of skepd.diagnostics, drawn."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from skepd._extras import needs_extra
+from skepd.diagnostics import (
+    RedundancyCurve,
+    SplitGap,
+    SubjectLeakage,
+    redundancy_curve,
+    split_gap,
+    subject_leakage,
+)
+
+_MAX_NAMED_SUBJECTS = 50
+
+
+class RedundancyCurveDisplay:
+    """The score against the share of the training data, on a log scale.
+
+    The band is one standard deviation between subsets, and the bars one between initialisations.
+    A ring marks the saturation fraction.
+
+    Parameters
+    ----------
+    result : RedundancyCurve
+        From :func:`~skepd.diagnostics.redundancy_curve`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    line_ : matplotlib Line2D
+        The mean score.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skepd.plotting import RedundancyCurveDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RedundancyCurveDisplay.from_estimator(GaussianNB(), X, y, n_inits=1).ax_.get_xscale()
+    'log'
+    """
+
+    def __init__(self, result: RedundancyCurve) -> None:
+        self.result = result
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, y: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """Run :func:`~skepd.diagnostics.redundancy_curve` with `options`, and plot on `ax`."""
+        _pyplot()
+        return cls(redundancy_curve(estimator, X, y, **options)).plot(ax)
+
+    def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
+        """Draw the curve.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; several curves can share one. None: a new figure.
+        name : str, default=None
+            The curve's name in the legend.
+
+        Returns
+        -------
+        self : RedundancyCurveDisplay
+        """
+        curve, ax = self.result, _axes(ax)
+        percent, mean = 100 * curve.fractions, curve.mean
+        at = np.searchsorted(curve.fractions, curve.saturation_fraction)
+        ending = f"saturates at {percent[at]:.3g}%" if percent[at] < 100 else "not saturated"
+        is_informative = mean[-1] > curve.chance + curve.tolerance
+        ending = ending if is_informative else "no better than guessing"
+        label = ending if name is None else f"{_as_text(name)}: {ending}"
+        if label.startswith("_"):  # matplotlib would leave it out of the legend
+            label = f" {label}"
+        (self.line_,) = ax.plot(percent, mean, marker=".", label=label)
+        colour, spread = self.line_.get_color(), curve.subset_std
+        ax.fill_between(percent, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
+        ax.errorbar(percent, mean, np.nan_to_num(curve.init_std), fmt="none", color=colour)
+        if is_informative and percent[at] < 100:
+            ax.plot(percent[at], mean[at], "o", color=colour, markersize=11, fillstyle="none")
+        ax.set(xscale="log", xlabel="Share of the training data", ylabel=_as_text(curve.scoring))
+        ax.xaxis.set_major_locator(_pyplot().LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:g}%")
+        ax.xaxis.set_minor_formatter("")
+        ax.legend(loc="lower right")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+class SubjectLeakageDisplay:
+    """How often each subject is named correctly, against chance.
+
+    Parameters
+    ----------
+    result : SubjectLeakage
+        From :func:`~skepd.diagnostics.subject_leakage`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    bars_ : matplotlib BarContainer
+        Each subject's recall, highest first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skepd.plotting import SubjectLeakageDisplay
+    >>> subjects = np.repeat([0, 1, 2], 20)
+    >>> len(SubjectLeakageDisplay.from_estimator(None, subjects[:, None], subjects).bars_)
+    3
+    """
+
+    def __init__(self, result: SubjectLeakage) -> None:
+        self.result = result
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, groups: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """Run :func:`~skepd.diagnostics.subject_leakage` with `options`, and plot on `ax`."""
+        _pyplot()
+        return cls(subject_leakage(estimator, X, groups, **options)).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on the matplotlib Axes `ax`, or on a new figure, and return self."""
+        result, ax = self.result, _axes(ax)
+        recall = result.report["recall"].sort_values(ascending=False, kind="stable")
+        self.bars_ = ax.bar(range(len(recall)), recall, color="#56B4E9")
+        ax.axhline(result.accuracy, color="black", label=f"all windows: {result.accuracy:.0%}")
+        ax.axhline(result.chance, color="#D55E00", ls="--", label=f"chance: {result.chance:.0%}")
+        names = list(map(_as_text, recall.index)) if len(recall) <= _MAX_NAMED_SUBJECTS else []
+        ax.set_xticks(range(len(names)), names, rotation=90, fontsize="small")
+        ax.set(xlabel="Subject", ylabel="Later windows named correctly", ylim=(0, 1.15))
+        ax.set_yticks(np.linspace(0, 1, 6), [f"{percent}%" for percent in range(0, 101, 20)])
+        ax.legend(loc="upper right", ncols=2, frameon=False, fontsize="small")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+class SplitGapDisplay:
+    """The score under random splits beside that on unseen subjects.
+
+    The bar on the second is the gap's 95% interval: the gap is clear if it ends below the first.
+
+    Parameters
+    ----------
+    result : SplitGap
+        From :func:`~skepd.diagnostics.split_gap`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    line_ : matplotlib Line2D
+        The two scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skepd.plotting import SplitGapDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SplitGapDisplay.from_estimator(GaussianNB(), X, y, np.arange(150) % 10).ax_.get_ylabel()
+    'accuracy'
+    """
+
+    def __init__(self, result: SplitGap) -> None:
+        self.result = result
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, y: Any, groups: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """Run :func:`~skepd.diagnostics.split_gap` with `options`, and plot on `ax`."""
+        _pyplot()
+        return cls(split_gap(estimator, X, y, groups, **options)).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on the matplotlib Axes `ax`, or on a new figure, and return self."""
+        result, ax = self.result, _axes(ax)
+        scores, (low, high) = [result.random_score, result.subject_score], result.interval
+        ax.axhline(scores[0], color="0.6", linestyle=":")
+        (self.line_,) = ax.plot([0, 1], scores, "o", color="#0072B2")
+        ax.errorbar(1, scores[1], (high - low) / 2, color="#0072B2", capsize=5)
+        for place, score in enumerate(scores):
+            ax.annotate(f"{score:.3f}", (place, score), xytext=(8, 4), textcoords="offset points")
+        ax.set_xticks([0, 1], ["Random splits", "Unseen subjects"])
+        ax.set(xlim=(-0.5, 1.5), ylabel=_as_text(result.scoring))
+        ax.margins(y=0.12)
+        ax.set_title(f"Gap {result.gap:.3f} (95%: {low:.3f} to {high:.3f})")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _pyplot() -> Any:
+    """Called before the training too, so that a missing extra costs no work."""
+    with needs_extra("plot"):
+        from matplotlib import pyplot
+    return pyplot
+
+
+def _axes(ax: Any) -> Any:
+    return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _as_text(value: Any) -> str:
+    return str(value).replace("$", r"\$")
