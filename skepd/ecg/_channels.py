@@ -6,13 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skepd.ecg._beats import (
-    MIN_ECG_RATE,
-    annotated_beats,
-    detect_beats,
-    interval_series,
-    is_ecg_name,
-)
+from skepd.ecg._beats import annotated_beats, interval_series
+from skepd.ecg._detection import MIN_ECG_RATE, detect_beats, is_ecg_name
 from skepd.ecg._nights import Night
 from skepd.ecg._recording import Recording, check_length, plain_name
 from skepd.ecg._signals import Signal, clean_signal

@@ -88,7 +88,8 @@ PRESETS = {
 
 
 def spans_from_rule(rule: LabelRule, nights: Sequence[Night]) -> list[Spans]:
-    spans, seen = [], set()
+    spans = []
+    seen: set[str] = set()
     for night in nights:
         marks = night.read_marks(rule.extension, rule.folder)
         texts = _texts(rule, marks)

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from skepd.ecg._label_rules import PRESETS, LabelRule, spans_from_rule
 from skepd.ecg._nights import AnyPath, Night
 from skepd.ecg._spans import Spans
 
-Labels = AnyPath | LabelRule | pd.DataFrame | None
+Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame | None
 
 _RR_CHECKS_PER_SECOND = 4
 

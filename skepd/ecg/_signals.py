@@ -60,12 +60,30 @@ def resample(signal: Signal, rate: float) -> Signal:
     edges = np.arange(len(values)) * step.numerator // step.denominator
     # A sharp filter rings at a step. Holding each result within the range of the samples around
     # it removes that, and leaves smooth signals as they are.
-    low, high = np.minimum.reduceat(signal.values, edges), np.maximum.reduceat(signal.values, edges)
-    low[1:], high[1:] = np.minimum(low[1:], low[:-1]), np.maximum(high[1:], high[:-1])
-    return Signal(np.clip(values, low, high), signal.valid[edges], signal.rate / float(step))
+    low, high = _around(np.minimum, signal.values, edges), _around(np.maximum, signal.values, edges)
+    valid = _around(np.logical_and, signal.valid, edges)
+    return Signal(np.clip(values, low, high), valid, signal.rate / float(step))
+
+
+def _around(combine: np.ufunc, samples: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each edge, the samples from the edge before it to the one after, combined."""
+    result = combine.reduceat(samples, edges)
+    result[1:] = combine(result[1:], result[:-1])
+    result[:-1] = combine(result[:-1], samples[edges[1:]])
+    return result
 
 
 def _low_pass(values: np.ndarray, step: Fraction) -> np.ndarray:
-    from scipy.signal import resample_poly
+    from scipy.signal import firwin, resample_poly
 
-    return resample_poly(values, step.denominator, step.numerator, padtype="edge")
+    # Down to about eight times the final rate, a filter a fifth as long is enough.
+    coarse = next(
+        (factor for factor in range(int(step / 8), 1, -1) if step.numerator % factor == 0), 1
+    )
+    if coarse > 1:
+        taps = firwin(4 * coarse + 1, 1 / coarse, window=("kaiser", 5.0)).astype(np.float32)
+        values = resample_poly(values, 1, coarse, window=taps, padtype="edge")
+    # The filter's gain at 0 Hz varies a little from sample to sample, so an offset would ripple.
+    offset = values.mean()
+    up, down = step.denominator, step.numerator // coarse
+    return resample_poly(values - offset, up, down, padtype="edge") + offset

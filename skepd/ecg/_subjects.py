@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from skepd.ecg._nights import Night, match_nights
 
-Subjects = Mapping[str, Hashable] | pd.Series | Callable[[str], Hashable] | None
+Subjects: TypeAlias = Mapping[Any, Hashable] | pd.Series | Callable[[str], Hashable] | None
 
 _SLPDB_NAME = re.compile(r"(slp\d\d)[a-z]?")
 _APNEA_ECG_PROFILE = re.compile(r"^([abcx]\d\d)\s.*\s(\d+\s+[MF]\s+\d+\s+\d+)\s*$", re.MULTILINE)
@@ -27,7 +28,7 @@ def subjects_of(nights: Sequence[Night], subjects: Subjects) -> list[Hashable]:
     else:
         given = {
             night: subjects[key] for key, night in match_nights(subjects.keys(), nights).items()
-        }  # type: ignore[index]
+        }
     missing = [night.recording.stem.name for night in nights if pd.isna(given.get(night))]
     if missing:
         raise ValueError(

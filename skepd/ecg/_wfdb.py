@@ -210,15 +210,18 @@ def _read_file(stem: Path, header: Any, channels: list[int]) -> list[np.ndarray]
 
     file = stem.parent / header.file_name[channels[0]]
     frames = _frames_to_read(stem, header, channels[0])
+    physical = header.fmt[channels[0]] == "61"  # wfdb fails on that format's digital samples
     with parsing(file, "a WFDB signal file"):
         record = wfdb.rdrecord(
             str(stem),
             sampto=frames if header.sig_len else None,
             channels=channels,
-            physical=False,
+            physical=physical,
             smooth_frames=False,
             return_res=32,
         )
+    if physical:
+        return record.e_p_signal
     for own, digital in zip(channels, record.e_d_signal, strict=True):
         # Writers put 0 for "not computed", and a skewed signal is summed before its shift.
         comparable = header.checksum[own] and frames == header.sig_len and not header.skew[own]

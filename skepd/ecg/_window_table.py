@@ -2,8 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+from skepd.ecg._spans import TOLERANCE_SECONDS
 
 _PLACE_COLUMNS = ["record", "start_seconds", "duration_seconds"]
+_ISSUE_COLUMNS = ["given_label", "suggested_label", "label_quality", "is_issue"]
 
 
 def check_windows(windows: object) -> pd.DataFrame:
@@ -22,3 +26,54 @@ def check_windows(windows: object) -> pd.DataFrame:
             f"0 seconds or more; it has {windows[_PLACE_COLUMNS].iloc[wrong.argmax()].tolist()}."
         )
     return times.assign(record=windows["record"].astype(str).to_numpy())[_PLACE_COLUMNS]
+
+
+def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) -> pd.DataFrame:
+    """Where each window is, with a column ``label`` and, for label issues, their columns too.
+
+    The label of a window that is not an issue stays the given one.
+    """
+    table = check_windows(windows)
+    if labels is None:
+        labels = windows.get("label", [None] * len(windows))
+    check_rows_match(windows, labels, "labels")
+    if isinstance(labels, pd.DataFrame):
+        if not set(_ISSUE_COLUMNS) <= set(labels.columns):
+            raise ValueError(
+                f"A table of labels needs the columns of label_issues(), {_ISSUE_COLUMNS}; got "
+                f"{list(labels.columns)}. Pass that table, or one label per window."
+            )
+        table = table.assign(**{name: labels[name].to_numpy() for name in _ISSUE_COLUMNS})
+        labels = np.where(table["is_issue"], table["suggested_label"], table["given_label"])
+    elif np.ndim(labels) != 1:
+        raise ValueError("labels must hold one label per window: pass predict(), not its scores.")
+    table["label"] = np.asarray(labels)
+    if missing := int(table["label"].isna().sum()):
+        raise ValueError(f"{missing} windows have no label. Pass labels, or leave those rows out.")
+    return table
+
+
+def check_rows_match(windows: pd.DataFrame, values: ArrayLike, name: str) -> None:
+    """Rows are paired by position, so refuse an index that pairs them otherwise."""
+    if np.shape(values)[:1] != (len(windows),):
+        raise ValueError(
+            f"{name} needs one row for each of the {len(windows)} windows; its shape is "
+            f"{np.shape(values)}. Select the same rows of both."
+        )
+    if isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(windows.index):
+        only_counts = values.index.equals(pd.RangeIndex(len(values)))
+        if not only_counts or set(values.index) == set(windows.index):
+            raise ValueError(
+                f"The index of {name} is not that of the windows, so their rows may not match. "
+                f"Select the same rows in the same order, as with windows.loc[{name}.index]."
+            )
+
+
+def check_no_overlap(table: pd.DataFrame, consequence: str) -> None:
+    for record, rows in table.sort_values("start_seconds").groupby("record"):
+        starts, durations = rows["start_seconds"].to_numpy(), rows["duration_seconds"].to_numpy()
+        if np.any(np.diff(starts) < durations[:-1] - TOLERANCE_SECONDS):
+            raise ValueError(
+                f"Windows of {record} overlap, so {consequence}. List them without stride_seconds, "
+                "and each only once."
+            )

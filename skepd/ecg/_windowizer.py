@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from skepd.ecg._arguments import check_choice, check_positive
+from skepd.ecg._arguments import check_choice, check_positive, check_share
 from skepd.ecg._channels import NightChannels, Request
 from skepd.ecg._listing import (
     Labels,
@@ -77,7 +77,7 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import tempfile, numpy as np, pandas as pd, wfdb
-    >>> from skepd import ECGWindowizer
+    >>> from skepd.ecg import ECGWindowizer
     >>> folder = tempfile.TemporaryDirectory()
     >>> flow = np.sin(np.arange(1800) / 6).reshape(-1, 1)  # three minutes at 10 Hz
     >>> wfdb.wrsamp("night", 10, ["mV"], ["Flow"], flow, fmt=["16"], write_dir=folder.name)
@@ -304,9 +304,10 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
             raise ValueError(f'beats must be an extension or "detect"; got {self.beats!r}.')
         check_positive("window_seconds", self.window_seconds)
         check_positive("context_seconds", self.context_seconds, or_zero=True)
-        for name in ("sampling_rate", "rr_tolerance"):
-            if getattr(self, name) is not None:
-                check_positive(name, getattr(self, name))
+        if self.sampling_rate is not None:
+            check_positive("sampling_rate", self.sampling_rate)
+        if self.rr_tolerance is not None:
+            check_share("rr_tolerance", self.rr_tolerance, or_zero=False)
         check_choice("standardize", self.standardize, ["record", "window", "center", None])
         check_choice("flatten", self.flatten, [False, True])
         return Request(channels, self.beats, self.ecg_channel, self.rr_tolerance)
@@ -377,9 +378,7 @@ def _check_listing_options(
 ) -> None:
     check_choice("align", align, ["grid", "episode"])
     check_positive("stride_seconds", stride)
-    check_positive("min_valid", min_valid, or_zero=True)
-    if min_valid > 1:
-        raise ValueError(f"min_valid is a share from 0 to 1; got {min_valid!r}.")
+    check_share("min_valid", min_valid, or_zero=True)
     if not isinstance(mixed, list | tuple) and str(mixed) not in ("auto", "majority", "drop"):
         raise ValueError(
             f'mixed must be "auto", "majority", "drop" or a list of labels; got {mixed!r}.'

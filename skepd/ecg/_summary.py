@@ -1,0 +1,65 @@
+"""One row of figures for each night."""
+
+import warnings
+from collections.abc import Hashable
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from skepd.ecg._window_table import check_no_overlap, with_labels
+
+
+def summarize_nights(
+    windows: pd.DataFrame,
+    labels: ArrayLike | pd.DataFrame | None = None,
+    *,
+    event: Hashable = "apnea",
+) -> pd.DataFrame:
+    """Count each night's apnea minutes, in all and per hour.
+
+    The hours are those of the windows given, asleep or awake, and a minute counts once however
+    many events it holds. So this is not the apnea-hypopnea index, and its thresholds do not apply.
+
+    Parameters
+    ----------
+    windows : DataFrame
+        Rows of a table from ``ECGWindowizer.list_windows``. They must not overlap.
+    labels : array-like of shape (n_windows,), DataFrame or None, default=None
+        Predictions, or a table from ``label_issues()``, whose issues count with their suggested
+        label. None: the windows' own labels.
+    event : label, default="apnea"
+        The label to count. It names the columns.
+
+    Returns
+    -------
+    summary : DataFrame
+        A row per record, with ``hours``, ``apnea_minutes`` and ``apnea_minutes_per_hour``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skepd.ecg import summarize_nights
+    >>> windows = pd.DataFrame(
+    ...     {"record": "a01", "start_seconds": range(0, 7200, 60), "duration_seconds": 60}
+    ... )
+    >>> summarize_nights(windows, ["apnea"] * 30 + ["normal"] * 90).loc["a01"].to_dict()
+    {'hours': 2.0, 'apnea_minutes': 30.0, 'apnea_minutes_per_hour': 15.0}
+    """
+    table = with_labels(windows, labels)
+    check_no_overlap(table, "their minutes would count twice")
+    is_event = table["label"] == event
+    # A healthy night has only these; other labels without the event suggest another name for it.
+    if not is_event.any() and not table["label"].isin(["normal", "other"]).all():
+        warnings.warn(
+            f"No window is {event!r}; the labels are {table['label'].unique().tolist()}. "
+            "Name the one to count with event=.",
+            stacklevel=2,
+        )
+    seconds = pd.DataFrame(
+        {"all": table["duration_seconds"], "event": table["duration_seconds"] * is_event}
+    )
+    totals = seconds.groupby(table["record"].to_numpy(), sort=False).sum().rename_axis("record")
+    hours, minutes = totals["all"] / 3600, totals["event"] / 60
+    return pd.DataFrame(
+        {"hours": hours, f"{event}_minutes": minutes, f"{event}_minutes_per_hour": minutes / hours}
+    )

@@ -1,0 +1,112 @@
+"""Writers of small records. Signals are given as ``{name: samples}``."""
+
+import edfio
+import numpy as np
+import pandas as pd
+import pytest
+import wfdb
+
+
+@pytest.fixture
+def write_wfdb(tmp_path):
+    def write(name, signals, rate=10, fmt="16", gain=100):
+        stem, n = tmp_path / name, len(signals)
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        wfdb.wrsamp(
+            stem.name,
+            rate,
+            ["mV"] * n,
+            list(signals),
+            np.column_stack(list(signals.values())).astype(float),
+            fmt=[fmt] * n,
+            adc_gain=[gain] * n,
+            baseline=[0] * n,
+            write_dir=str(stem.parent),
+        )
+        return stem
+
+    return write
+
+
+@pytest.fixture
+def write_edf(tmp_path):
+    def write(name, signals, annotations=None, **options):
+        """``signals`` maps each name to (samples, rate)."""
+        channels = [
+            edfio.EdfSignal(np.asarray(x, float), rate, label=label, physical_range=(-200, 200))
+            for label, (x, rate) in signals.items()
+        ]
+        marks = annotations and [edfio.EdfAnnotation(*mark) for mark in annotations]
+        edfio.Edf(channels, annotations=marks, **options).write(tmp_path / name)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def write_marks():
+    def write(stem, extension, samples, symbols, notes=None):
+        wfdb.wrann(
+            stem.name,
+            extension,
+            np.rint(samples).astype(int),
+            symbol=list(symbols),
+            aux_note=notes,
+            write_dir=str(stem.parent),
+        )
+
+    return write
+
+
+@pytest.fixture
+def night(write_wfdb):
+    """Five minutes and 30 s of a channel Flow at 10 Hz, whose value is the time in seconds / 10."""
+    return write_wfdb("night", {"Flow": np.arange(3300) / 100})
+
+
+@pytest.fixture(scope="session")
+def events():
+    def table(*rows, record="night"):
+        frame = pd.DataFrame(rows, columns=["onset", "duration", "label"])
+        return frame.assign(record=record)[["record", "onset", "duration", "label"]]
+
+    return table
+
+
+@pytest.fixture(scope="session")
+def write_apnea_ecg(write_marks):
+    def write(folder, name, minutes=12, seed=0, respiration=True):
+        """A simulated night in Apnea-ECG's layout, whose breathing fades in apnea minutes."""
+        folder.mkdir(exist_ok=True)
+        rng, n = np.random.default_rng(seed), minutes * 6000
+        apnea = rng.permutation(minutes) % 2 == 0
+        depth = np.repeat(np.where(apnea, 0.1, 1), 6000)
+        breath = 9000 * depth * np.sin(np.arange(n) * np.pi / 200)
+        ecg_line = f"{name}.dat 16 200 12 0 0 0 0 ECG\n"
+        lines = "".join(
+            f"{name}r.dat 16 {gain} 16 0 0 0 0 {channel}\n"
+            for channel, gain in {
+                "Resp C": 20000,
+                "Resp A": 20000,
+                "Resp N": 20000,
+                "SpO2": 1,
+            }.items()
+        )
+        headers = {name: f"1 100 {n}\n{ecg_line}"}
+        rng.integers(-200, 200, n).astype("<i2").tofile(folder / f"{name}.dat")
+        if respiration:
+            headers |= {f"{name}r": f"4 100 {n - 204}\n{lines}"}
+            headers |= {f"{name}er": f"5 100 {n}\n{ecg_line}{lines}"}
+            signals = np.column_stack([breath, breath, breath, 90 + 7 * depth])
+            signals[: n - 204].astype("<i2").tofile(folder / f"{name}r.dat")
+        for record, text in headers.items():
+            (folder / f"{record}.hea").write_text(f"{record} {text}")
+            write_marks(
+                folder / record, "apn", np.arange(minutes) * 6000, np.where(apnea, "A", "N")
+            )
+        beats = np.arange(50, n - 50, 100)
+        beats = beats + (1 - depth[beats]) * 80 * np.sin(beats * np.pi / 1000)
+        write_marks(folder / name, "qrs", beats, "N" * len(beats))
+        return apnea
+
+    return write

@@ -1,0 +1,177 @@
+"""Export, the summary and the Display."""
+
+import datetime
+
+import edfio
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import wfdb
+
+from skepd.ecg import ECGWindowizer, LabelRule, export_labels, summarize_nights
+from skepd.plotting import NightDisplay
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+FLOW = ECGWindowizer("Flow")
+GIVEN = ["apnea", "normal", "normal", "apnea", "normal"]
+START = datetime.datetime(2020, 3, 1, 23, 7, 5)
+
+
+@pytest.fixture
+def windows(night, write_edf):
+    write_edf(
+        "other.edf",
+        {"Flow": (np.arange(300) / 2, 1)},
+        starttime=START.time(),
+        recording=edfio.Recording(startdate=START.date()),
+    )
+    return FLOW.list_windows(night.parent).assign(label=GIVEN * 2)
+
+
+@pytest.fixture
+def issues(windows):
+    """Two issues in the first night, and a differing suggestion that is not one."""
+    table = pd.DataFrame({"given_label": windows.label, "suggested_label": windows.label})
+    table.loc[[0, 2, 4], "suggested_label"] = ["normal", "apnea", "apnea"]
+    return table.assign(label_quality=np.arange(10) / 10, is_issue=table.index.isin([0, 2]))
+
+
+def read_back(records, format, target):
+    labels = {
+        "csv": target,
+        "wfdb": LabelRule("epd", epoch_seconds=60, folder=target),
+        "edf": LabelRule("epd.edf", folder=target),
+    }
+    return FLOW.list_windows(records, labels[format])
+
+
+@pytest.mark.parametrize("format", ["csv", "wfdb", "edf"])
+def test_predictions_read_back_equal(windows, tmp_path, format):
+    labels = ["apnée", "=1+1", "'@x", 'a, "b"', "## c", "NA", "-1", "apnée", "+", "normal"]
+    target = tmp_path / "out" / f"labels.{format}x"
+    shuffled = windows.assign(label=labels).sample(frac=1, random_state=0)
+    export_labels(shuffled, shuffled.label, target, format=format)
+    pd.testing.assert_frame_equal(read_back(tmp_path, format, target), windows.assign(label=labels))
+
+
+@pytest.mark.parametrize("format", ["csv", "wfdb", "edf"])
+def test_of_label_issues_only_the_issues_are_written(windows, issues, tmp_path, format):
+    target = tmp_path / "issues.out"
+    assert len(export_labels(windows, issues, target, format=format)) == 1 + (format != "csv")
+    with pytest.warns(UserWarning, match="for .*other"):
+        found = read_back(tmp_path, format, target)
+    assert found[["start_seconds", "label"]].to_numpy().tolist() == [[0, "normal"], [120, "apnea"]]
+
+
+def test_other_programs_read_the_files(windows, issues, tmp_path):
+    export_labels(windows, GIVEN * 2, tmp_path, format="wfdb")
+    marks = wfdb.rdann(str(tmp_path / "night"), "epd")
+    assert (marks.sample.tolist(), marks.aux_note) == ([0, 600, 1200, 1800, 2400], GIVEN)
+    edf = edfio.read_edf(export_labels(windows, GIVEN * 2, tmp_path, format="edf")[1])
+    assert (edf.startdatetime, edf.annotations[3]) == (START, (180, 60, "apnea"))
+    table = pd.read_csv(export_labels(windows, issues, tmp_path / "issues.csv")[0])
+    assert table.iloc[1].to_dict() == {
+        **{"record": "night", "onset": 120, "duration": 60, "label": "apnea"},
+        **{"given_label": "normal", "label_quality": 0.2},
+    }
+
+
+def test_a_window_between_two_samples_keeps_its_start(windows, tmp_path):
+    export_labels(windows[5:6].assign(start_seconds=0.25), ["x"], tmp_path, format="wfdb")
+    marks = wfdb.rdann(str(tmp_path / "other"), "epd")
+    assert marks.sample / marks.fs == [0.25]
+
+
+def test_a_table_keeps_numbers_and_defuses_formulas(windows, tmp_path):
+    file = tmp_path / "labels.csv"
+    export_labels(windows, np.arange(10) - 1, file)
+    assert read_back(tmp_path, "csv", file).label.tolist() == list(range(-1, 9))
+    export_labels(windows[:1], ["=1+1"], file, overwrite=True)
+    assert pd.read_csv(file).label.tolist() == ["'=1+1"]
+
+
+def test_nothing_is_written_if_one_file_exists(windows, tmp_path):
+    (tmp_path / "other.epd").write_text("mine")
+    with pytest.raises(FileExistsError, match=r"other\.epd.*overwrite=True"):
+        export_labels(windows, windows.label, tmp_path, format="wfdb")
+    assert (tmp_path / "other.epd").read_text() == "mine"
+    assert not (tmp_path / "night.epd").exists()
+    export_labels(windows, windows.label, tmp_path, format="wfdb", overwrite=True)
+    assert wfdb.rdann(str(tmp_path / "other"), "epd").aux_note == GIVEN
+
+
+@pytest.mark.parametrize(
+    ("label", "options", "message"),
+    [
+        ("апноэ", {"format": "wfdb"}, "cannot hold the label"),
+        ("x" * 256, {"format": "wfdb"}, "cannot hold the label"),
+        ("a\x14b", {"format": "edf"}, "cannot hold the label"),
+        ("a", {"format": "wfdb", "extension": "dat", "overwrite": True}, "extension must be"),
+        ("a", {}, "no name for a CSV file"),
+        (None, {}, "10 windows have no label"),
+    ],
+)
+def test_what_cannot_be_exported(windows, tmp_path, label, options, message):
+    with pytest.raises(ValueError, match=message):
+        export_labels(windows, [label] * 10, tmp_path, **options)
+
+
+def test_two_records_of_one_name_do_not_share_a_file(write_wfdb, tmp_path):
+    stems = [write_wfdb(f"{site}/night", {"Flow": np.arange(600) / 100}) for site in "ab"]
+    with pytest.raises(ValueError, match="Two records are named night"):
+        export_labels(FLOW.list_windows(stems), ["x", "y"], tmp_path, format="wfdb")
+    [file] = export_labels(FLOW.list_windows(stems), ["x", "y"], tmp_path / "labels.csv")
+    assert FLOW.list_windows(stems, file).label.tolist() == ["x", "y"]
+
+
+def test_labels_in_another_order_than_the_windows_are_refused(windows, issues):
+    for table, labels in [(windows, issues[::-1]), (windows[::-1], issues)]:
+        with pytest.raises(ValueError, match="index of labels"):
+            summarize_nights(table, labels)
+    with pytest.raises(ValueError, match="one row for each of the 10 windows"):
+        summarize_nights(windows, issues[issues.is_issue])
+    with pytest.raises(ValueError, match="not its scores"):
+        summarize_nights(windows, np.ones((10, 2)))
+
+
+def test_summary(windows, issues):
+    assert summarize_nights(windows).to_numpy().tolist() == [[5 / 60, 2, 24]] * 2
+    assert summarize_nights(windows[2:], issues[2:]).apnea_minutes_per_hour.tolist() == [40, 24]
+    assert summarize_nights(windows, ["normal"] * 10).apnea_minutes.tolist() == [0, 0]
+    halves = windows.assign(duration_seconds=30)
+    assert summarize_nights(halves, event="normal").normal_minutes.tolist() == [1.5, 1.5]
+    with pytest.warns(UserWarning, match=r"No window is 'apnea'; the labels are \[0, 1\]"):
+        summarize_nights(windows, [0, 1] * 5)
+    with pytest.raises(ValueError, match="overlap"):
+        summarize_nights(windows.assign(duration_seconds=61))
+
+
+def bar_starts(collection):
+    return [round(path.vertices[:, 0].min() * 3600) for path in collection.get_paths()]
+
+
+def test_the_display_shows_one_night(windows, issues):
+    rows = windows.index != 3
+    display = NightDisplay.from_predictions(FLOW, windows[rows], issues[rows], record="night")
+    signal, labels, confidence = display.axes_
+    hours, values = signal.lines[0].get_data()
+    assert np.flatnonzero(np.isnan(values)).tolist() == [180]
+    np.testing.assert_allclose(values[5:], hours[5:] * 360, atol=0.02)
+    given_apnea, _, suggested_apnea, _, differ = map(bar_starts, labels.collections)
+    assert (given_apnea, suggested_apnea, differ) == ([0], [120], [0, 120])
+    assert confidence.collections[0].get_paths()[-1].vertices[:, 1].max() == 0.4
+    plt.close(display.figure_)
+    with pytest.raises(ValueError, match=r"record must name one of.*\['night', 'other'\]"):
+        NightDisplay.from_predictions(FLOW, windows, issues)
+
+
+def test_the_display_draws_labels_as_plain_text(windows):
+    labels = [r"$\nonsense$", "_hidden", "b", "b", "b"]
+    unscored = windows[:5].assign(label=None)
+    display = NightDisplay.from_predictions(FLOW, unscored, labels, confidence=np.ones(5))
+    display.figure_.canvas.draw()
+    assert [text.get_text() for text in display.axes_[1].get_legend().get_texts()] == labels[:3]
+    assert display.given is None
+    plt.close(display.figure_)

@@ -1,0 +1,120 @@
+"""Counts and beats of the real PhysioNet records."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import wfdb
+from wfdb.processing import compare_annotations
+
+from skepd.ecg import ECGWindowizer, LabelRule
+from skepd.ecg._beats import BEAT_SYMBOLS
+from skepd.ecg._detection import detect_beats
+from skepd.ecg._signals import clean_signal
+
+
+def names(windows):
+    return windows.record.map(lambda path: Path(path).name)
+
+
+def test_apnea_ecg_has_its_published_minutes(data_home):
+    windows = ECGWindowizer(["RR"]).list_windows(data_home / "apnea-ecg", "apnea-ecg")
+    assert list(windows) == ["record", "start_seconds", "duration_seconds", "label", "subject"]
+    assert windows.label.value_counts().to_dict() == {"normal": 21_213, "apnea": 13_058}
+    subjects = windows.groupby(names(windows)).subject.first()
+    assert (len(subjects), subjects.nunique()) == (70, 32)
+    assert subjects["a01"] == subjects["a14"] != subjects["a02"]
+
+
+@pytest.mark.parametrize(("channels", "ending"), [(["resp n"], "r"), (["ECG", "SpO2"], "er")])
+def test_apnea_ecg_nights_are_listed_under_the_name_with_the_channels(data_home, channels, ending):
+    with pytest.warns(UserWarning, match="Left out 62 of 70 records"):
+        windows = ECGWindowizer(channels).list_windows(data_home / "apnea-ecg", "apnea-ecg")
+    eight = ["a01", "a02", "a03", "a04", "b01", "c01", "c02", "c03"]
+    assert names(windows).unique().tolist() == [night + ending for night in eight]
+
+
+def test_slp60b_has_283_minutes_of_which_163_are_apnea(data_home):
+    windowizer = ECGWindowizer(["Resp (chest)", "SO2"])
+    windows = windowizer.list_windows(data_home / "santa-fe-b", "slpdb")
+    assert (len(windows), sum(windows.label == "apnea")) == (283, 163)
+    X = windowizer.fit_transform(windows)
+    assert (X.shape, X.dtype) == ((283, 2, 60), np.float32)
+    np.testing.assert_allclose(X.std(axis=(0, 2)), 1, atol=0.01)
+
+
+def test_afdb_by_episode_gives_table_one_of_the_variability_paper(data_home):
+    with pytest.warns(UserWarning, match="00735, 03665"):
+        windows = ECGWindowizer("ECG1", 16).list_windows(
+            data_home / "afdb", "afib", align="episode"
+        )
+    counts = windows.groupby(["subject", "label"]).size().unstack(fill_value=0)
+    table = {
+        "04015": [13, 2282],
+        "04746": [1219, 1077],
+        "04936": [1642, 623],
+        "07162": [2301, 0],
+        "08219": [476, 1784],
+    }
+    assert {name: counts.loc[name].tolist() for name in table} == table
+    assert (len(windows), counts["afib"].sum()) == (52_423, 20_877)
+
+
+def test_a_record_without_signals_ends_at_its_last_beat(data_home):
+    windows = ECGWindowizer("RR").list_windows(data_home / "afdb" / "00735", "afib")
+    assert len(windows) == 8_999_770 // (250 * 60)
+
+
+def test_sleep_stages_by_a_rule_of_ones_own(data_home):
+    stages = {"W": "wake", "R": "REM", "1": "light", "2": "light", "3": "deep", "4": "deep"}
+    rule = LabelRule("st", stages | {"MT": None, "M": None}, epoch_seconds=30, pattern=r"^\S+")
+    windows = ECGWindowizer("RR", 30, beats="ecg").list_windows(data_home / "slpdb", rule)
+    expected = {"wake": 3115, "REM": 700, "light": 1815 + 3887, "deep": 483 + 181}
+    assert windows.label.value_counts().to_dict() == expected
+    assert (windows.record.nunique(), windows.subject.nunique()) == (18, 16)
+
+
+def test_mitdb_rhythms_and_subjects(data_home):
+    windows = ECGWindowizer("RR", 10, beats="atr").list_windows(data_home / "mitdb", "afib")
+    with_afib = set(names(windows[windows.label == "afib"]))
+    assert with_afib == {"201", "202", "203", "210", "219", "221"}
+    assert windows.groupby("record").size().tolist() == [180] * 9
+    assert set(names(windows[windows.subject == "201"])) == {"201", "202"}
+
+
+def test_detected_beats_match_the_reference(data_home):
+    counts = np.zeros(3)
+    for header in sorted((data_home / "mitdb").glob("*.hea")):
+        stem = str(header.with_suffix(""))
+        ecg, marks = wfdb.rdrecord(stem, channels=[0]).p_signal[:, 0], wfdb.rdann(stem, "atr")
+        reference = marks.sample[np.isin(marks.symbol, BEAT_SYMBOLS)]
+        found = np.rint(detect_beats(clean_signal(ecg, 360, "MLII")) * 360).astype(int)
+        match = compare_annotations(reference, found, round(0.15 * 360))
+        counts += [match.tp, match.fn, match.fp]
+    hits, missed, false = counts
+    assert hits + missed > 20_000
+    assert hits / (hits + missed) >= 0.99
+    assert hits / (hits + false) >= 0.99
+
+
+def test_detected_and_annotated_intervals_agree(data_home):
+    annotated = ECGWindowizer("RR", beats="atr", standardize=None)
+    windows = annotated.list_windows(data_home / "mitdb" / "100")
+    detected = ECGWindowizer("RR", beats="detect", standardize=None).fit_transform(windows)
+    assert np.abs(detected - annotated.fit_transform(windows)).mean() < 0.005
+
+
+def test_fibrillation_stays_irregular_unless_a_tolerance_is_set(data_home):
+    windows = ECGWindowizer("RR", beats="atr").list_windows(data_home / "mitdb" / "221")
+
+    def spread(tolerance):
+        windowizer = ECGWindowizer(
+            "RR", beats="atr", sampling_rate=8, standardize=None, rr_tolerance=tolerance
+        )
+        return windowizer.fit_transform(windows).std()
+
+    marks = wfdb.rdann(str(data_home / "mitdb" / "221"), "atr")
+    beats = marks.sample[np.isin(marks.symbol, BEAT_SYMBOLS)] / 360
+    every_interval = np.interp(np.arange(0, 1800, 1 / 8), beats[1:], np.diff(beats))
+    assert spread(None) == pytest.approx(every_interval.std(), rel=1e-3)
+    assert spread(0.3) < 0.8 * spread(None)
