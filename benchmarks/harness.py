@@ -29,6 +29,7 @@ def option_parser(description: str | None, seeds: int = 3) -> argparse.ArgumentP
     add("--paper", action="store_true", help="the paper's full protocol; prints, publishes nothing")
     add("--report", action="store_true", help="run nothing; rebuild the docs from saved cells")
     add("--results", type=Path, default=RESULTS, help="folder of saved cells")
+    add("--only", nargs="+", default=[], metavar="AXIS=VALUE", help="run just the matching cells")
     return parser
 
 
@@ -53,6 +54,8 @@ def run_cells(
     path = options.results / f"{name}{'-paper' if options.paper else ''}.jsonl"
     done = [row["cell"] for row in _saved(path)]
     missing = [] if options.report else [cell for cell in cells if cell not in done]
+    for axis, _, value in (choice.partition("=") for choice in options.only):
+        missing = [cell for cell in missing if str(cell.get(axis)) == value]
     if missing and options.data is None:
         raise SystemExit("Name the data folder with --data or SKEPD_DATA.")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,10 +13,11 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from skepd.datasets import load_mnist
+from skepd.datasets import load_mnist, load_svhn
 from skepd.noise import NoiseTransition
 
 TABLES = ["adult", "page-blocks", "phoneme", "satimage", "spambase"]
+DIGITS = {"mnist": load_mnist, "svhn": load_svhn}
 CROWD_FILES = {"labelme": "labelme.npz", "music": "music-genre.npz"}
 
 
@@ -41,8 +42,8 @@ def load_problem(data: Path, name: str, noise: str, seed: int) -> Problem:
     """Features are scaled here, without labels, so that every method gets the same matrix."""
     if name == "ag-news":
         return _load_ag_news(data)
-    if name == "mnist":
-        X, y, X_test, y_test = load_mnist(data)
+    if name in DIGITS:
+        X, y, X_test, y_test = DIGITS[name](data)
         X, X_test = X.reshape(len(X), -1), X_test.reshape(len(X_test), -1)
         return Problem(X, corrupt(y, noise, seed), y, X_test, y_test)
     if name in CROWD_FILES:

@@ -2,6 +2,13 @@
 
 from skepd._audit import audit_labels
 from skepd._classifier import EPDClassifier
+from skepd.ecg import ECGWindowizer
 from skepd.noise import NoiseTransition, NoisyLabelClassifier
 
-__all__ = ["EPDClassifier", "NoiseTransition", "NoisyLabelClassifier", "audit_labels"]
+__all__ = [
+    "ECGWindowizer",
+    "EPDClassifier",
+    "NoiseTransition",
+    "NoisyLabelClassifier",
+    "audit_labels",
+]

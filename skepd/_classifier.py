@@ -230,7 +230,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 targets, weights = final_targets(
                     self.targets,
                     evaluation.vote_shares,
-                    posterior,
+                    posterior.proba,
                     data,
                     trusted,
                     self.thresholds,

@@ -32,7 +32,7 @@ class Ballot:
 
     held_out: np.ndarray
     votes: list[np.ndarray] = field(default_factory=list)
-    # Averaged over the epochs so far, which cancels much of a single epoch's jitter.
+    # Each is averaged with the one before, which cancels much of a single epoch's jitter.
     proba: list[np.ndarray] = field(default_factory=list)
 
 
@@ -51,8 +51,9 @@ class _Recorder:
         check_proba(proba)
         ballot, epochs = self.ballot, epochs or 1
         mean = proba.astype(np.float32)
-        if self._epochs:
-            mean += (ballot.proba[-1] - mean) * np.float32(self._epochs[-1] / epochs)
+        if ballot.proba:
+            mean += ballot.proba[-1]
+            mean /= 2
         self._epochs.append(epochs)
         if not self.compares_lengths:
             ballot.votes.clear()

@@ -1,44 +1,160 @@
-"""The noise matrix, and the probability of each row's true class."""
+"""The noise matrix, and the probability of each row's true class.
+
+Members learn to predict the given labels, so their mean probabilities are q = p T, where p is the
+probability of the true class and T the noise matrix. T and p are estimated in turns, and Bayes'
+rule then adds the given label as evidence. Arrays here are (classes, rows), because NumPy reduces
+over a short first axis much faster than over a short last one.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import softmax
+
+_ROUNDS = 3
+_UNMIXING_STEPS = 10
+# Unmixing costs the square of the classes that it considers, so it takes each row's likeliest.
+_UNMIXED_CLASSES = 12
+# Rows per class beyond this add nothing to the estimate of T.
+_ROWS_PER_CLASS = 20_000
+# Gaussian penalties, in nats, which keep the calibration sane on few rows.
+_TEMPERATURE_PENALTY = 0.1
+_BIAS_PENALTY = 2.0
 
 
 @dataclass
 class Posterior:
-    proba: np.ndarray  # P(true class | x, given label)
+    proba: np.ndarray  # (rows, classes): P(true class | x, given label)
+    quality: np.ndarray  # its entry for the given label
     transition: np.ndarray  # P(given label | true class)
-    quality: np.ndarray
 
 
 def infer_posterior(
-    mean_proba: np.ndarray, labels: np.ndarray, trusted: np.ndarray, used: np.ndarray
+    mean_proba: np.ndarray, labels: np.ndarray, trusted: np.ndarray, is_used: np.ndarray
 ) -> Posterior:
-    n, K = mean_proba.shape
-    pred, conf = mean_proba.argmax(1), mean_proba.max(1)
-    T = np.eye(K) + 0.5 / K
-    for k in range(K):
-        rows = np.flatnonzero((pred == k) & used)
+    mixed = np.ascontiguousarray(mean_proba.T, dtype=np.float32)
+    sample = np.flatnonzero(is_used)
+    if len(sample) > _ROWS_PER_CLASS * len(mixed):
+        sample = np.random.default_rng(0).choice(sample, _ROWS_PER_CLASS * len(mixed), False)
+    sample_mixed, sample_labels = mixed.take(sample, axis=1), labels[sample]
+    true_proba, calibration = sample_mixed, np.zeros(len(mixed) + 1)
+    for _ in range(_ROUNDS):
+        counts = _confident_counts(true_proba, sample_labels)
+        transition = _smoothed(counts)
+        scores = _unmixed_scores(sample_mixed, transition)
+        calibration = _calibrate(scores, _likelihood(transition, sample_labels), calibration)
+        true_proba = _calibrated(scores, calibration)
+    if not np.array_equal(sample, np.arange(len(labels))):
+        true_proba = _calibrated(_unmixed_scores(mixed, transition), calibration)
+    doubt = _benefit_of_doubt(true_proba.mean(axis=1, where=is_used, dtype=float), transition)
+    true_proba[labels, np.arange(len(labels))] += doubt[labels]
+    joint = true_proba * _likelihood(transition, labels)
+    proba = np.ascontiguousarray((joint / joint.sum(axis=0, dtype=float)).T)
+    # Of a class that the members never recognise, they can only say that it is rare.
+    unrecognised = np.diag(counts) == 0
+    stands = trusted | unrecognised[labels]
+    proba[stands] = 0
+    proba[stands, labels[stands]] = 1
+    return Posterior(proba, proba[np.arange(len(labels)), labels], _implied(proba, labels, is_used))
+
+
+def _confident_counts(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The labels given to the more confident half of each predicted class.
+
+    Fitting T by likelihood instead cannot tell noise from uncertainty, and may find no noise.
+    """
+    n_classes = len(proba)
+    predicted, confidence = proba.argmax(axis=0), proba.max(axis=0)
+    counts = np.zeros((n_classes, n_classes))
+    ends = np.cumsum(np.bincount(predicted, minlength=n_classes))
+    for true_class, rows in enumerate(np.split(np.argsort(predicted, kind="stable"), ends[:-1])):
         if len(rows):
-            T[k] += np.bincount(labels[rows[conf[rows] >= np.median(conf[rows])]], minlength=K)
-    T /= T.sum(1, keepdims=True)
-    L = np.log(np.maximum(mean_proba, 1e-6)).astype(float)
-    lik = T.T[labels]
+            confident = rows[confidence[rows] >= np.median(confidence[rows])]
+            counts[true_class] += np.bincount(labels[confident], minlength=n_classes)
+    return counts
 
-    def f(th: np.ndarray) -> tuple[float, np.ndarray]:
-        p = softmax(np.exp(th[0]) * L + th[1:], axis=1)
-        j = p * lik
-        z = j.sum(1)
-        g = p - j / z[:, None]
-        return (-np.log(z).sum() + 0.05 * th @ th) / n, (
-            np.r_[np.exp(th[0]) * (g * L).sum(), g.sum(0)] + 0.1 * th
-        ) / n
 
-    th = minimize(f, np.zeros(K + 1), jac=True, method="L-BFGS-B").x
-    post = softmax(np.exp(th[0]) * L + th[1:], axis=1) * lik
-    post /= post.sum(1, keepdims=True)
-    post[trusted] = np.eye(K)[labels[trusted]]
-    return Posterior(post, T, post[np.arange(n), labels])
+def _smoothed(counts: np.ndarray) -> np.ndarray:
+    """Rows that sum to 1, after one correct row in advance and half a row spread over all."""
+    counts = counts + np.eye(len(counts)) + 0.5 / len(counts)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _implied(proba: np.ndarray, labels: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+    """The noise matrix of the posterior itself, so that it agrees with the label qualities."""
+    n_rows, n_classes = proba.shape
+    given = sparse.csr_array((is_used * 1.0, (labels, np.arange(n_rows))), (n_classes, n_rows))
+    counts = (given @ proba).T + 1e-9 * np.eye(n_classes)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _unmixed_scores(mixed: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """log p, for the p >= 0 that best solves q = p T, by expectation-maximisation."""
+    n_classes, floor = len(mixed), np.float32(0.01 / len(mixed))
+    transition = transition.astype(np.float32)
+    if n_classes <= _UNMIXED_CLASSES:
+        unmixed = mixed.copy()
+        for _ in range(_UNMIXING_STEPS):
+            unmixed *= transition @ (mixed / (transition.T @ unmixed))
+        return np.log(unmixed + floor)
+    likeliest = np.argpartition(mixed, -_UNMIXED_CLASSES, axis=0)[-_UNMIXED_CLASSES:]
+    observed = np.take_along_axis(mixed, likeliest, axis=0)
+    among = transition[likeliest[:, None], likeliest[None, :]]
+    reach = among.sum(axis=1)
+    shares = observed.copy()
+    for _ in range(_UNMIXING_STEPS):
+        ratio = observed / np.einsum("in,ijn->jn", shares, among)
+        shares *= np.einsum("ijn,jn->in", among, ratio) / reach
+    unmixed = mixed.copy()
+    np.put_along_axis(unmixed, likeliest, shares, axis=0)
+    return np.log(unmixed / unmixed.sum(axis=0) + floor)
+
+
+def _benefit_of_doubt(shares: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """Probability that a class is granted on its own rows, whatever the members say.
+
+    A rare class that overlaps a large one looks just like a little noise from the large one. The
+    sign of overlap is that the class's confident rows are less pure than those of the others.
+    """
+    purity = np.diag(transition)
+    overlap = np.maximum(shares @ purity - purity, 0)
+    return overlap * np.maximum(1 / len(shares) - shares, 0)
+
+
+def _likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return transition.astype(np.float32).take(labels, axis=1)
+
+
+def _calibrated(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+    """A softmax, for a log inverse temperature followed by a bias per class."""
+    logits = scores * np.float32(np.exp(calibration[0]))
+    logits += calibration[1:, None].astype(np.float32)
+    logits -= logits.max(axis=0)
+    # The clip keeps out denormal numbers, which are slow.
+    proba = np.exp(logits.clip(-40, None, out=logits), out=logits)
+    proba /= proba.sum(axis=0)
+    return proba
+
+
+def _calibrate(scores: np.ndarray, likelihood: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The calibration under which the given labels, seen through T, are likeliest."""
+    penalties = np.r_[_TEMPERATURE_PENALTY, np.full(len(scores), _BIAS_PENALTY)]
+    n_rows = scores.shape[1]
+
+    def loss_and_gradient(calibration: np.ndarray) -> tuple[float, np.ndarray]:
+        proba = _calibrated(scores, calibration)
+        joint = proba * likelihood
+        evidence = joint.sum(axis=0)
+        joint /= evidence
+        proba -= joint
+        slope = np.einsum("kn,kn->n", proba, scores).sum(dtype=float) * np.exp(calibration[0])
+        gradient = np.r_[slope, proba.sum(axis=1, dtype=float)] + 2 * penalties * calibration
+        loss = penalties @ calibration**2 - np.log(evidence).sum(dtype=float)
+        return loss / n_rows, gradient / n_rows
+
+    bounds = [(-7.0, 7.0), *[(None, None)] * len(scores)]
+    options = {"maxiter": 40, "ftol": 1e-7}
+    return minimize(
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    ).x

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 
-from skepd._posterior import Posterior
 from skepd._rows import TrainingSet
 
 RULES = ("auto", "votes", "blend", "threshold", "filter")
@@ -13,14 +12,14 @@ RULES = ("auto", "votes", "blend", "threshold", "filter")
 def final_targets(
     rule: str,
     shares: np.ndarray,
-    posterior: Posterior,
+    posterior: np.ndarray,
     data: TrainingSet,
     trusted: np.ndarray,
     thresholds: tuple[float, float],
     is_soft: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     if rule == "auto":
-        targets, weights = auto_targets(shares, posterior, data.labels, is_soft)
+        targets, weights = auto_targets(posterior, data.labels, is_soft)
     else:
         targets, weights = paper_targets(rule, shares, data.labels, thresholds)
     keep_given(trusted, data.labels, targets, weights)
@@ -29,14 +28,13 @@ def final_targets(
 
 
 def auto_targets(
-    shares: np.ndarray, posterior: Posterior, labels: np.ndarray, is_soft: bool
+    posterior: np.ndarray, labels: np.ndarray, is_soft: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    T = posterior.transition
-    m = np.clip(np.mean(np.diag(T) - (T - np.diag(np.diag(T))).max(1)), 0, 1)
-    mix = m * posterior.proba + (1 - m) * shares
+    """The posterior, for a loss that takes it; else the rows whose label is the likeliest one."""
     if is_soft:
-        return mix, mix.max(1)
-    return one_hot(labels, len(T)), (top_class(mix, labels) == labels).astype(float)
+        return posterior.copy(), posterior.max(axis=1)
+    is_kept = top_class(posterior, labels) == labels
+    return one_hot(labels, posterior.shape[1]), is_kept.astype(float)
 
 
 def top_class(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ COLUMNS = ["record", "onset", "duration", "label"]
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# Spreadsheets separate by semicolons where the comma marks decimals and the point thousands.
+_MAY_BE_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
 
 
 def escape_formula(cell: object) -> object:
@@ -29,6 +31,8 @@ def spans_from_csv(path: AnyPath, nights: Sequence[Night]) -> list[Spans]:
     file = absolute(path)
     with file.open(encoding="utf-8-sig", newline="") as stream:
         try:
+            has_semicolons = ";" in stream.readline()
+            stream.seek(0)
             cells = pd.read_csv(
                 stream,
                 sep=None,
@@ -45,7 +49,8 @@ def spans_from_csv(path: AnyPath, nights: Sequence[Night]) -> list[Spans]:
             ) from error
     cells = cells.fillna("").map(_unescape_formula)
     cells.index += 1
-    table = _clean(cells.iloc[1:].set_axis(cells.iloc[0], axis=1), f"{file}", "line")
+    rows = cells.iloc[1:].set_axis(cells.iloc[0], axis=1)
+    table = _clean(rows, str(file), "line", decimal_commas=has_semicolons)
     if table["label"].str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         table["label"] = table["label"].astype(int)
     return _spans(table, nights)
@@ -55,7 +60,9 @@ def spans_from_table(table: pd.DataFrame, nights: Sequence[Night]) -> list[Spans
     return _spans(_clean(table, "The table of events", "row"), nights)
 
 
-def _clean(table: pd.DataFrame, source: str, row_word: str) -> pd.DataFrame:
+def _clean(
+    table: pd.DataFrame, source: str, row_word: str, *, decimal_commas: bool = False
+) -> pd.DataFrame:
     names = [str(name).strip().casefold() for name in table.columns]
     if any(names.count(column) != 1 for column in COLUMNS):
         raise ValueError(
@@ -79,7 +86,14 @@ def _clean(table: pd.DataFrame, source: str, row_word: str) -> pd.DataFrame:
     for column in COLUMNS:
         if blank[column].any():
             refuse(blank[column], column, "Fill it in, or remove the row.")
-    onsets, durations = table["onset"].map(_seconds), table["duration"].map(_seconds)
+    times = table[["onset", "duration"]]
+    if decimal_commas:
+        for column in times:
+            marked = times[column].str.contains("[.,]")
+            if marked.any() and times[column][marked].str.fullmatch(_MAY_BE_THOUSANDS).all():
+                refuse(marked, column, "That may be thousands or decimals. Write 1200, or 1.2.")
+        times = times.map(lambda cell: cell.replace(",", "."))
+    onsets, durations = times["onset"].map(_seconds), times["duration"].map(_seconds)
     advice = "Give seconds{} as a plain number, such as 1830.5."
     if (wrong := ~onsets.between(0, np.inf, inclusive="left")).any():
         refuse(wrong, "onset", advice.format(" from the start of the record"))

@@ -114,6 +114,12 @@ def spans_from_rule(rule: LabelRule, nights: Sequence[Night]) -> list[Spans]:
             f"{unknown[:20]}. Give them a label, or None to accept this.",
             stacklevel=4,
         )
+    elif not any(spans):
+        warnings.warn(
+            f"No mark in the .{rule.extension} files gives a label. Check the rule's field "
+            f"({rule.field!r}), pattern and labels; the texts found are {sorted(seen)[:20]}.",
+            stacklevel=4,
+        )
     return spans
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _OXIMETRY_NAME = re.compile(r"s[ap]?[o0]2|osat|o2sat", re.IGNORECASE)
+_ZERO_SATURATION = 0.005  # of the highest, since EDF's scaling seldom gives exactly 0
 _DEAD_AFTER_SECONDS = 10
 
 
@@ -20,7 +21,8 @@ def clean_signal(values: np.ndarray, rate: float, name: str) -> Signal:
     """Mark what is not a measurement, and bridge the gaps in ``values`` in place."""
     if _OXIMETRY_NAME.search(name.replace(" ", "")):
         # An oximeter reports 0 when it has no reading, and may rightly hold a value for minutes.
-        measured = valid = np.abs(values) >= 0.5
+        size = np.abs(values)
+        measured = valid = size > _ZERO_SATURATION * np.fmax.reduce(size)
     else:
         measured = np.isfinite(values)
         valid = measured.copy()

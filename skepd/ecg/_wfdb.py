@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skepd._extras import needs_extra
 from skepd.ecg._recording import Marks, Recording, parsing
@@ -83,6 +84,14 @@ class WFDBRecording(Recording):
         for index in indices:
             if not by_name or self.names[index] in names:
                 own = names.index(self.names[index]) if by_name else index
+                if (
+                    own >= len(names)
+                    or (header.samps_per_frame[own] or 1) != self._per_frame[index]
+                ):
+                    raise ValueError(
+                        f"Segment {header.record_name} of {self.stem}.hea does not store "
+                        f"{self.names[index]} as the first segment does. Correct its header."
+                    )
                 files.setdefault(header.file_name[own], {})[index] = own
         return [channels for name, channels in files.items() if name != "~"]
 
@@ -247,16 +256,22 @@ def read_wfdb_marks(file: Path, frame_rate: float) -> Marks:
             "like one. Copy or download it again."
         )
     with parsing(file, "a WFDB annotation file"):
-        marks = wfdb.rdann(str(file.with_suffix("")), file.suffix[1:])
+        stem, extension = str(file.with_suffix("")), file.suffix[1:]
+        marks = wfdb.rdann(stem, extension, return_label_elements=["label_store"])
         if np.any(np.diff(marks.sample, prepend=0) < 0):
             raise ValueError("its marks are not in order of time")
+        # Looking the symbols up here saves a sixth of the time that wfdb takes over a night.
+        symbols = np.full(64, "", dtype="U16")
+        for codes in (wfdb.io.annotation.ann_label_table, marks.custom_labels):
+            table = pd.DataFrame(codes, columns=["label_store", "symbol", "description"])
+            symbols[table["label_store"].to_numpy(int)] = table["symbol"].to_numpy(str)
     rate = marks.fs or frame_rate
     # A note may be padded with NUL, and some writers store an absent one as "None".
     clean = {note: note.partition("\0")[0].strip() for note in set(marks.aux_note)} | {"None": ""}
     return Marks(
         onsets=marks.sample / rate,
         durations=np.zeros(len(marks.sample)),
-        symbols=np.array(marks.symbol, dtype=str),
+        symbols=symbols[marks.label_store],
         notes=np.array([clean[note] for note in marks.aux_note], dtype=object),
         resolution=1 / rate,
     )

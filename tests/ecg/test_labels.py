@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+import wfdb
 
 from skepd.ecg import ECGWindowizer, LabelRule
 
@@ -75,6 +76,12 @@ def test_a_rule_on_symbols_warns_of_those_it_lacks(night, write_marks):
     assert (windows.label.tolist(), windows.label.dtype) == ([1, 0, 0, 0], int)
 
 
+def test_a_rule_that_reads_nothing_does_not_call_a_night_normal_in_silence(night, write_marks):
+    write_marks(night, "man", [0, 600], "AA")
+    with pytest.warns(UserWarning, match=r"No mark in the \.man files.*field \('note'\)"):
+        listed(night, LabelRule("man", {"A": "apnea"}), unlabelled="normal")
+
+
 def test_edf_annotations(write_edf):
     marks = [(0, 90, "Sleep stage W"), (5, None, "Lights off"), (90, 90, "Sleep stage 2")]
     file = write_edf("n.edf", {"Flow": (np.arange(180), 1)}, [*marks, (130, 11, "Central Apnea")])
@@ -104,6 +111,7 @@ CSV = "record,onset,duration,label\n04015,0,60,None\n04015,60,60.0,apnea\n"
         CSV,
         "\ufeff" + CSV.replace("\n", "\r\n"),
         CSV.replace(",", ";"),
+        CSV.replace(",", ";").replace(".", ","),
         CSV.replace(",", "\t"),
         CSV.replace(",", " , "),
         CSV.replace("record,onset", "Record,ONSET"),
@@ -124,6 +132,8 @@ def test_a_table_as_people_save_it(write_wfdb, tmp_path, text):
     [
         (CSV.replace("60.0", '"60,0"').encode(), "line 3: duration is '60,0'"),
         (CSV.replace(",60,60", ",00:01:00,60").encode(), "line 3: onset is '00:01:00'"),
+        (CSV.replace(",", ";").replace(";60;60", ";1.200;60").encode(), "thousands or decimals"),
+        (f"Events of one night\n\n{CSV}".encode(), "first line"),
         (CSV.replace("apnea", "").encode(), "line 3: label is ''"),
         (CSV.replace("60.0", "-1").encode(), "line 3: duration is '-1'"),
         (CSV.replace("onset", "start").encode(), "needs the columns"),
@@ -195,3 +205,15 @@ def test_subjects(write_wfdb, tmp_path):
 def test_bad_options(night, options, message):
     with pytest.raises(ValueError, match=message):
         ECGWindowizer("Flow").list_windows(night, **options)
+
+
+def test_symbols_that_a_file_defines_for_itself(night):
+    wfdb.wrann(
+        "night",
+        "own",
+        np.array([10, 600]),
+        symbol=["O", "N"],
+        custom_labels=[(42, "O", "obstructive apnea")],
+        write_dir=str(night.parent),
+    )
+    assert listed(night, LabelRule("own", field="symbol"), 100) == {0: "O", 100: "N", 200: "N"}

@@ -80,6 +80,9 @@ def test_segments_are_joined_and_not_listed_on_their_own(write_wfdb, tmp_path):
     write_wfdb("part2", {"Flow": ramp + 6})
     (tmp_path / "whole.hea").write_text("whole/2 1 10 1200\npart1 600\npart2 600\n")
     np.testing.assert_allclose(read(tmp_path).ravel(), np.arange(1200) / 100, atol=1e-5)
+    edit(tmp_path / "part2.hea", ".dat 16", ".dat 80x2")
+    with pytest.raises(ValueError, match=r"Segment part2 of .*whole\.hea does not store Flow"):
+        read(tmp_path)
     edit(tmp_path / "whole.hea", "1200", "1300")
     with pytest.raises(ValueError, match=r"whole\.hea claims 1300 samples"):
         read(tmp_path)

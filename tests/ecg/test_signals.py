@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skepd.ecg import ECGWindowizer
+from skepd.ecg._detection import detect_beats
 from skepd.ecg._signals import clean_signal, resample
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -101,6 +102,15 @@ def test_beats_are_detected_on_both_sides_of_a_gap(write_wfdb):
     stem = write_wfdb("night", {"EEG": np.sin(time), "EKG II": ecg}, 200)
     X = read(stem, "RR", beats="detect")
     np.testing.assert_allclose(X[[0, 2], 0], [[0.8] * 60, [1.0] * 60], atol=0.011)
+
+
+@pytest.mark.parametrize("n_spikes", [0, 1, 2])
+def test_an_ecg_with_hardly_a_beat(n_spikes):
+    ecg = np.linspace(0, 1e-3, 900, dtype=np.float32)
+    ecg[[300, 400][:n_spikes]] = 1
+    beats = detect_beats(clean_signal(ecg, 100, "ECG"))
+    assert all(np.abs(beats - second).min() < 0.05 for second in [3, 4][:n_spikes])
+    assert np.all((beats >= 0) & (beats < 9))
 
 
 def test_standardising(night):
