@@ -77,9 +77,9 @@ def _load_ag_news(data: Path) -> Problem:
 
 
 def make_model(model: str, seed: int) -> Any:
-    """scikit-learn's defaults, except that logistic regression may run until it converges."""
+    """scikit-learn's defaults, but for a shorter MLP and a logistic regression that converges."""
     return {
         "boosting": HistGradientBoostingClassifier(random_state=seed),
-        "mlp": MLPClassifier(random_state=seed),
+        "mlp": MLPClassifier(learning_rate_init=0.003, max_iter=50, random_state=seed),
         "logistic": LogisticRegression(max_iter=1000),
     }[model]
