@@ -65,7 +65,7 @@ def report(results, options):
     def column(method, measure, digits):
         rows = results[results["method"] == method].reindex(columns=["noise", measure])
         texts = rows.groupby("noise")[measure].agg(mean_and_error, digits=digits)
-        return texts.reindex(NOISES).fillna("not measured")
+        return texts.astype(object).reindex(NOISES).fillna("not measured")
 
     published = pd.DataFrame(PUBLISHED[options.data_set], NOISES[:5]).map("{:.3f}".format)
     table = {

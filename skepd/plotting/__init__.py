@@ -5,6 +5,17 @@ from skepd.plotting._diagnostics import (
     SplitGapDisplay,
     SubjectLeakageDisplay,
 )
+from skepd.plotting._ensemble import EpochCurveDisplay, NoiseMatrixDisplay
+from skepd.plotting._labels import LabelQualityDisplay, SuspectImagesDisplay
 from skepd.plotting._night import NightDisplay
 
-__all__ = ["NightDisplay", "RedundancyCurveDisplay", "SplitGapDisplay", "SubjectLeakageDisplay"]
+__all__ = [
+    "EpochCurveDisplay",
+    "LabelQualityDisplay",
+    "NightDisplay",
+    "NoiseMatrixDisplay",
+    "RedundancyCurveDisplay",
+    "SplitGapDisplay",
+    "SubjectLeakageDisplay",
+    "SuspectImagesDisplay",
+]

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from skepd._extras import needs_extra
 from skepd.diagnostics import (
     RedundancyCurve,
     SplitGap,
@@ -13,6 +12,7 @@ from skepd.diagnostics import (
     split_gap,
     subject_leakage,
 )
+from skepd.plotting._canvas import as_text, axes_or_new, pyplot
 
 _MAX_NAMED_SUBJECTS = 50
 
@@ -53,7 +53,7 @@ class RedundancyCurveDisplay:
         cls, estimator: Any, X: Any, y: Any, *, ax: Any = None, **options: Any
     ) -> Self:
         """Run :func:`~skepd.diagnostics.redundancy_curve` with `options`, and plot on `ax`."""
-        _pyplot()
+        pyplot()
         return cls(redundancy_curve(estimator, X, y, **options)).plot(ax)
 
     def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
@@ -70,13 +70,13 @@ class RedundancyCurveDisplay:
         -------
         self : RedundancyCurveDisplay
         """
-        curve, ax = self.result, _axes(ax)
+        curve, ax = self.result, axes_or_new(ax)
         percent, mean = 100 * curve.fractions, curve.mean
         at = np.searchsorted(curve.fractions, curve.saturation_fraction)
         ending = f"saturates at {percent[at]:.3g}%" if percent[at] < 100 else "not saturated"
         is_informative = mean[-1] > curve.chance + curve.tolerance
         ending = ending if is_informative else "no better than guessing"
-        label = ending if name is None else f"{_as_text(name)}: {ending}"
+        label = ending if name is None else f"{as_text(name)}: {ending}"
         if label.startswith("_"):  # matplotlib would leave it out of the legend
             label = f" {label}"
         (self.line_,) = ax.plot(percent, mean, marker=".", label=label)
@@ -85,8 +85,8 @@ class RedundancyCurveDisplay:
         ax.errorbar(percent, mean, np.nan_to_num(curve.init_std), fmt="none", color=colour)
         if is_informative and percent[at] < 100:
             ax.plot(percent[at], mean[at], "o", color=colour, markersize=11, fillstyle="none")
-        ax.set(xscale="log", xlabel="Share of the training data", ylabel=_as_text(curve.scoring))
-        ax.xaxis.set_major_locator(_pyplot().LogLocator(subs=(1, 2, 5)))
+        ax.set(xscale="log", xlabel="Share of the training data", ylabel=as_text(curve.scoring))
+        ax.xaxis.set_major_locator(pyplot().LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter("{x:g}%")
         ax.xaxis.set_minor_formatter("")
         ax.legend(loc="lower right")
@@ -126,17 +126,17 @@ class SubjectLeakageDisplay:
         cls, estimator: Any, X: Any, groups: Any, *, ax: Any = None, **options: Any
     ) -> Self:
         """Run :func:`~skepd.diagnostics.subject_leakage` with `options`, and plot on `ax`."""
-        _pyplot()
+        pyplot()
         return cls(subject_leakage(estimator, X, groups, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on the matplotlib Axes `ax`, or on a new figure, and return self."""
-        result, ax = self.result, _axes(ax)
+        result, ax = self.result, axes_or_new(ax)
         recall = result.report["recall"].sort_values(ascending=False, kind="stable")
         self.bars_ = ax.bar(range(len(recall)), recall, color="#56B4E9")
         ax.axhline(result.accuracy, color="black", label=f"all windows: {result.accuracy:.0%}")
         ax.axhline(result.chance, color="#D55E00", ls="--", label=f"chance: {result.chance:.0%}")
-        names = list(map(_as_text, recall.index)) if len(recall) <= _MAX_NAMED_SUBJECTS else []
+        names = list(map(as_text, recall.index)) if len(recall) <= _MAX_NAMED_SUBJECTS else []
         ax.set_xticks(range(len(names)), names, rotation=90, fontsize="small")
         ax.set(xlabel="Subject", ylabel="Later windows named correctly", ylim=(0, 1.15))
         ax.set_yticks(np.linspace(0, 1, 6), [f"{percent}%" for percent in range(0, 101, 20)])
@@ -181,12 +181,12 @@ class SplitGapDisplay:
         cls, estimator: Any, X: Any, y: Any, groups: Any, *, ax: Any = None, **options: Any
     ) -> Self:
         """Run :func:`~skepd.diagnostics.split_gap` with `options`, and plot on `ax`."""
-        _pyplot()
+        pyplot()
         return cls(split_gap(estimator, X, y, groups, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on the matplotlib Axes `ax`, or on a new figure, and return self."""
-        result, ax = self.result, _axes(ax)
+        result, ax = self.result, axes_or_new(ax)
         scores, (low, high) = [result.random_score, result.subject_score], result.interval
         ax.axhline(scores[0], color="0.6", linestyle=":")
         (self.line_,) = ax.plot([0, 1], scores, "o", color="#0072B2")
@@ -194,23 +194,8 @@ class SplitGapDisplay:
         for place, score in enumerate(scores):
             ax.annotate(f"{score:.3f}", (place, score), xytext=(8, 4), textcoords="offset points")
         ax.set_xticks([0, 1], ["Random splits", "Unseen subjects"])
-        ax.set(xlim=(-0.5, 1.5), ylabel=_as_text(result.scoring))
+        ax.set(xlim=(-0.5, 1.5), ylabel=as_text(result.scoring))
         ax.margins(y=0.12)
         ax.set_title(f"Gap {result.gap:.3f} (95%: {low:.3f} to {high:.3f})")
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _pyplot() -> Any:
-    """Called before the training too, so that a missing extra costs no work."""
-    with needs_extra("plot"):
-        from matplotlib import pyplot
-    return pyplot
-
-
-def _axes(ax: Any) -> Any:
-    return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
-
-
-def _as_text(value: Any) -> str:
-    return str(value).replace("$", r"\$")

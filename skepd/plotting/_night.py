@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from skepd._extras import needs_extra
 from skepd.ecg import ECGWindowizer
 from skepd.ecg._nights import AnyPath, Night, match_nights, open_recording, record_name
 from skepd.ecg._window_table import check_no_overlap, check_rows_match, with_labels
+from skepd.plotting._canvas import pyplot
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 _COLOURS = ["#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442"]
@@ -157,8 +157,7 @@ class NightDisplay:
         -------
         display : NightDisplay
         """
-        with needs_extra("plot"):
-            import matplotlib.pyplot as plt
+        plt = pyplot()
 
         n_rows = len(self.signals) + 1 + (self.confidence is not None)
         if figure is None:
