@@ -222,7 +222,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         with tqdm(total=self.n_members + fits_final, unit="fit", disable=self.verbose < 1) as bar:
             evaluation = self._evaluate(learner, data, groups, memory, int(plan_seed), bar)
-            warn_if_at_chance(evaluation.mean_proba, data)
+            warn_if_at_chance(evaluation.mean_proba, data, groups)
             posterior = infer_posterior(evaluation.mean_proba, data.labels, trusted, data.is_used)
             fitted: dict[str, Any] = {}
             if fits_final:

@@ -35,7 +35,7 @@ def issue_table(
     return pd.DataFrame(columns, index=index)
 
 
-def warn_if_at_chance(mean_proba: np.ndarray, data: TrainingSet) -> None:
+def warn_if_at_chance(mean_proba: np.ndarray, data: TrainingSet, groups: np.ndarray | None) -> None:
     """Test whether a class's held-out probability ranks its own rows above the others.
 
     Accuracy would not do: on imbalanced data, good members may always vote for the largest class.
@@ -44,11 +44,15 @@ def warn_if_at_chance(mean_proba: np.ndarray, data: TrainingSet) -> None:
     rows = rows[:: max(1, mean_proba.size // 2_000_000)]
     labels, n_rows = data.labels[rows], len(rows)
     ranks = rankdata(mean_proba[rows], axis=0) / (n_rows + 1) - 0.5
-    observed = ranks[np.arange(n_rows), labels].sum()
+    own_ranks = ranks[np.arange(n_rows), labels]
     shares = np.bincount(labels, minlength=len(data.classes)) / n_rows
     # The variance of that sum when the labels are shuffled.
     variance = np.sum(ranks**2 @ shares - (ranks @ shares) ** 2)
-    if observed <= _STANDARD_ERRORS * _CROSS_VALIDATION_SPREAD * np.sqrt(max(variance, 0)):
+    if groups is not None:
+        # Rows of one group rise and fall together, so they are worth fewer independent ones.
+        gains = own_ranks - ranks @ shares
+        variance = max(variance, np.sum(np.bincount(groups[rows], gains - gains.mean()) ** 2))
+    if own_ranks.sum() <= _STANDARD_ERRORS * _CROSS_VALIDATION_SPREAD * np.sqrt(max(variance, 0)):
         warnings.warn(
             "The members predicted held-out labels no better than chance, so the label issues, "
             "the noise estimates and the final model mean nothing. Check that X and y are in the "

@@ -48,6 +48,9 @@ class PipelineLearner(Learner):
     def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
         return self.last.scores(method, _preprocess(self.estimator, X), columns, n_classes)
 
+    def check_fitted(self, X: Any, columns: np.ndarray, n_classes: int) -> None:
+        self.last.check_fitted(_preprocess(self.estimator, X), columns, n_classes)
+
     def _fit_preprocessing(self, pipeline: Any, data: TrainingSet) -> TrainingSet:
         params = self._params_by_step(data.params)
         X, y, labels = data.X, data.classes[data.labels], data.labels

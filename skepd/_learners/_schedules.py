@@ -19,6 +19,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import Perceptron, SGDClassifier
 from sklearn.neural_network import MLPClassifier
 
+from skepd._interrupts import interruptible
 from skepd._learners._base import Observer
 from skepd._learners._clones import is_from
 
@@ -43,7 +44,8 @@ class Run:
 
     def fit(self, length: int, **params: Any) -> None:
         self.model.set_params(**{self.epoch_param: length})
-        self.model.fit(self.X, self.y, **self.fit_params, **params)
+        with interruptible():
+            self.model.fit(self.X, self.y, **self.fit_params, **params)
 
 
 Steps = Iterator[tuple[int, np.ndarray]]
@@ -120,7 +122,9 @@ def by_epoch(run: Run, observer: Observer) -> Steps:
     model.set_params(early_stopping=False, random_state=np.random.RandomState(model.random_state))
     classes = np.unique(run.y)
     for epoch in range(1, observer.checkpoints[-1] + 1):
-        model.partial_fit(run.X, run.y, classes=classes if epoch == 1 else None, **run.fit_params)
+        with interruptible():
+            known = classes if epoch == 1 else None
+            model.partial_fit(run.X, run.y, classes=known, **run.fit_params)
         if epoch in observer.checkpoints:
             yield epoch, held_out_scores(model, run.X_held)
             if epoch >= own_end:

@@ -180,6 +180,11 @@ class SkorchLearner(Learner):
         scores = getattr(self.estimator, method)(_for_prediction(self.estimator, X))
         return _as_proba(scores, n_classes) if method == "predict_proba" else scores
 
+    def check_fitted(self, X: Any, columns: np.ndarray, n_classes: int) -> None:
+        # Even a DataLoader that does not shuffle draws from the global generator.
+        with seeded_globally(0, self.estimator.device):
+            super().check_fitted(X, columns, n_classes)
+
     def _uses_engine(self, data: TrainingSet) -> bool:
         is_array = isinstance(data.X, np.ndarray) and data.X.dtype.kind in "fiub"
         return self.engine != "skorch" and is_array and not data.params

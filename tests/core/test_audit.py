@@ -1,0 +1,77 @@
+"""The default rule: the noise estimates, the label issues and trusted rows."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_blobs
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+
+from skepd import EPDClassifier, NoiseTransition, audit_labels
+from tests.doubles import Spy, numbered, small_net
+
+
+@pytest.mark.parametrize(("kind", "rate"), [("symmetric", 0), ("symmetric", 0.5), ("pair", 0.4)])
+def test_the_noise_is_recovered(kind, rate):
+    X, true = make_blobs(3000, centers=4 * np.eye(4), random_state=0)
+    noise = NoiseTransition(kind, rate, random_state=0)
+    given = noise.fit_transform(true)
+    model = EPDClassifier(LogisticRegression(), random_state=0).fit(X, given)
+    assert model.noise_rate_ == pytest.approx(rate, abs=0.03)
+    assert_allclose(model.noise_transition_, noise.matrix_, atol=0.06)
+    assert np.mean(model.label_issues().suggested_label == true) > 0.95
+
+
+def test_overlap_between_classes_is_not_called_noise():
+    X, y = make_blobs(3000, centers=[[0], [2.5]], random_state=0)
+    model = EPDClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    assert np.mean(model.evaluation_proba_.argmax(axis=1) != y) > 0.09
+    assert model.label_issues().is_issue.mean() < 0.02
+
+
+def test_an_audit_is_label_issues_without_the_final_fit(blobs):
+    X, given, true = blobs
+    issues = audit_labels(LogisticRegression(), X, given, random_state=0)
+    model = EPDClassifier(LogisticRegression(), random_state=0)
+    pd.testing.assert_frame_equal(issues, audit_labels(model, X, given))
+    pd.testing.assert_frame_equal(issues, model.fit(X, given).label_issues())
+    assert list(issues) == ["given_label", "suggested_label", "label_quality", "is_issue"]
+    assert np.mean(issues.is_issue == (given != true)) > 0.98
+    audit_labels(Spy(), numbered(given), given, n_members=3)
+    assert len(Spy.log) == 3
+
+
+@pytest.mark.parametrize("rule", ["auto", "votes", "blend", "threshold", "filter"])
+@pytest.mark.parametrize("estimator", [LogisticRegression(), small_net()], ids=["sklearn", "net"])
+def test_trusted_rows_keep_their_label_at_full_weight(blobs, estimator, rule):
+    X, given, true = blobs
+    trusted = (given != true) & (np.arange(len(X)) < 100)
+    model = EPDClassifier(estimator, 3, targets=rule, random_state=0).fit(X, given, trusted=trusted)
+    issues = model.label_issues()
+    assert_array_equal(model.targets_[trusted], np.eye(3)[given[trusted]])
+    assert (model.sample_weight_[trusted] == 1).all()
+    assert (issues.label_quality[trusted] == 1).all()
+    assert not issues.is_issue[trusted].any()
+    assert issues.is_issue[(given != true) & ~trusted].mean() > 0.9
+
+
+@pytest.mark.parametrize("distance", [2, 3, 6])
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(), HistGradientBoostingClassifier(max_iter=16)], ids=str
+)
+def test_a_rare_class_is_not_flagged_for_being_rare(estimator, distance):
+    X, y = make_blobs([2000, 40], centers=[[0, 0], [distance, 0]], random_state=0)
+    issues = audit_labels(estimator, X, y, n_members=6, random_state=0)
+    assert issues.is_issue[y == 1].mean() <= 0.1
+
+
+def test_members_that_learn_raise_no_warning_on_imbalanced_data():
+    X, y = make_blobs([2000, 60], centers=[[0], [1]], random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model = EPDClassifier(GaussianNB(), random_state=0).fit(X, y)
+    assert model.evaluation_proba_[:, 1].mean() < 0.005

@@ -1,0 +1,169 @@
+"""Soft targets for skorch nets, and the engines against skorch itself."""
+
+import random
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone
+from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier, callbacks
+from skorch.dataset import ValidSplit
+from torch import nn
+
+from skepd import EPDClassifier
+from skepd._holdout import plan_members
+from skepd._learners import make_learner
+from skepd._member import Course, train_members
+from skepd._rows import TrainingSet
+from tests.doubles import Dense, small_net
+
+FULL_BATCH = {"optimizer": torch.optim.Adam, "lr": 0.05, "max_epochs": 120, "train_split": None}
+CRITERIA = {
+    "cross-entropy": NeuralNetClassifier(Dense, module__n_out=2, criterion=nn.CrossEntropyLoss),
+    "nll": NeuralNetClassifier(Dense, module__n_out=2, module__head=partial(nn.Softmax, -1)),
+    "binary": NeuralNetBinaryClassifier(Dense, module__n_out=1),
+}
+
+
+class OwnLoss(nn.CrossEntropyLoss):
+    pass
+
+
+class OwnNet(NeuralNetClassifier):
+    pass
+
+
+class Branching(Dense):
+    def forward(self, X):
+        return super().forward(X if X.abs().sum() > 0 else -X)
+
+
+class Viewing(nn.Module):
+    """Its view of the convolution's output fails in the channels-last layout."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.output = nn.Conv2d(2, 4, 2, padding=1), nn.Linear(16, 3)
+
+    def forward(self, X):
+        return self.output(self.convolution(X[:, :, None, None]).view(len(X), -1))
+
+
+def training_set(blobs):
+    return TrainingSet(blobs[0], blobs[1], np.arange(3))
+
+
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+@pytest.mark.parametrize("name", CRITERIA)
+def test_a_net_converges_to_the_weighted_mean_of_its_soft_targets(name, engine):
+    net = clone(CRITERIA[name]).set_params(**FULL_BATCH)
+    X = np.array([[0, 0], [0, 0], [1, 1]], dtype=np.float32)
+    targets, weights = np.array([[0.2, 0.8], [0.6, 0.4], [0.9, 0.1]]), np.array([3.0, 1.0, 1.0])
+    data = TrainingSet(X, targets.argmax(axis=1), np.arange(2), weights, targets=targets)
+    fitted, _ = make_learner(net, engine=engine).fit(data, 0)
+    assert_allclose(fitted.predict_proba(X)[:, 0], [0.3, 0.3, 0.9], atol=0.01)
+    assert type(fitted.criterion_) is net.criterion
+    assert not {"notify", "get_loss", "get_iterator"} & set(vars(fitted))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"criterion__weight": torch.tensor([1.0, 2, 5]), "criterion__label_smoothing": 0.1},
+        {"optimizer": torch.optim.SGD, "optimizer__momentum": 0.9, "module__norm": True},
+        {"optimizer": torch.optim.AdamW, "iterator_train__drop_last": True},
+    ],
+)
+def test_the_engine_takes_the_steps_that_skorch_takes(blobs, options):
+    net = small_net(iterator_train__shuffle=False, **options)
+    fast, slow = (
+        make_learner(net, engine=engine).fit(training_set(blobs), 0)[0]
+        for engine in ("auto", "skorch")
+    )
+    assert (fast.history[-1, "batches"], len(slow.history[-1, "batches"]) > 0) == ([], True)
+    assert_allclose(fast.predict_proba(blobs[0]), slow.predict_proba(blobs[0]), atol=1e-4)
+    assert_allclose(fast.history[:, "train_loss"], slow.history[:, "train_loss"], atol=1e-4)
+
+
+@pytest.mark.parametrize("norm", [False, True])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_stacked_member_matches_one_trained_alone(blobs, norm, grouped):
+    learner = make_learner(small_net(module__norm=norm, lr=0.01))
+    data = learner.prepare(training_set(blobs))
+    assert learner.engine == "stacked torch"
+    # Uneven groups give the members different numbers of rows and of batches.
+    groups = np.sqrt(np.arange(240) / 7).astype(int) if grouped else None
+    members, course = list(plan_members(data.labels, groups, 4, 1 / 3, 0)), Course((1, 3, 5))
+    for member, stacked in zip(members, train_members(learner, data, members, course), strict=True):
+        alone = train_members(learner, data, [member], course)[0]
+        assert_allclose(stacked.proba[0], alone.proba[0], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("net", "engine"),
+    [
+        (small_net(module__dropout=0.1), "stacked torch"),
+        (small_net(Branching), "torch"),
+        (small_net(Viewing), "torch"),
+        (small_net(callbacks=[callbacks.GradientNormClipping(1)]), "skorch"),
+        (small_net(criterion=OwnLoss), "skorch"),
+        (OwnNet(**small_net().get_params(deep=False)), "skorch"),
+    ],
+    ids=["dropout", "no vmap", "view", "callback", "own loss", "subclass"],
+)
+def test_what_an_engine_cannot_reproduce_takes_a_slower_one(blobs, capsys, net, engine):
+    X, given, true = blobs
+    model = EPDClassifier(net, 3, random_state=0, verbose=1).fit(X, given)
+    assert f"({engine} engine)" in capsys.readouterr().err
+    assert model.score(X, true) > 0.95
+
+
+def test_checkpoints_and_early_stopping_belong_to_the_final_fit(blobs, tmp_path, monkeypatch):
+    saved = []
+    monkeypatch.setattr(callbacks.Checkpoint, "save_model", lambda _, net: saved.append(id(net)))
+    watchers = [callbacks.Checkpoint(dirname=str(tmp_path)), callbacks.EarlyStopping()]
+    net = small_net(train_split=ValidSplit(5), callbacks=watchers)
+    model = EPDClassifier(net, 3, random_state=0).fit(*blobs[:2])
+    assert set(saved) == {id(model.estimator_)}
+    assert "valid_loss" in model.estimator_.history[-1]
+
+
+def test_a_trained_module_instance_is_a_leak_worth_a_warning(blobs):
+    net = small_net(Dense()).fit(*blobs[:2])
+    weights = net.module_[1].weight.clone()
+    with pytest.warns(UserWarning, match="already trained"):
+        EPDClassifier(net, 3).fit(*blobs[:2])
+    assert torch.equal(net.module_[1].weight, weights)
+
+
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+def test_one_seed_fixes_the_result_and_leaves_global_states_alone(blobs, engine):
+    def states():
+        numpy_state = np.random.get_state()  # noqa: NPY002
+        return (
+            random.getstate(),
+            numpy_state[1].tolist(),
+            numpy_state[2],
+            torch.get_rng_state().tolist(),
+        )
+
+    net, before = small_net(module__dropout=0.3, max_epochs=2), states()
+    first, again, other = (
+        EPDClassifier(net, 3, engine=engine, random_state=seed).fit(*blobs[:2])
+        for seed in (0, 0, 1)
+    )
+    assert states() == before
+    assert not net.initialized_
+    assert_array_equal(first.predict_proba(blobs[0]), again.predict_proba(blobs[0]))
+    assert not np.allclose(first.targets_, other.targets_)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+def test_cuda(blobs, engine):
+    X, given, true = blobs
+    model = EPDClassifier(small_net(device="cuda"), engine=engine, n_jobs=2, random_state=0)
+    assert model.fit(X, given).score(X, true) > 0.95
