@@ -120,7 +120,8 @@ class SuspectImagesDisplay:
             figure = pyplot().figure(figsize=(10, 1.9 * n_rows), layout="constrained")
         if not pictures:
             figure.text(0.5, 0.5, "No label is flagged.", ha="center")
-        self.axes_, self.figure_ = [], figure
+        self.axes_: list[Any] = []
+        self.figure_ = figure
         for picture, issue in zip(pictures, self.issues.iloc[rows].itertuples(), strict=True):
             ax = figure.add_subplot(n_rows, _IMAGES_PER_ROW, len(self.axes_) + 1)
             ax.imshow(picture, cmap="gray")
