@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test docs install-check
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -11,6 +11,12 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
+
+install-check: .venv/installed
+	$(BIN)/python .ci/install_check.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

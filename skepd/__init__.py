@@ -12,3 +12,6 @@ __all__ = [
     "NoisyLabelClassifier",
     "audit_labels",
 ]
+
+# Pickles name a class by its module, and must outlive any move of the private files.
+EPDClassifier.__module__ = __name__

@@ -20,20 +20,20 @@ def audit_labels(
 ) -> pd.DataFrame:
     """Find the labels that are probably wrong, and suggest others.
 
-    This is :meth:`EPDClassifier.label_issues` without the final fit.
+    This is ``EPDClassifier.label_issues`` without the final fit.
 
     Parameters
     ----------
     estimator : classifier or None
-        The base estimator of the members, or an :class:`EPDClassifier` whose settings to use.
+        The base estimator of the members, or an ``EPDClassifier`` whose settings to use.
     X : array-like, sparse matrix, DataFrame, list, dict of arrays or torch Dataset
         Anything that the estimator takes, with one entry per row.
     y : array-like of shape (n_samples,)
         The given labels.
     sample_weight, groups, trusted : array-like of shape (n_samples,), default=None
-        As in :meth:`EPDClassifier.fit`.
+        As in ``EPDClassifier.fit``.
     **options : dict
-        Parameters of :class:`EPDClassifier`, such as ``n_members``, ``n_jobs`` and
+        Parameters of ``EPDClassifier``, such as ``n_members``, ``n_jobs`` and
         ``random_state``.
 
     Returns

@@ -295,7 +295,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @_final_model_has("predict_proba")
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of :meth:`predict_proba`."""
+        """The logarithm of ``predict_proba``."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 

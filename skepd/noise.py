@@ -25,8 +25,8 @@ _LOOK_ALIKE_DIGITS = [(0, 8), (1, 7), (3, 5), (3, 8), (3, 9), (4, 9), (5, 8), (6
 class NoiseTransition(BaseEstimator):
     """Change labels at random, by a noise transition matrix.
 
-    Like :class:`~sklearn.preprocessing.LabelEncoder`, it works on ``y``. To corrupt the training
-    labels inside cross-validation, use :class:`NoisyLabelClassifier`, or make it a step of an
+    Like ``LabelEncoder``, it works on ``y``. To corrupt the training
+    labels inside cross-validation, use ``NoisyLabelClassifier``, or make it a step of an
     imbalanced-learn Pipeline.
 
     Parameters

@@ -28,7 +28,7 @@ _WINDOW_COLUMNS = {"record", "start_seconds", "duration_seconds"}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SubjectLeakage:
-    """What :func:`subject_leakage` found. Printing it gives a verdict.
+    """What ``subject_leakage`` found. Printing it gives a verdict.
 
     Attributes
     ----------
@@ -86,7 +86,7 @@ def subject_leakage(
     A random forest learns from the start of each subject's windows and is tested on their last
     30%, with a buffer left out in between, so that it cannot win by recognising overlapping
     signal. **Each subject's rows must be in time order**, unless `times` is given or `X` is a
-    window table of :class:`~skepd.ECGWindowizer`.
+    window table of ``ECGWindowizer``.
 
     Parameters
     ----------

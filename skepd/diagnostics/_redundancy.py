@@ -36,7 +36,7 @@ _Split = tuple[np.ndarray, Any, np.ndarray]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RedundancyCurve:
-    """What :func:`redundancy_curve` found. Printing it gives the curve and a verdict.
+    """What ``redundancy_curve`` found. Printing it gives the curve and a verdict.
 
     Attributes
     ----------

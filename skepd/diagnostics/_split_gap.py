@@ -28,7 +28,7 @@ _MAX_JACKKNIFE_BLOCKS = 100
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SplitGap:
-    """What :func:`split_gap` found. Printing it gives a verdict.
+    """What ``split_gap`` found. Printing it gives a verdict.
 
     Attributes
     ----------

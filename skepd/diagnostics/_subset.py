@@ -49,10 +49,10 @@ def representative_subset(
     fraction : float
         The share of the rows to choose.
     estimator : fitted estimator, default=None
-        Measure distances on this model's hidden features, as :func:`subject_leakage` finds them,
+        Measure distances on this model's hidden features, as ``subject_leakage`` finds them,
         or on this transformer's output. None: on `X` itself.
     layer : str, default=None
-        The layer or Pipeline step whose output to use, as in :func:`subject_leakage`.
+        The layer or Pipeline step whose output to use, as in ``subject_leakage``.
     n_jobs : int, default=None
         Classes to cluster in parallel.
     random_state : int, RandomState instance or None, default=None

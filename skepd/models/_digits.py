@@ -43,7 +43,7 @@ class MNISTNet(nn.Module):
 
 
 class SVHNNet(nn.Module):
-    """The EPD paper's SVHN network: a wider :class:`MNISTNet` with batch normalisation.
+    """The EPD paper's SVHN network: a wider ``MNISTNet`` with batch normalisation.
 
     It takes grey images of shape (n, 1, 28, 28), (n, 28, 28) or (n, 784), and returns logits.
 

@@ -18,7 +18,7 @@ def make_net(module: Any, **skorch_options: Any) -> NeuralNetClassifier:
         Prefer the class: skorch never initialises an instance again, so all its copies start
         from the same weights.
     **skorch_options : dict
-        Any argument of :class:`skorch.NeuralNetClassifier`, such as ``max_epochs`` (10 unless
+        Any argument of ``skorch.NeuralNetClassifier``, such as ``max_epochs`` (10 unless
         given), ``device`` or ``module__n_classes``. They override the settings above.
 
     Returns

@@ -26,7 +26,7 @@ class RedundancyCurveDisplay:
     Parameters
     ----------
     result : RedundancyCurve
-        From :func:`~skepd.diagnostics.redundancy_curve`.
+        From ``redundancy_curve``.
 
     Attributes
     ----------
@@ -52,7 +52,7 @@ class RedundancyCurveDisplay:
     def from_estimator(
         cls, estimator: Any, X: Any, y: Any, *, ax: Any = None, **options: Any
     ) -> Self:
-        """Run :func:`~skepd.diagnostics.redundancy_curve` with `options`, and plot on `ax`."""
+        """Run ``redundancy_curve`` with `options`, and plot on `ax`."""
         pyplot()
         return cls(redundancy_curve(estimator, X, y, **options)).plot(ax)
 
@@ -100,7 +100,7 @@ class SubjectLeakageDisplay:
     Parameters
     ----------
     result : SubjectLeakage
-        From :func:`~skepd.diagnostics.subject_leakage`.
+        From ``subject_leakage``.
 
     Attributes
     ----------
@@ -125,7 +125,7 @@ class SubjectLeakageDisplay:
     def from_estimator(
         cls, estimator: Any, X: Any, groups: Any, *, ax: Any = None, **options: Any
     ) -> Self:
-        """Run :func:`~skepd.diagnostics.subject_leakage` with `options`, and plot on `ax`."""
+        """Run ``subject_leakage`` with `options`, and plot on `ax`."""
         pyplot()
         return cls(subject_leakage(estimator, X, groups, **options)).plot(ax)
 
@@ -153,7 +153,7 @@ class SplitGapDisplay:
     Parameters
     ----------
     result : SplitGap
-        From :func:`~skepd.diagnostics.split_gap`.
+        From ``split_gap``.
 
     Attributes
     ----------
@@ -180,7 +180,7 @@ class SplitGapDisplay:
     def from_estimator(
         cls, estimator: Any, X: Any, y: Any, groups: Any, *, ax: Any = None, **options: Any
     ) -> Self:
-        """Run :func:`~skepd.diagnostics.split_gap` with `options`, and plot on `ax`."""
+        """Run ``split_gap`` with `options`, and plot on `ax`."""
         pyplot()
         return cls(split_gap(estimator, X, y, groups, **options)).plot(ax)
 

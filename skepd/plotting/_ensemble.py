@@ -45,7 +45,7 @@ class EpochCurveDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Plot a fitted :class:`~skepd.EPDClassifier`, or a Pipeline that ends in one."""
+        """Plot a fitted ``EPDClassifier``, or a Pipeline that ends in one."""
         model = fitted_epd(estimator)
         if model.member_epochs_ is None:
             raise ValueError(
@@ -102,7 +102,7 @@ class NoiseMatrixDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Plot a fitted :class:`~skepd.EPDClassifier`, or a Pipeline that ends in one."""
+        """Plot a fitted ``EPDClassifier``, or a Pipeline that ends in one."""
         model = fitted_epd(estimator)
         return cls(model.noise_transition_, model.classes_).plot(ax)
 

@@ -20,7 +20,7 @@ class LabelQualityDisplay:
     Parameters
     ----------
     issues : DataFrame
-        From :meth:`~skepd.EPDClassifier.label_issues` or :func:`~skepd.audit_labels`.
+        From ``label_issues`` or ``audit_labels``.
 
     Attributes
     ----------
@@ -42,7 +42,7 @@ class LabelQualityDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Plot a fitted :class:`~skepd.EPDClassifier`, or a Pipeline that ends in one."""
+        """Plot a fitted ``EPDClassifier``, or a Pipeline that ends in one."""
         return cls(fitted_epd(estimator).label_issues()).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -67,8 +67,8 @@ class SuspectImagesDisplay:
     Parameters
     ----------
     issues : DataFrame
-        The whole table from :meth:`~skepd.EPDClassifier.label_issues` or
-        :func:`~skepd.audit_labels`, in its own order.
+        The whole table from ``label_issues`` or
+        ``audit_labels``, in its own order.
     images : array-like
         The image of each row, in the same order: (n, height, width), with 1, 3 or 4 channels
         first or last, or none.
@@ -99,7 +99,7 @@ class SuspectImagesDisplay:
     def from_estimator(
         cls, estimator: Any, images: Any, *, n_images: int = 12, figure: Any = None
     ) -> Self:
-        """Plot a fitted :class:`~skepd.EPDClassifier`, or a Pipeline that ends in one."""
+        """Plot a fitted ``EPDClassifier``, or a Pipeline that ends in one."""
         return cls(fitted_epd(estimator).label_issues(), images).plot(figure, n_images=n_images)
 
     def plot(self, figure: Any = None, *, n_images: int = 12) -> Self:

@@ -1,0 +1,97 @@
+"""Install the committed skepd as users do, in new environments outside the checkout."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+MAIN_JOB = """
+from importlib.resources import files
+from sklearn.datasets import load_digits
+from skepd import EPDClassifier, NoiseTransition
+from sklearn.linear_model import LogisticRegression
+assert files("skepd").joinpath("py.typed").is_file()
+X, y = load_digits(return_X_y=True)
+X, given = X.astype("float32") / 16, NoiseTransition(rate=0.3, random_state=0).fit_transform(y)
+model = EPDClassifier(LogisticRegression(C=0.1), 3, random_state=0).fit(X, given)
+assert model.score(X, y) > 0.9
+"""
+USES = {
+    "torch": """
+from skepd.models import ApneaNet, make_net
+EPDClassifier(make_net(ApneaNet, module__n_classes=10, max_epochs=2), 3).fit(X, y)
+""",
+    "ecg": """
+from pathlib import Path
+from skepd.ecg import ECGWindowizer, export_labels
+Path("night.hea").write_text("night 1 100 12000\\nnight.dat 16 200 16 0 0 0 0 ECG\\n")
+Path("night.dat").write_bytes(bytes(24000))
+windowizer = ECGWindowizer(["ECG", "RR"], beats="detect")
+windows = windowizer.list_windows("night")
+assert windowizer.fit_transform(windows).shape == (2, 2, 60)
+export_labels(windows, ["a", "b"], "out", format="edf")
+""",
+    "plot": """
+from skepd.plotting import NoiseMatrixDisplay
+NoiseMatrixDisplay.from_estimator(model).figure_.savefig("noise.png")
+""",
+    "dask": """
+import joblib, dask.distributed
+with dask.distributed.Client(processes=False, dashboard_address=None):
+    with joblib.parallel_config(backend="dask"):
+        model.set_params(n_jobs=2).fit(X, given)
+""",
+}
+
+
+def run(*command, cwd=None):
+    subprocess.run(command, cwd=cwd, check=True)
+
+
+def install(folder, *requirements):
+    python = folder / "venv" / "bin" / "python"
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
+    pip = (sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile")
+    run(*pip, "--constraint", ROOT / "constraints.txt", *requirements)
+    return python
+
+
+def check(requirement, extra=None):
+    with tempfile.TemporaryDirectory() as folder:
+        python = install(Path(folder), requirement)
+        run(python, "-c", MAIN_JOB + USES.get(extra, ""), cwd=folder)
+        for missing in () if extra else ("torch", "ecg", "plot"):
+            code = MAIN_JOB + USES[missing]
+            error = subprocess.run([python, "-c", code], cwd=folder, capture_output=True).stderr
+            assert f"skepd's '{missing}' extra".encode() in error, error
+    print(f"ok: {requirement}", flush=True)
+
+
+def check_oldest(wheel):
+    """The whole test suite, on the first release series that each lower bound admits."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [each for extra in USES for each in project["optional-dependencies"][extra]]
+    pins = [re.sub(r">=([\d.]+).*", r"==\1.*", each) for each in project["dependencies"] + extras]
+    with tempfile.TemporaryDirectory() as folder:
+        run(install(Path(folder), f"{wheel}[all,dev]", *pins), "-m", "pytest", "-q", cwd=ROOT)
+
+
+def main(names):
+    with tempfile.TemporaryDirectory() as folder:
+        url = f"git+{ROOT.as_uri()}"
+        run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, url)
+        wheel = next(Path(folder).glob("*.whl"))
+        for name in names or ["wheel", "git", *USES, "oldest"]:
+            if name == "oldest":
+                check_oldest(wheel)
+            elif name in USES:
+                check(f"{wheel}[{name}]", name)
+            else:
+                check({"wheel": str(wheel), "git": url}[name])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
