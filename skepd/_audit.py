@@ -1,9 +1,9 @@
 """A label audit without a final model."""
 
+from copy import deepcopy
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
 from skepd._classifier import EPDClassifier
 
@@ -55,6 +55,7 @@ def audit_labels(
        given_label  suggested_label
     7            2                0
     """
-    epd = clone(estimator) if isinstance(estimator, EPDClassifier) else EPDClassifier(estimator)
-    epd.set_params(**options)
+    given = estimator if isinstance(estimator, EPDClassifier) else EPDClassifier(estimator)
+    # Not a clone, which would hide that a net has been trained already.
+    epd = type(given)(**deepcopy(given.get_params(deep=False))).set_params(**options)
     return epd._fit(X, y, sample_weight, groups, trusted, {}, fits_final=False).label_issues()

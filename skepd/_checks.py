@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_memory, column_or_1d, validate_data
@@ -68,7 +69,11 @@ def check_classifier(name: str, estimator: Any) -> None:
             f"LogisticRegression() or skepd.models.make_net(module); got {estimator!r}."
         )
     tags = get_tags(estimator)
-    if tags.estimator_type not in ("classifier", None) or not hasattr(estimator, "predict"):
+    if isinstance(estimator, FrozenEstimator):
+        raise ValueError(f"{name} is frozen, but skepd has to train it. Pass the estimator itself.")
+    if tags.estimator_type != "classifier" and (
+        tags.estimator_type or not hasattr(estimator, "predict")
+    ):
         raise ValueError(f"{name} must be a classifier; got {type(estimator).__name__}.")
     if tags.input_tags.pairwise:
         raise ValueError(
@@ -130,6 +135,7 @@ def check_groups(groups: Any, n_rows: int, eval_fraction: float) -> np.ndarray |
     """The groups, numbered from 0."""
     if groups is None:
         return None
+    groups = _keeping_gaps(groups)
     codes, names = pd.factorize(_one_per_row("groups", groups, n_rows), sort=True)
     if (codes < 0).any():
         raise ValueError(
@@ -159,8 +165,7 @@ def check_trusted(trusted: Any, n_rows: int) -> np.ndarray:
 
 
 def _encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    # NumPy would turn a NaN in a list of strings into the class "nan".
-    is_missing = pd.isna(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None))
+    is_missing = pd.isna(_keeping_gaps(y))
     values = np.asarray(y)
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(
@@ -190,6 +195,11 @@ def _encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         check_classification_targets(values)
     labels, classes = pd.factorize(values, sort=True)
     return np.asarray(classes, dtype=values.dtype), labels
+
+
+def _keeping_gaps(values: Any) -> np.ndarray:
+    """NumPy would turn a NaN in a list of strings into the text "nan"."""
+    return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -17,13 +17,15 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from tqdm.auto import tqdm
 
 from skepd import _checks
+from skepd._caveats import warn_of_caveats
 from skepd._ensemble import Ensemble, Evaluation
 from skepd._holdout import members_per_partition, plan_members
 from skepd._interrupts import interruptible
-from skepd._issues import issue_table, row_index, warn_if_at_chance
+from skepd._issues import issue_table, row_index
 from skepd._learners import Learner, make_learner
 from skepd._posterior import infer_posterior
 from skepd._rows import TrainingSet, as_indexable, take_rows
+from skepd._seeding import numpy_seeded
 from skepd._targets import final_targets, top_class
 from skepd._workers import Workers
 
@@ -86,8 +88,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     estimator_ : classifier
-        The final model, a plain object of its own class. A skorch net or an XGBoost model
-        predicts indices into ``classes_``.
+        The final model, a plain object of its own class. A skorch net predicts indices into
+        ``classes_``, and an XGBoost model into those that were not voted out.
     evaluation_proba_ : ndarray of shape (n_samples, n_classes)
         Each class's share of the votes on each row (Algorithm 1), whatever ``targets`` is.
     n_votes_ : ndarray of shape (n_samples,)
@@ -105,7 +107,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     noise_transition_ : ndarray of shape (n_classes, n_classes)
         The estimated probability that a row of true class i is given label j.
     noise_rate_ : float
-        The estimated share of wrong labels.
+        The estimated share of wrong labels. Overlap between the classes adds to it.
     n_features_in_ : int
         The number of columns of X, where it has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -222,8 +224,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         with tqdm(total=self.n_members + fits_final, unit="fit", disable=self.verbose < 1) as bar:
             evaluation = self._evaluate(learner, data, groups, memory, int(plan_seed), bar)
-            warn_if_at_chance(evaluation.mean_proba, data, groups)
             posterior = infer_posterior(evaluation.mean_proba, data.labels, trusted, data.is_used)
+            warn_of_caveats(evaluation.mean_proba, posterior, data, groups)
             fitted: dict[str, Any] = {}
             if fits_final:
                 bar.set_description(f"{bar.desc.removesuffix(': ')}, final fit")
@@ -236,8 +238,12 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     self.thresholds,
                     final_learner.takes_soft_targets,
                 )
-                final_data = replace(data, params=final_params).retarget(
-                    top_class(targets, data.labels), targets, weights
+                final_data = replace(
+                    data,
+                    labels=top_class(targets, data.labels),
+                    targets=targets,
+                    weights=weights,
+                    params=final_params,
                 )
                 fitted = _fit_final(final_learner, final_data, int(final_seed))
                 fitted |= {"targets_": targets, "sample_weight_": weights}
@@ -256,7 +262,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.member_epochs_ = evaluation.epochs
         self.epoch_curve_ = evaluation.curve
         self.noise_transition_ = posterior.transition
-        self.noise_rate_ = float(np.mean(1 - posterior.quality, where=data.is_used))
+        self.noise_rate_ = posterior.noise_rate
         self._given_labels = data.labels
         self._suggested_labels = top_class(posterior.proba, data.labels)
         self._label_quality = posterior.quality
@@ -376,7 +382,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def _fit_final(learner: Learner, data: TrainingSet, seed: int) -> dict[str, Any]:
-    with interruptible():
+    with interruptible(), numpy_seeded(seed):
         model, columns = learner.fit(data, seed)
     first_rows = take_rows(data.X, np.arange(min(len(data), 8)))
     make_learner(model, None).check_fitted(first_rows, columns, len(data.classes))

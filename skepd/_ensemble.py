@@ -11,7 +11,7 @@ from scipy.special import entr
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from skepd._epochs import best_checkpoint, checkpoints_up_to
+from skepd._epochs import best_checkpoint, checkpoints_up_to, log_losses
 from skepd._holdout import Member
 from skepd._member import Ballot, Course
 from skepd._rows import TrainingSet
@@ -89,10 +89,9 @@ class Ensemble:
     def _after_pilot(self, checkpoints: tuple[int, ...]) -> Evaluation:
         pilots = list(self._run(self.n_pilots, Course(checkpoints, "pilot")))
         checkpoints = checkpoints[: max(len(ballot.votes) for ballot in pilots)]
-        curve = _curve(
-            checkpoints, [self._measure_pilots(pilots, at) for at in range(len(checkpoints))]
-        )
-        best = best_checkpoint(curve["agreement"])
+        measures = np.array([self._measure_pilots(pilots, at) for at in range(len(checkpoints))])
+        curve = _curve(checkpoints, measures[:, :2])
+        best = best_checkpoint(curve["agreement"], measures[:, 2], self.data.is_used.sum())
         tally = _Tally(self.data)
         while pilots:
             tally.add(pilots.pop(0), best)
@@ -109,19 +108,18 @@ class Ensemble:
         best = int(np.argmin(curve["entropy"]))
         return tallies[best].evaluation(checkpoints[best], curve)
 
-    def _measure_pilots(self, pilots: list[Ballot], at: int) -> tuple[float, float]:
-        """One vote per row has no entropy, so that of the probabilities stands in for it."""
-        entropy, agrees, rows = [], [], []
+    def _measure_pilots(self, pilots: list[Ballot], at: int) -> list[float]:
+        """Entropy, agreement and loss. One vote has no entropy, so the probabilities' stands in."""
+        entropy, agrees, loss, rows = [], [], [], []
         for ballot in pilots:
             last = min(at, len(ballot.votes) - 1)
             entropy.append(entr(ballot.proba[last]).sum(axis=1))
-            agrees.append(ballot.votes[last] == self.data.labels[ballot.held_out])
+            labels = self.data.labels[ballot.held_out]
+            agrees.append(ballot.votes[last] == labels)
+            loss.append(log_losses(ballot.proba[last], labels))
             rows.append(ballot.held_out)
         weights = None if self.data.weights is None else self.data.weights[np.concatenate(rows)]
-        return (
-            np.average(np.concatenate(entropy), weights=weights),
-            np.average(np.concatenate(agrees), weights=weights),
-        )
+        return [np.average(np.concatenate(x), weights=weights) for x in (entropy, agrees, loss)]
 
     def _run(self, n_members: int, course: Course) -> Iterator[Ballot]:
         for ballot in self.workers.run(islice(self.members, n_members), n_members, course):
@@ -129,6 +127,6 @@ class Ensemble:
             yield ballot
 
 
-def _curve(epochs: Iterable[int], measures: list[tuple[float, float]]) -> dict[str, np.ndarray]:
+def _curve(epochs: Iterable[int], measures: Any) -> dict[str, np.ndarray]:
     entropy, agreement = np.array(measures, dtype=float).reshape(-1, 2).T
     return {"epochs": np.array(epochs, dtype=int), "entropy": entropy, "agreement": agreement}

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-# Held-out log loss has to fall by this much, in nats, to count as progress.
+# Progress is a gain of this much in agreement or, in nats, in held-out log loss...
 _PROGRESS = 0.002
+# ...or this share of all the fall in loss so far, which lets a slow learner go on.
+_SHARE_OF_THE_FALL = 0.1
+# Keeps one confidently contradicted label from dominating the log loss.
+_SMALLEST_PROBA = 1e-3
 
 
 def checkpoints_up_to(length: int) -> tuple[int, ...]:
@@ -24,9 +28,20 @@ def has_peaked(epochs: Sequence[int], agreement: Sequence[float], loss: Sequence
     if n_early < 2:
         return False
     agrees_more = agreement[-1] > max(agreement[:n_early]) + _PROGRESS
-    return not agrees_more and min(loss[n_early:]) > min(loss[:n_early]) - _PROGRESS
+    needed = min(_PROGRESS, _SHARE_OF_THE_FALL * (loss[0] - min(loss)))
+    return not agrees_more and min(loss[:n_early]) - min(loss[n_early:]) <= needed
 
 
-def best_checkpoint(agreement: np.ndarray) -> int:
-    padded = np.pad(agreement, 1, mode="edge")
-    return int(np.argmax(np.convolve(padded, [1, 2, 1], mode="valid")))
+def best_checkpoint(agreement: np.ndarray, loss: np.ndarray, n_rows: int) -> int:
+    """The least loss among the checkpoints within a standard error of the best agreement.
+
+    On imbalanced data, members that have learned nothing agree as often as any.
+    """
+    smooth = np.convolve(np.pad(agreement, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid")
+    best = min(smooth.max(), 1)
+    is_tied = smooth >= best - np.sqrt(best * (1 - best) / n_rows)
+    return int(np.argmin(np.where(is_tied, loss, np.inf)))
+
+
+def log_losses(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(proba[np.arange(len(labels)), labels], _SMALLEST_PROBA))

@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from pathlib import Path
+from pickle import PicklingError
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -13,15 +14,15 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 def fingerprint(value: Any) -> str:
-    return _Hasher().hash(value)
+    return _Hasher(set()).hash(value)
 
 
 class _Hasher(NumpyHasher):
     """joblib's hash names a class or function, and so misses a notebook cell that was edited."""
 
-    def __init__(self) -> None:
+    def __init__(self, described: set[int]) -> None:
         super().__init__(coerce_mmap=True)
-        self._described: set[int] = set()
+        self._described = described
 
     def save(self, obj: Any) -> None:
         torch = sys.modules.get("torch")
@@ -54,19 +55,8 @@ class _Hasher(NumpyHasher):
             return (*name, str(getattr(package, "__version__", "")))
         if isinstance(code, type):
             members = {key: _unwrap(value) for key, value in vars(code).items()}
-            plain = FunctionType | int | float | str | tuple | list | type
-            return (
-                *name,
-                code.__bases__,
-                {
-                    key: value
-                    for key, value in members.items()
-                    if isinstance(value, plain) and key not in ("__doc__", "__slotnames__")
-                },
-            )
-        used = {
-            key: code.__globals__[key] for key in _names(code.__code__) & code.__globals__.keys()
-        }
+            return (*name, code.__bases__, self._digests(members))
+        names = _names(code.__code__)
         cells = [cell.cell_contents for cell in code.__closure__ or ()]
         defaults = (code.__defaults__, code.__kwdefaults__)
         return (
@@ -74,8 +64,27 @@ class _Hasher(NumpyHasher):
             code.__code__,
             defaults,
             cells,
-            {k: v for k, v in used.items() if _is_setting(v)},
+            self._digests(_used(code.__globals__, names)),
         )
+
+    def _digests(self, values: dict[str, Any]) -> dict[str, str]:
+        digests = {}
+        for key in sorted(values.keys() - {"__doc__", "__slotnames__"}):
+            try:
+                digests[key] = _Hasher(self._described).hash(values[key])
+            except (TypeError, PicklingError):  # a lock or an open file, which shapes no model
+                digests[key] = type(values[key]).__name__
+        return digests
+
+
+def _used(namespace: dict[str, Any], names: set[str], prefix: str = "") -> dict[str, Any]:
+    """What code with these names may read: globals, and attributes of the user's own modules."""
+    used = {}
+    for name in names & namespace.keys():
+        used[prefix + name] = value = namespace[name]
+        if isinstance(value, ModuleType) and not _is_installed(value):
+            used |= _used(vars(value), names - {name}, f"{prefix}{name}.")
+    return used
 
 
 def _is_installed(module: ModuleType | None) -> bool:
@@ -97,9 +106,3 @@ def _unwrap(member: Any) -> Any:
 def _names(code: CodeType) -> set[str]:
     inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*inner)
-
-
-def _is_setting(value: Any) -> bool:
-    """Globals that shape a model, unlike loggers, locks and open files."""
-    plain = FunctionType | type | int | float | str | tuple | list | dict | set
-    return value is None or isinstance(value, plain) or hasattr(value, "shape")

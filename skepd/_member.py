@@ -6,15 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from skepd._epochs import has_peaked
+from skepd._epochs import has_peaked, log_losses
 from skepd._holdout import Member
 from skepd._interrupts import interruptible
 from skepd._learners import Learner
 from skepd._learners._base import check_proba
 from skepd._rows import TrainingSet
-
-# Keeps one confidently contradicted label from dominating the log loss.
-_SMALLEST_PROBA = 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,8 @@ class _Recorder:
         self.ballot = Ballot(member.held_out)
         self._is_pilot = course.report == "pilot"
         self._labels = data.labels[member.held_out]
+        weights = None if data.weights is None else data.weights[member.held_out]
+        self._weights = weights if weights is not None and weights.any() else None
         self._epochs: list[int] = []
         self._agreement: list[float] = []
         self._loss: list[float] = []
@@ -62,9 +61,8 @@ class _Recorder:
         ballot.proba.append(mean)
         if not self._is_pilot:
             return True
-        of_label = proba[np.arange(len(proba)), self._labels]
-        self._loss.append(-np.log(np.maximum(of_label, _SMALLEST_PROBA)).mean())
-        self._agreement.append(np.mean(ballot.votes[-1] == self._labels))
+        self._loss.append(np.average(log_losses(proba, self._labels), weights=self._weights))
+        self._agreement.append(np.average(ballot.votes[-1] == self._labels, weights=self._weights))
         return not has_peaked(self._epochs, self._agreement, self._loss)
 
 
@@ -78,5 +76,7 @@ def train_members(
     except Exception as error:
         numbers = ", ".join(str(member.number + 1) for member in members)
         error.add_note(f"This happened in member {numbers} of the ensemble, so the fit stopped.")
+        if "unknown categor" in str(error):
+            error.add_note("A member may miss a rare category: set the encoder's handle_unknown.")
         raise
     return [recorder.ballot for recorder in recorders]

@@ -26,8 +26,10 @@ _BIAS_PENALTY = 2.0
 @dataclass
 class Posterior:
     proba: np.ndarray  # (rows, classes): P(true class | x, given label)
-    quality: np.ndarray  # its entry for the given label
+    quality: np.ndarray  # its entry for the given label, or 0.5 where that cannot be judged
     transition: np.ndarray  # P(given label | true class)
+    noise_rate: float
+    unrecognised: np.ndarray  # the classes whose labels cannot be judged
 
 
 def infer_posterior(
@@ -52,11 +54,18 @@ def infer_posterior(
     joint = true_proba * _likelihood(transition, labels)
     proba = np.ascontiguousarray((joint / joint.sum(axis=0, dtype=float)).T)
     # Of a class that the members never recognise, they can only say that it is rare.
-    unrecognised = np.diag(counts) == 0
-    stands = trusted | unrecognised[labels]
+    is_unjudged = (np.diag(counts) == 0)[labels] & ~trusted
+    stands = trusted | is_unjudged
     proba[stands] = 0
     proba[stands, labels[stands]] = 1
-    return Posterior(proba, proba[np.arange(len(labels)), labels], _implied(proba, labels, is_used))
+    of_label = proba[np.arange(len(labels)), labels]
+    return Posterior(
+        proba,
+        np.where(is_unjudged, 0.5, of_label),
+        _implied(proba, labels, is_used),
+        float(np.mean(1 - of_label, where=is_used)),
+        np.unique(labels[is_unjudged & is_used]),
+    )
 
 
 def _confident_counts(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -84,17 +84,14 @@ class TrainingSet:
     def is_used(self) -> np.ndarray:
         return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
 
-    def retarget(self, labels: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Self:
-        """The rows that have weight, in the plainest form that holds these targets and weights."""
-        is_hard = np.count_nonzero(targets) == len(self)
-        is_unweighted = np.isin(weights, (0, 1)).all()
-        data = replace(
-            self,
-            labels=labels,
-            targets=None if is_hard else targets,
-            weights=None if is_unweighted else weights,
-        )
-        return data if weights.all() else data.take(np.flatnonzero(weights))
+    def used_rows(self) -> Self:
+        """The rows that have weight, in the plainest form that holds their targets and weights."""
+        data, is_used = self, self.is_used
+        if data.targets is not None and np.count_nonzero(data.targets) == len(data):
+            data = replace(data, targets=None)
+        if data.weights is not None and np.isin(data.weights, (0, 1)).all():
+            data = replace(data, weights=None)
+        return data if is_used.all() else data.take(np.flatnonzero(is_used))
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(

@@ -8,6 +8,7 @@ import numpy as np
 
 from skepd._holdout import Member
 from skepd._rows import TrainingSet, take_rows
+from skepd._seeding import numpy_seeded
 
 
 class Observer(Protocol):
@@ -54,7 +55,8 @@ class Learner(ABC):
     ) -> None:
         for member, observer in zip(members, observers, strict=True):
             train = data.take(member.training_rows(data.is_used))
-            self.train_member(train, take_rows(data.X, member.held_out), member.seed, observer)
+            with numpy_seeded(member.seed):
+                self.train_member(train, take_rows(data.X, member.held_out), member.seed, observer)
 
     @abstractmethod
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
@@ -62,7 +64,7 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
-        """Fit the final model. Return it, and the class index of each of its output columns."""
+        """Fit the final model on the rows with weight. Return it, and its columns' classes."""
 
     @abstractmethod
     def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:

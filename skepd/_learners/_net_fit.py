@@ -25,6 +25,7 @@ _BLIND_TO_VALIDATION = (
     *(callbacks.GradientNormClipping, callbacks.ParamMapper, callbacks.InputShapeSetter),
     *(callbacks.ProgressBar, callbacks.PrintLog, callbacks.TrainEndCheckpoint),
 )
+_HOOKED = ("notify", "get_iterator", "get_loss")
 
 
 def member_settings(net: Any) -> dict[str, Any]:
@@ -45,12 +46,13 @@ def member_settings(net: Any) -> dict[str, Any]:
 
 
 def needs_validation(net: Any) -> bool:
-    """Whether a callback may read validation scores. Otherwise the split only costs rows."""
+    """Whether a callback may depend on the validation split. Otherwise it only costs rows."""
     for item in net.callbacks if isinstance(net.callbacks, list) else []:
         name, callback = _named(item)
         if isinstance(callback, callbacks.LRScheduler):
             monitor = getattr(net, f"callbacks__{name}__monitor", callback.monitor)
-            if monitor != "train_loss":
+            # A schedule over batches was sized for the rows that the split leaves.
+            if monitor != "train_loss" or callback.step_every == "batch":
                 return True
         elif not issubclass(_class_of(callback), _BLIND_TO_VALIDATION):
             return True
@@ -119,7 +121,12 @@ class _Hooks:
             raise KeyboardInterrupt
         if event == "on_epoch_end":
             self.is_inside_epoch = False
-        type(self.net).notify(self.net, event, **details)
+        # A callback may pickle the net, which must not take us, and so the data, along.
+        stand_ins = {name: vars(self.net).pop(name) for name in _HOOKED if name in vars(self.net)}
+        try:
+            self.net.notify(event, **details)
+        finally:
+            vars(self.net).update(stand_ins)
         if event == "on_epoch_begin":
             self.is_inside_epoch = True
         elif event == "on_epoch_end" and self.after_epoch is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from skepd._learners._base import Learner, Observer
 from skepd._learners._clones import seeded_clone
@@ -26,8 +26,8 @@ class PipelineLearner(Learner):
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)
-        self._params_by_step(data.params)
-        self.last.check(data)
+        last_params = self._params_by_step(data.params)[self.estimator.steps[-1][0]]
+        self.last.check(replace(data, params=last_params))
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
         pipeline = seeded_clone(self.estimator, seed)
@@ -37,7 +37,8 @@ class PipelineLearner(Learner):
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         pipeline = seeded_clone(self.estimator, seed, keep_own_seeds=True)
         if self.resamples:
-            data = replace(data, weights=None, targets=None)
+            data = replace(data.used_rows(), weights=None, targets=None)
+        # The preprocessing sees the dropped rows too, or their categories would be unknown to it.
         model, columns = self.last.fit(self._fit_preprocessing(pipeline, data), seed)
         pipeline.steps[-1] = (pipeline.steps[-1][0], model)
         return pipeline, columns
@@ -55,13 +56,20 @@ class PipelineLearner(Learner):
         params = self._params_by_step(data.params)
         X, y, labels = data.X, data.classes[data.labels], data.labels
         for name, step in _preprocessing(pipeline):
+            own = params.pop(name)
+            if data.weights is not None and _requests_weights(step):
+                own["sample_weight"] = data.weights
             if _resamples(step):
-                X, y = step.fit_resample(X, y, **params[name])
+                X, y = step.fit_resample(X, y, **own)
                 labels = np.searchsorted(data.classes, y)
-            elif hasattr(step, "fit_transform"):
-                X = step.fit_transform(X, y, **params[name])
+                continue
+            if hasattr(step, "fit_transform"):
+                X = step.fit_transform(X, y, **own)
             else:
-                X = step.fit(X, y, **params[name]).transform(X)
+                X = step.fit(X, y, **own).transform(X)
+            for later in params.values():
+                for key in later.keys() & set(pipeline.transform_input or ()):
+                    later[key] = _transform_input(step, later[key])
         return replace(data, X=as_indexable(X), labels=labels, params=params[pipeline.steps[-1][0]])
 
     def _params_by_step(self, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -84,6 +92,17 @@ class PipelineLearner(Learner):
 
 def _resamples(step: Any) -> bool:
     return hasattr(step, "fit_resample")
+
+
+def _requests_weights(step: Any) -> bool:
+    if not get_config()["enable_metadata_routing"]:
+        return False
+    return bool(get_routing_for_object(step).consumes("fit", ["sample_weight"]))
+
+
+def _transform_input(step: Any, value: Any) -> Any:
+    """As Pipeline treats the metadata that its transform_input names."""
+    return tuple(map(step.transform, value)) if isinstance(value, tuple) else step.transform(value)
 
 
 def _preprocessing(pipeline: Any) -> list[tuple[str, Any]]:

@@ -147,7 +147,7 @@ def by_stage(run: Run, observer: Observer) -> Steps:
 
 
 def by_xgboost_round(run: Run, observer: Observer) -> Steps:
-    model = run.model.set_params(early_stopping_rounds=None)
+    model = run.model
     done = 0
     for leg in _legs(observer):
         run.fit(leg[-1] - done, **({"xgb_model": model.get_booster()} if done else {}))

@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from skepd._learners._base import Learner, Observer
+from skepd._learners._boosters import disable_early_stopping, with_encoded_eval_set
 from skepd._learners._clones import is_from, seeded_clone, temporary_params, thread_limits
 from skepd._learners._schedules import (
     Run,
@@ -32,6 +34,11 @@ class SklearnLearner(Learner):
         self.full_length = own_length(estimator, self.epoch_param) if self.epoch_param else None
         self.takes_weights = has_fit_parameter(estimator, "sample_weight")
 
+    def check(self, data: TrainingSet) -> None:
+        super().check(data)
+        if is_from(self.estimator, "xgboost"):
+            with_encoded_eval_set(data.params, data.classes)
+
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
         n_classes = len(train.classes)
         columns = np.flatnonzero(np.bincount(train.labels))
@@ -46,17 +53,20 @@ class SklearnLearner(Learner):
         if self.schedule is by_epoch and getattr(model, "class_weight", None) == "balanced":
             model.set_params(class_weight=None)  # partial_fit refuses "balanced"
             train = replace(train, weights=_balanced_weights(train))
-        y, fit_params = self._own_labels(train, columns), _fit_params(train)
         if self.epoch_param is None:
-            model.fit(train.X, y, **fit_params)
+            self._fit_whole(model, train, columns)
             observer.record(None, _spread(held_out_scores(model, X_held), columns, n_classes))
             return
+        y = self._own_labels(train, columns)
+        fit_params = disable_early_stopping(model, _fit_params(train))
         run = Run(model, self.epoch_param, train.X, y, fit_params, X_held)
-        for length, proba in self.schedule(run, observer):
-            if not observer.record(length, _spread(proba, columns, n_classes)):
-                break
+        with _routing_only_for(train.params):
+            for length, proba in self.schedule(run, observer):
+                if not observer.record(length, _spread(proba, columns, n_classes)):
+                    break
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
+        data = data.used_rows()
         model = seeded_clone(self.estimator, seed, keep_own_seeds=True)
         overrides: dict[str, Any] = thread_limits(model)
         if not self.takes_weights:
@@ -70,7 +80,7 @@ class SklearnLearner(Learner):
                 data = replace(data, weights=_balanced_weights(data))
         columns = np.flatnonzero(np.bincount(data.labels))
         with temporary_params(model, overrides | _present_class_weights(model, data, columns)):
-            model.fit(data.X, self._own_labels(data, columns), **_fit_params(data))
+            self._fit_whole(model, data, columns)
         return model, columns
 
     def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:
@@ -85,6 +95,13 @@ class SklearnLearner(Learner):
             scores = np.column_stack([-scores, scores])
         return _spread(scores, columns, n_classes, fill=np.finfo(np.float32).min)
 
+    def _fit_whole(self, model: Any, data: TrainingSet, columns: np.ndarray) -> None:
+        fit_params = _fit_params(data)
+        if is_from(model, "xgboost"):
+            fit_params = with_encoded_eval_set(fit_params, data.classes[columns])
+        with _routing_only_for(data.params):
+            model.fit(data.X, self._own_labels(data, columns), **fit_params)
+
     def _own_labels(self, data: TrainingSet, columns: np.ndarray) -> np.ndarray:
         """The user's own labels, which class_weight refers to; XGBoost takes only 0, 1, 2..."""
         if is_from(self.estimator, "xgboost"):
@@ -93,7 +110,16 @@ class SklearnLearner(Learner):
 
 
 def _fit_params(data: TrainingSet) -> dict[str, Any]:
-    return data.params if data.weights is None else data.params | {"sample_weight": data.weights}
+    if data.weights is None:
+        return data.params
+    # A Pipeline's last step may have been given weights of its own, as step__sample_weight.
+    own = data.params.get("sample_weight")
+    return data.params | {"sample_weight": data.weights * (1 if own is None else np.asarray(own))}
+
+
+def _routing_only_for(params: dict[str, Any]) -> Any:
+    """With routing on, a meta-estimator would refuse our weights, which nobody has requested."""
+    return config_context(enable_metadata_routing=None if params else False)
 
 
 def _spread(scores: np.ndarray, columns: np.ndarray, n_classes: int, fill: Any = 0) -> np.ndarray:

@@ -75,6 +75,7 @@ class SkorchLearner(Learner):
                 f"The criterion has {len(weight)} class weights, but y has {n_classes} classes. "
                 f"Give one weight for each of {data.classes.tolist()}, in that order."
             )
+        _check_label_numbers(net, data.classes)
         if isinstance(net.module, torch.nn.Module) and net.initialized_ and len(net.history):
             warnings.warn(
                 "This net is already trained and holds a module instance, so every member starts "
@@ -106,7 +107,7 @@ class SkorchLearner(Learner):
         device = self.estimator.device
         inputs = _engine.Inputs(data.X, device)
         loss = RowLoss.build(self.criterion, data, device)
-        rows = [member.training_rows(data.is_used) for member in members]
+        rows = [self._batchable(member.training_rows(data.is_used), data) for member in members]
         seeds = [member.seed for member in members]
         nets = []
         for seed, observer in zip(seeds, observers, strict=True):
@@ -148,7 +149,7 @@ class SkorchLearner(Learner):
                 recorded[0] = net.max_epochs
             return goes_on
 
-        self._train(net, train, seed, after_epoch)
+        self._train(net, self._batchable_set(train), seed, after_epoch)
         # If a callback of the user's ended the training, the later checkpoints see that model.
         for epoch in range(recorded[0] + 1, net.max_epochs + 1):
             if not after_epoch(epoch):
@@ -156,6 +157,7 @@ class SkorchLearner(Learner):
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         net = clone(self.estimator)
+        data = data.used_rows() if data.is_used.all() else self._batchable_set(data.used_rows())
         if not self.takes_soft_targets:
             data = replace(data, targets=None, weights=None)
         validates = needs_validation(net) or has_own_validation(net)
@@ -189,6 +191,21 @@ class SkorchLearner(Learner):
         is_array = isinstance(data.X, np.ndarray) and data.X.dtype.kind in "fiub"
         return self.engine != "skorch" and is_array and not data.params
 
+    def _batchable(self, rows: np.ndarray, data: TrainingSet) -> np.ndarray:
+        """Rows of our choosing, less one of the largest class if a batch would hold it alone.
+
+        Batch normalisation fails on one row, and the user cannot see how many we took.
+        """
+        size = _engine.batch_size(self.estimator, "iterator_train", len(rows))
+        if len(rows) <= size or len(rows) % size != 1:
+            return rows
+        labels = data.labels[rows]
+        return np.delete(rows, np.argmax(labels == np.bincount(labels).argmax()))
+
+    def _batchable_set(self, data: TrainingSet) -> TrainingSet:
+        rows = self._batchable(np.arange(len(data)), data)
+        return data if len(rows) == len(data) else data.take(rows)
+
     def _member_net(self, observer: Observer) -> Any:
         net = clone(type(self.estimator)(**member_settings(self.estimator)))
         net.verbose = 0
@@ -221,6 +238,26 @@ class SkorchLearner(Learner):
                 _engine.train_alone(net.initialize(), inputs, loss, rows, seed, after_epoch)
             else:
                 fit_with_skorch(net, data, after_epoch)
+
+
+def _check_label_numbers(net: Any, classes: np.ndarray) -> None:
+    """Nets train on indices into the classes. Catch what is still tied to the labels' numbers."""
+    if classes.dtype.kind not in "iuf" or np.array_equal(classes, np.arange(len(classes))):
+        return
+    renumbered = f"The net is trained on the classes {classes[:10].tolist()} as 0, 1, 2..."
+    if has_own_validation(net):
+        raise ValueError(
+            f"{renumbered}, but its train_split may bring labels of its own. Number both y and "
+            "the validation labels from 0, without gaps."
+        )
+    layers = net.module.modules() if isinstance(net.module, torch.nn.Module) else ()
+    widths = [layer.out_features for layer in layers if isinstance(layer, torch.nn.Linear)]
+    if widths and classes[0] >= 0 and classes[-1] < widths[-1]:
+        warnings.warn(
+            f"{renumbered}. If its module was pretrained with an output for each of those "
+            "numbers, the outputs no longer match; give it a new last layer.",
+            stacklevel=2,
+        )
 
 
 def _for_prediction(net: Any, X: Any) -> Any:

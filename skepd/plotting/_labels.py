@@ -110,6 +110,13 @@ class SuspectImagesDisplay:
                 f"There are {count_rows(images)} images for {len(self.issues)} rows of issues. "
                 "Pass the whole table, and the image of each of its rows."
             )
+        quality, index = self.issues.label_quality, self.issues.index
+        is_sorted = quality.is_monotonic_increasing or quality.is_monotonic_decreasing
+        if is_sorted and quality.nunique() > 2 and not index.is_monotonic_increasing:
+            raise ValueError(
+                "The issues are sorted by label quality, so they no longer match the images. "
+                "Pass the table in its original order."
+            )
         if n_images < 1:
             raise ValueError(f"n_images must be at least 1; got {n_images!r}.")
         order = np.argsort(self.issues.label_quality.to_numpy(), kind="stable")

@@ -69,9 +69,30 @@ def test_a_rare_class_is_not_flagged_for_being_rare(estimator, distance):
     assert issues.is_issue[y == 1].mean() <= 0.1
 
 
-def test_members_that_learn_raise_no_warning_on_imbalanced_data():
+def test_members_that_learn_are_not_at_chance_on_imbalanced_data():
     X, y = make_blobs([2000, 60], centers=[[0], [1]], random_state=0)
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.filterwarnings("error", ".*chance")
         model = EPDClassifier(GaussianNB(), random_state=0).fit(X, y)
     assert model.evaluation_proba_[:, 1].mean() < 0.005
+
+
+def test_heavy_overlap_gets_a_warning_and_real_noise_does_not():
+    X, y = make_blobs(2000, centers=[[0], [0.75]], random_state=0)
+    with pytest.warns(UserWarning, match="classes overlap"):
+        audit_labels(LogisticRegression(), X, y, random_state=0)
+    given = NoiseTransition("symmetric", 0.3, random_state=0).fit_transform(y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        audit_labels(LogisticRegression(), X + 6 * y[:, None], given, random_state=0)
+
+
+def test_a_class_that_nobody_recognises_is_not_vouched_for(blobs):
+    X, _, y = blobs
+    y[:6] = 9
+    with pytest.warns(UserWarning, match=r"classes \[9\] could not be checked"):
+        issues = audit_labels(LogisticRegression(), X, y, random_state=0)
+    assert issues.nsmallest(6, "label_quality").label_quality.to_dict() == dict.fromkeys(
+        range(6), 0.5
+    )
+    assert not issues.is_issue.any()

@@ -91,3 +91,20 @@ def test_epoch_param_names_an_unknown_length():
     y = np.arange(30) % 2
     EPDClassifier(Spy(length=9), 3, member_epochs=2, epoch_param="length").fit(numbered(y), y)
     assert_array_equal([fit["length"] for fit in Spy.log], [2, 2, 2, 9])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "shortest"),
+    [
+        (HistGradientBoostingClassifier(), 6),
+        (XGBClassifier(n_estimators=128, learning_rate=0.001, max_depth=2, n_jobs=1), 128),
+    ],
+    ids=["imbalance", "slow learner"],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_members_train_on_while_all_votes_go_to_the_largest_class(estimator, shortest):
+    rng = np.random.default_rng(0)
+    is_ill = rng.random(1000) < 0.06
+    X = rng.normal(2.5 * is_ill[:, None] * [1, 0, 0])
+    diagnosed = is_ill & (rng.random(1000) < 0.5)
+    assert EPDClassifier(estimator, 3, random_state=0).fit(X, diagnosed).member_epochs_ >= shortest

@@ -53,7 +53,7 @@ def test_bad_settings(settings, message):
         ({"y": Y * 0}, "only one class"),
         ({"y": Y[1:]}, "12 rows"),
         ({"groups": Y}, "at least 3 groups"),
-        ({"groups": [None, *range(11)]}, "groups is missing"),
+        ({"groups": [np.nan, *"abcdefghijk"]}, "groups is missing"),
         ({"sample_weight": -Y}, "not negative"),
         ({"sample_weight": Y}, "only one class among"),
         ({"trusted": np.arange(12)}, "boolean mask"),

@@ -125,11 +125,23 @@ def test_a_net_is_recalled_too(blobs, tmp_path, monkeypatch):
     assert_array_equal(model.set_params(base_estimator=small_net()).fit(*blobs[:2]).targets_, first)
 
 
-def test_an_edited_notebook_cell_has_another_key():
-    def key(width, scale):
-        cell = {"__name__": "__main__", "SCALE": scale}
-        exec(f"class Net:\n def forward(self, X): return SCALE * X[:, :{width}]", cell)
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class Net:\n def forward(self, X): return X[:, :%d]",
+        "WIDTH = %d\nclass Net:\n def forward(self, X): return X[:, :WIDTH]",
+        "class Net:\n sizes = {'width': %d}",
+        "import types, threading\nconfig = types.SimpleNamespace(width=%d)\n"
+        "lock = threading.Lock()\ndef Net(): return config.width, lock",
+        "import types\nown = types.ModuleType('own')\nown.__file__ = '/own.py'\nown.width = %d\n"
+        "def Net(): return own.width",
+    ],
+    ids=["code", "global", "class attribute", "config object", "own module"],
+)
+def test_an_edited_notebook_cell_has_another_key(source):
+    def key(width):
+        cell = {"__name__": "__main__"}
+        exec(source % width, cell)
         return fingerprint(cell["Net"])
 
-    assert key(4, 1) == key(4, 1)
-    assert len({key(4, 1), key(5, 1), key(4, 2)}) == 3
+    assert key(4) == key(4) != key(5)

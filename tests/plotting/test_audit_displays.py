@@ -61,3 +61,9 @@ def test_the_gallery_shows_the_flagged_rows_by_position(model, shape):
 def test_the_gallery_refuses_other_things_than_images(model, images, message):
     with pytest.raises(ValueError, match=message):
         SuspectImagesDisplay.from_estimator(model, images)
+
+
+def test_the_gallery_refuses_a_sorted_table(model):
+    issues = model.label_issues().sort_values("label_quality")
+    with pytest.raises(ValueError, match="original order"):
+        SuspectImagesDisplay(issues, np.zeros((200, 5, 5))).plot()
