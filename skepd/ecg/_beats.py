@@ -17,12 +17,16 @@ def annotated_beats(marks: Marks) -> np.ndarray:
 
 
 def interval_series(
-    beats: np.ndarray, seconds: float, rate: float, tolerance: float | None
+    beats: np.ndarray, gaps: np.ndarray, seconds: float, rate: float, tolerance: float | None
 ) -> Signal:
-    """Each interval placed at the beat that ends it, with straight lines in between."""
+    """Each interval placed at the beat that ends it, with straight lines in between.
+
+    ``gaps`` are the times at which the ECG drops out. An interval across one may lack a beat.
+    """
     times = np.arange(max(np.ceil(seconds * rate), 1)) / rate
     intervals = np.diff(beats)
     kept = (intervals >= _SHORTEST_INTERVAL) & (intervals <= _LONGEST_INTERVAL)
+    kept &= np.diff(np.searchsorted(gaps, beats)) == 0
     if tolerance is not None and kept.any():
         from scipy.ndimage import median_filter
 

@@ -10,7 +10,7 @@ from skepd.ecg._beats import annotated_beats, interval_series
 from skepd.ecg._detection import MIN_ECG_RATE, detect_beats, is_ecg_name
 from skepd.ecg._nights import Night
 from skepd.ecg._recording import Recording, check_length, plain_name
-from skepd.ecg._signals import Signal, clean_signal
+from skepd.ecg._signals import Signal, clean_signal, stretches
 
 # Beats come about once a second, so a slower series must be filtered down like any signal.
 _MIN_RR_RATE = 1.0
@@ -26,10 +26,14 @@ class Request(NamedTuple):
     def has_rr(self) -> bool:
         return any(map(is_rr, self.channels))
 
+    @property
+    def detects(self) -> bool:
+        return self.has_rr and self.beats == "detect"
+
     def stored_names(self, recording: Recording) -> list[str]:
         """The signals to read: those asked for, then the ECG if beats must be found in it."""
         names = [channel for channel in self.channels if not is_rr(channel)]
-        if self.has_rr and self.beats == "detect":
+        if self.detects:
             names.append(self.ecg_channel or next(filter(is_ecg_name, recording.names), "ECG"))
         return names
 
@@ -44,10 +48,9 @@ class Request(NamedTuple):
             name for night in nights for version in night.versions for name in version.names
         )
         where = f"{first.path} does not have" if len(nights) == 1 else "No record has"
-        detects = self.has_rr and self.beats == "detect"
         return ValueError(
             f"{where} the channels {self.stored_names(first)}. Those present are {list(present)}; "
-            + ("name the ECG with ecg_channel." if detects else '"RR" comes from the beats.')
+            + ("name the ECG with ecg_channel." if self.detects else '"RR" comes from the beats.')
         )
 
 
@@ -62,8 +65,7 @@ class NightChannels:
             raise request.not_held([night])
         self.night, self.request, self.recording = night, request, recording
         self.indices = [recording.index(name) for name in request.stored_names(recording)]
-        self._detects = request.has_rr and request.beats == "detect"
-        if self._detects and (rate := recording.rates[self.indices[-1]]) < MIN_ECG_RATE:
+        if request.detects and (rate := recording.rates[self.indices[-1]]) < MIN_ECG_RATE:
             raise ValueError(
                 f"The ECG of {recording.path} has {rate:g} Hz, and finding beats needs "
                 f"{MIN_ECG_RATE}. Name another ecg_channel, or use beat annotations."
@@ -71,7 +73,7 @@ class NightChannels:
 
     def check(self, *, missing_ok: bool = False) -> None:
         self.recording.check(self.indices, missing_ok=missing_ok)
-        if self.request.has_rr and not self._detects and not missing_ok:
+        if self.request.has_rr and not self.request.detects and not missing_ok:
             self.night.annotation_file(self.request.beats)
 
     @property
@@ -85,7 +87,7 @@ class NightChannels:
         seconds = self.recording.seconds
         if seconds is None:
             self.check()
-            seconds = 0.0 if self._detects else float(self._annotated_beats().max(initial=0))
+            seconds = 0.0 if self.request.detects else float(self._annotated_beats().max(initial=0))
         check_length(seconds, self.recording.path)
         return seconds
 
@@ -104,8 +106,10 @@ class NightChannels:
             if not is_rr(channel):
                 yield stored[next(indices)]
                 continue
-            beats = (
-                detect_beats(stored[self.indices[-1]]) if self._detects else self._annotated_beats()
-            )
+            if self.request.detects:
+                ecg = stored[self.indices[-1]]
+                beats, gaps = detect_beats(ecg), stretches(~ecg.valid)[:, 0] / ecg.rate
+            else:
+                beats, gaps = self._annotated_beats(), np.empty(0)
             rate = max(rr_rate, _MIN_RR_RATE)
-            yield interval_series(beats, self.seconds, rate, self.request.rr_tolerance)
+            yield interval_series(beats, gaps, self.seconds, rate, self.request.rr_tolerance)

@@ -12,6 +12,8 @@ MIN_ECG_RATE = 64
 
 _ECG_NAME = re.compile(r".*e[ck]g.*|(lead|ml)?(i{1,3}|av[rlf]|v[1-6]?)|mcl[1-6]")
 _SHORTEST_ECG_SECONDS = 5
+_BLOCK_SECONDS, _OVERLAP_SECONDS = 3600, 120
+_LEARNING_SECONDS = 2
 _QRS_BAND_HZ, _QRS_SECONDS, _REFRACTORY_SECONDS, _T_WAVE_SECONDS = (5, 15), 0.15, 0.2, 0.36
 _NEIGHBOURS = 11
 _LONG_INTERVAL = 1.3  # times the neighbours' median
@@ -23,17 +25,46 @@ def is_ecg_name(name: str) -> bool:
 
 def detect_beats(ecg: Signal) -> np.ndarray:
     """Beat times in seconds."""
+    # Stretch by stretch, since a gap would drag the detector's thresholds down to the noise.
+    found = [
+        start + _beats_by_block(ecg.values[start:stop], ecg.rate)
+        for start, stop in stretches(ecg.valid, _SHORTEST_ECG_SECONDS * ecg.rate)
+    ]
+    return np.sort(np.concatenate([[], *found])) / ecg.rate
+
+
+def _beats_by_block(values: np.ndarray, rate: float) -> np.ndarray:
+    """The filters need ten times the memory of their input. Blocks overlap, to let them settle."""
+    block, overlap = round(_BLOCK_SECONDS * rate), round(_OVERLAP_SECONDS * rate)
+    found = []
+    for start in range(0, len(values), block):
+        first = max(start - overlap, 0)
+        beats = first + _beats(values[first : start + block + overlap].astype(float), rate)
+        found.append(beats[(beats >= start) & (beats < start + block)])
+    return np.concatenate(found)
+
+
+def _beats(values: np.ndarray, rate: float) -> np.ndarray:
     with needs_extra("ecg"):
         from sleepecg import detect_heartbeats
 
-    found = []
-    # Stretch by stretch, since a gap would drag the detector's thresholds down to the noise.
-    for start, stop in stretches(ecg.valid, _SHORTEST_ECG_SECONDS * ecg.rate):
-        values = ecg.values[start:stop].astype(float)
-        if np.ptp(values) > 0:
-            beats = detect_heartbeats(values, ecg.rate)
-            found += [start + beats, start + _wide_beats(values, ecg.rate, beats)]
-    return np.sort(np.concatenate([[], *found])) / ecg.rate
+    first = _calm_start(values, rate)
+    values = values[first:]
+    # The detector skips a flat start, and fails if too little is left.
+    if len(np.trim_zeros(values - values[0], "f")) < _LEARNING_SECONDS * rate:
+        return np.array([], dtype=int)
+    beats = detect_heartbeats(values, rate)
+    return first + np.append(beats, _wide_beats(values, rate, beats))
+
+
+def _calm_start(values: np.ndarray, rate: float) -> int:
+    """The detector sets its thresholds by its first seconds: an artefact there can blind it."""
+    length = round(_LEARNING_SECONDS * rate)
+    pieces = values[: len(values) // length * length].reshape(-1, length)
+    steepest = np.abs(np.diff(pieces)).max(axis=1)
+    calm = steepest <= 2 * np.median(steepest)
+    # The next piece counts too, since the filter spreads an artefact backwards.
+    return length * int(np.argmax(calm[:-1] & calm[1:]))
 
 
 def _wide_beats(values: np.ndarray, rate: float, beats: np.ndarray) -> np.ndarray:

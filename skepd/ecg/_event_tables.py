@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skepd.ecg._nights import AnyPath, Night, absolute, match_nights
+from skepd.ecg._recording import plain_name
 from skepd.ecg._spans import Spans, group_spans
 
 COLUMNS = ["record", "onset", "duration", "label"]
@@ -92,6 +93,9 @@ def _clean(
             marked = times[column].str.contains("[.,]")
             if marked.any() and times[column][marked].str.fullmatch(_MAY_BE_THOUSANDS).all():
                 refuse(marked, column, "That may be thousands or decimals. Write 1200, or 1.2.")
+            points = times[column].str.contains(".", regex=False)
+            if points.any() and times[column].str.contains(",").any():
+                refuse(points, column, "The column has both points and commas. Write 1200,5.")
         times = times.map(lambda cell: cell.replace(",", "."))
     onsets, durations = times["onset"].map(_seconds), times["duration"].map(_seconds)
     advice = "Give seconds{} as a plain number, such as 1830.5."
@@ -100,13 +104,17 @@ def _clean(
     if (wrong := ~durations.between(0, np.inf, inclusive="neither")).any():
         refuse(wrong, "duration", advice.format(", above 0,"))
     texts = pd.Series([str(label) for label in table["label"].unique()])
-    if (twins := texts.str.casefold().duplicated(keep=False)).any():
+    if (twins := texts.map(_rough_spelling).duplicated(keep=False)).any():
         warnings.warn(
-            f"{source} has labels that differ only in case or type, and stay separate classes: "
-            f"{texts[twins].tolist()}.",
+            f"{source} has labels that differ only in case, spelling or type, and stay separate "
+            f"classes: {texts[twins].tolist()}.",
             stacklevel=5,
         )
     return table.assign(onset=onsets.to_numpy(), duration=durations.to_numpy())
+
+
+def _rough_spelling(label: str) -> str:
+    return plain_name(label).rstrip(".\0")
 
 
 def _seconds(cell: object) -> float:

@@ -13,6 +13,8 @@ from skepd.ecg._nights import AnyPath, Night
 from skepd.ecg._recording import Marks
 from skepd.ecg._spans import TOLERANCE_SECONDS, Spans, group_spans
 
+_LARGEST_SNAP_SECONDS = 0.1
+
 
 @dataclass(frozen=True)
 class LabelRule:
@@ -98,8 +100,7 @@ def spans_from_rule(rule: LabelRule, nights: Sequence[Night]) -> list[Spans]:
         used = texts != ""
         starts, labels = marks.onsets[used], [label_of[text] for text in texts[used]]
         if rule.epoch_seconds is not None:
-            # A note at sample 0 cannot be read back, so writers put the first one at sample 1.
-            starts[np.abs(starts - marks.resolution) < TOLERANCE_SECONDS] = 0
+            starts = _snap_to_epochs(starts, rule.epoch_seconds, marks.resolution)
             spans.append(group_spans(starts, starts + rule.epoch_seconds, labels))
         elif marks.durations.any():
             _warn_of_instants(night, labels, marks.durations[used])
@@ -121,6 +122,14 @@ def spans_from_rule(rule: LabelRule, nights: Sequence[Night]) -> list[Spans]:
             stacklevel=4,
         )
     return spans
+
+
+def _snap_to_epochs(starts: np.ndarray, epoch: float, sample: float) -> np.ndarray:
+    """A mark that is one sample off its epoch's start must not reach into the next window."""
+    nearest = np.rint(starts / epoch) * epoch
+    # A note at sample 0 cannot be read back, so at any rate writers put the first at sample 1.
+    reach = np.where(nearest == 0, sample, min(sample, _LARGEST_SNAP_SECONDS))
+    return np.where(np.abs(starts - nearest) < reach + TOLERANCE_SECONDS, nearest, starts)
 
 
 def _texts(rule: LabelRule, marks: Marks) -> np.ndarray:

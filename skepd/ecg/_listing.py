@@ -17,6 +17,7 @@ from skepd.ecg._spans import Spans
 Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame | None
 
 _RR_CHECKS_PER_SECOND = 4
+_SAME_NIGHT_SECONDS = 60
 
 
 def nights_with_channels(nights: Sequence[Night], request: Request) -> list[NightChannels]:
@@ -27,6 +28,7 @@ def nights_with_channels(nights: Sequence[Night], request: Request) -> list[Nigh
     sources = [NightChannels(night, request) for night in nights if night not in lacking]
     for source in sources:
         source.check(missing_ok=True)
+        _warn_if_versions_differ(source.night)
     if lacking:
         warnings.warn(
             f"Left out {len(lacking)} of {len(nights)} records, which lack one of the channels "
@@ -35,6 +37,16 @@ def nights_with_channels(nights: Sequence[Night], request: Request) -> list[Nigh
             stacklevel=3,
         )
     return sources
+
+
+def _warn_if_versions_differ(night: Night) -> None:
+    lengths = {one.path: one.seconds for one in night.versions if one.names and one.seconds}
+    if lengths and max(lengths.values()) - min(lengths.values()) > _SAME_NIGHT_SECONDS:
+        warnings.warn(
+            "These records are taken for one night because of their names, but their lengths in "
+            f"seconds differ: {lengths}. If they are separate nights, rename them.",
+            stacklevel=4,
+        )
 
 
 def read_spans(labels: Labels, nights: Sequence[Night]) -> list[Spans]:

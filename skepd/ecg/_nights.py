@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 
 from skepd.ecg._edf import EDFRecording, read_edf_marks
-from skepd.ecg._recording import Marks, Recording
+from skepd.ecg._recording import Marks, Recording, plain_name
 from skepd.ecg._wfdb import WFDBRecording, read_wfdb_marks
 
 AnyPath = str | os.PathLike[str]
@@ -92,8 +92,8 @@ def open_recording(path: AnyPath) -> Recording:
             return EDFRecording(edf)
     name = record_name(file)
     raise FileNotFoundError(
-        f"There is no record at {file}: expected a WFDB header {name}.hea or an EDF file "
-        f"{name}.edf in {file.parent}."
+        f"There is no record at {file}: expected a WFDB header {name}.hea (with hea in lower "
+        f"case) or an EDF file {name}.edf in {file.parent}."
     )
 
 
@@ -115,7 +115,7 @@ def _open_folder(folder: Path) -> list[Recording]:
     files = [
         file
         for file in folder.iterdir()
-        if (file.suffix == ".hea" or file.suffix.lower() == ".edf") and file.name[0] != "."
+        if file.suffix.lower() in (".hea", ".edf") and file.name[0] != "."
     ]
     files.sort(key=lambda file: (night_name(file.stem), len(file.stem), file.suffix != ".hea"))
     opened = [open_recording(file) for file in files]
@@ -163,4 +163,4 @@ def match_nights(keys: Iterable[object], nights: Sequence[Night]) -> dict[object
 
 
 def _comparable(name: str) -> str:
-    return name.lstrip("0") if name.isdigit() else night_name(name.casefold())
+    return name.lstrip("0") if name.isdigit() else night_name(plain_name(name))

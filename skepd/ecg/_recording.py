@@ -1,6 +1,7 @@
 """What the WFDB and EDF readers have in common."""
 
 import datetime
+import unicodedata
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -59,8 +60,9 @@ class Recording(ABC):
         return found[0]
 
 
-def plain_name(channel: str) -> str:
-    return "".join(channel.casefold().split())
+def plain_name(name: str) -> str:
+    """Without case, spaces, or the choice between Unicode's ways to write one letter."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def check_length(seconds: float, file: str | Path) -> None:

@@ -86,6 +86,7 @@ class WFDBRecording(Recording):
                 own = names.index(self.names[index]) if by_name else index
                 if (
                     own >= len(names)
+                    or (names[own] != self.names[index] and self.names[index] in names)
                     or (header.samps_per_frame[own] or 1) != self._per_frame[index]
                 ):
                     raise ValueError(

@@ -15,7 +15,7 @@ from skepd.plotting._canvas import pyplot
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 _COLOURS = ["#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442"]
-_UNREMARKABLE = {"normal": "0.82", "other": "0.82"}
+_UNREMARKABLE = {"normal": "0.82", "other": "0.62"}
 
 
 class NightDisplay:

@@ -31,6 +31,13 @@ def test_a_minute_is_apnea_if_either_epoch_is_and_normal_only_if_both_are(night,
     assert windows.attrs["left_out"] == {"unlabelled": 1, "invalid": 0}
 
 
+@pytest.mark.parametrize("offset", [-1, 1])
+def test_epochs_that_are_one_sample_off_stay_in_their_own_minute(night, write_marks, offset):
+    samples = (np.arange(6) * 300 + offset).clip(1)
+    write_marks(night, "st", samples, '"' * 6, ["2", "2", "2 OA", "2 OA", "2", "2"])
+    assert listed(night, "slpdb") == {0: "normal", 60: "apnea", 120: "normal"}
+
+
 def test_a_window_takes_the_rhythm_that_covers_most_of_it(night, write_marks):
     notes = ["(AFIB\0", "MISSB", "None", "(N", "(AFL", "(AFIB"]
     write_marks(night, "atr", [700, 1000, 1100, 1550, 2000, 2750], '+"N+++', notes)
@@ -133,6 +140,7 @@ def test_a_table_as_people_save_it(write_wfdb, tmp_path, text):
         (CSV.replace("60.0", '"60,0"').encode(), "line 3: duration is '60,0'"),
         (CSV.replace(",60,60", ",00:01:00,60").encode(), "line 3: onset is '00:01:00'"),
         (CSV.replace(",", ";").replace(";60;60", ";1.200;60").encode(), "thousands or decimals"),
+        (b"record;onset;duration;label\nn;70,5;9;a\nn;1.200;9;a", "line 3: onset is '1.200'"),
         (f"Events of one night\n\n{CSV}".encode(), "first line"),
         (CSV.replace("apnea", "").encode(), "line 3: label is ''"),
         (CSV.replace("60.0", "-1").encode(), "line 3: duration is '-1'"),
@@ -158,7 +166,10 @@ def test_suspicious_tables_warn(night, write_wfdb, events):
     table = events((0, 60, "apnea"))
     for extra, message in [
         (events((60_000, 60, "apnea")), "1 events start after the end"),
-        (events((60, 60, "Apnea")), "differ only in case"),
+        *[
+            (events((60, 60, twin)), "differ only in case, spelling")
+            for twin in ["Apnea", "apnea.", "apnea\0", "\uff41pnea"]
+        ],
         (events((60, 60, "apnea"), record="nihgt"), "not listed are unused.*nihgt"),
     ]:
         with pytest.warns(UserWarning, match=message):
@@ -166,6 +177,11 @@ def test_suspicious_tables_warn(night, write_wfdb, events):
     write_wfdb("unscored", {"Flow": np.arange(600) / 100})
     with pytest.warns(UserWarning, match="no events for.*unscored"):
         listed(night.parent, table, unlabelled="normal")
+
+
+def test_a_record_name_matches_however_its_accents_are_stored(write_edf, events):
+    file = write_edf("Jose\u0301.edf", {"Flow": (np.arange(60), 1)})
+    assert listed(file, events((0, 60, "apnea"), record="Jos\u00e9")) == {0: "apnea"}
 
 
 def test_records_of_one_name_in_two_folders(write_wfdb, events):

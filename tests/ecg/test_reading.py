@@ -27,9 +27,14 @@ def edit(file, old, new):
 
 
 def test_importing_loads_no_reader():
-    heavy = ["wfdb", "edfio", "sleepecg", "scipy.signal", "matplotlib", "pooch"]
-    code = f"import sys, skepd.ecg, skepd.datasets; print([m for m in {heavy} if m in sys.modules])"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+    code = (
+        "import sys, pandas, sklearn.base; before = set(sys.modules); "
+        "import skepd.ecg, skepd.datasets; print(*set(sys.modules) - before)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "skepd.ecg" in loaded
+    heavy = {"wfdb", "edfio", "sleepecg", "matplotlib", "pooch", "torch"}
+    assert not loaded & {*heavy, "scipy.signal", "scipy.ndimage"}
 
 
 @pytest.mark.parametrize("fmt", ["16", "24", "32", "80", "212", "508", "516", "524"])
@@ -88,6 +93,15 @@ def test_segments_are_joined_and_not_listed_on_their_own(write_wfdb, tmp_path):
         read(tmp_path)
 
 
+def test_segments_of_a_fixed_layout_may_not_swap_channels(write_wfdb, tmp_path):
+    ramp = np.arange(600) / 100
+    write_wfdb("part1", {"Flow": ramp, "ECG": -ramp})
+    write_wfdb("part2", {"ECG": -ramp, "Flow": ramp})
+    (tmp_path / "whole.hea").write_text("whole/2 2 10 1200\npart1 600\npart2 600\n")
+    with pytest.raises(ValueError, match=r"Segment part2 of .*whole\.hea does not store Flow"):
+        read(tmp_path)
+
+
 def test_segments_of_a_variable_layout(write_wfdb, tmp_path):
     wave = np.arange(600) % 10
     write_wfdb("part1", {"ECG": -wave, "Flow": wave})
@@ -112,6 +126,22 @@ def test_a_night_under_three_names_is_one_night(write_apnea_ecg, tmp_path):
             windows = ECGWindowizer(channels).list_windows(records, "apnea-ecg")
             assert windows.record.tolist() == [str(tmp_path / name)] * len(windows)
             assert set(windows.subject) == {"a01"}
+
+
+def test_two_nights_are_not_taken_for_one_in_silence(write_wfdb, tmp_path):
+    write_wfdb("c01", {"Flow": np.arange(600) / 100})
+    write_wfdb("c01r", {"Flow": np.arange(1800) / 100})
+    with pytest.warns(UserWarning, match="taken for one night.*c01.*60.*c01r.*180"):
+        read(tmp_path)
+
+
+def test_a_header_with_its_extension_in_capitals_is_not_passed_over(night, write_wfdb):
+    header = write_wfdb("other", {"Flow": np.arange(600) / 100}).with_suffix(".hea")
+    header.rename(header.with_suffix(".HEA"))
+    if header.exists():
+        pytest.skip("this file system ignores case")
+    with pytest.raises(FileNotFoundError, match=r"other\.HEA.*lower case"):
+        read(night.parent)
 
 
 def test_the_joined_header_reads_although_one_file_is_two_seconds_short(write_apnea_ecg, tmp_path):
@@ -305,3 +335,17 @@ def test_days_of_recording_need_the_memory_of_one(tmp_path, write_marks):
     tracemalloc.stop()
     assert peak < X.nbytes + 3 * 8 * n
     np.testing.assert_allclose(X[-2], X[1], atol=1e-4)
+
+
+def test_finding_the_beats_of_a_day_needs_little_more_memory_than_its_ecg(tmp_path):
+    n, time = 24 * 3600 * 100, np.arange(80) / 100
+    beat = 1000 * np.exp(-(((time - 0.4) / 0.015) ** 2)) + 20 * np.sin(2.5 * np.pi * time)
+    np.tile(beat.astype("<i2"), n // 80).tofile(tmp_path / "day.dat")
+    (tmp_path / "day.hea").write_text(f"day 1 100 {n}\nday.dat 16 1000 16 0 0 0 0 ECG\n")
+    tracemalloc.start()
+    X = read(tmp_path, "RR", beats="detect", sampling_rate=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * 8 * n
+    assert len(X) == 1440
+    np.testing.assert_allclose(X.ravel()[5:], 0.8, atol=1e-4)

@@ -97,6 +97,15 @@ def test_detected_beats_match_the_reference(data_home):
     assert hits / (hits + false) >= 0.99
 
 
+@pytest.mark.parametrize(("at", "millivolts"), [(200, 3), (200, 10), (200, 30), (725, 1000)])
+def test_an_artefact_at_the_start_does_not_hide_the_later_beats(data_home, at, millivolts):
+    ecg = wfdb.rdrecord(str(data_home / "mitdb" / "100"), sampto=120 * 360).p_signal[:, 0]
+    expected = detect_beats(clean_signal(ecg, 360, "MLII"))
+    ecg[at : at + 10] = millivolts
+    found = detect_beats(clean_signal(ecg, 360, "MLII"))
+    np.testing.assert_allclose(found[found > 6], expected[expected > 6], atol=0.01)
+
+
 def test_detected_and_annotated_intervals_agree(data_home):
     annotated = ECGWindowizer("RR", beats="atr", standardize=None)
     windows = annotated.list_windows(data_home / "mitdb" / "100")

@@ -104,13 +104,18 @@ def test_beats_are_detected_on_both_sides_of_a_gap(write_wfdb):
     np.testing.assert_allclose(X[[0, 2], 0], [[0.8] * 60, [1.0] * 60], atol=0.011)
 
 
-@pytest.mark.parametrize("n_spikes", [0, 1, 2])
-def test_an_ecg_with_hardly_a_beat(n_spikes):
-    ecg = np.linspace(0, 1e-3, 900, dtype=np.float32)
-    ecg[[300, 400][:n_spikes]] = 1
-    beats = detect_beats(clean_signal(ecg, 100, "ECG"))
-    assert all(np.abs(beats - second).min() < 0.05 for second in [3, 4][:n_spikes])
-    assert np.all((beats >= 0) & (beats < 9))
+def test_an_interval_across_a_short_gap_is_not_kept(write_wfdb):
+    time = np.arange(60 * 200) / 200
+    ecg = np.exp(-(((time % 1 - 0.4) / 0.015) ** 2)) + 0.02 * np.sin(7 * time)
+    ecg[(time > 30.1) & (time < 30.9)] = np.nan
+    X = read(write_wfdb("night", {"ECG": ecg}, 200), "RR", beats="detect")
+    np.testing.assert_allclose(X, 1, atol=0.011)
+
+
+@pytest.mark.parametrize("n_moving", [0, 3, 150])
+def test_an_ecg_that_is_flat_until_its_last_moment_has_no_beats(n_moving):
+    ecg = np.r_[np.zeros(700), np.arange(n_moving) + 1].astype(np.float32)
+    assert len(detect_beats(clean_signal(ecg, 100, "ECG"))) == 0
 
 
 def test_standardising(night):
