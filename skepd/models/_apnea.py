@@ -4,12 +4,15 @@ from torch import Tensor, nn
 
 from skepd.models._signals import as_signals
 
+_POSITIONS = 8
+
 
 class ApneaNet(nn.Module):
     """The EPD paper's apnea network: three convolutions of stride 2 and three dense layers.
 
     It takes windows of shape (n, channels, samples) or (n, samples), and returns logits. The first
-    batch sets the number of channels and the window length.
+    batch sets the number of channels. The paper's 60 samples end in 8 positions, and other lengths
+    are averaged to as many, so a longer window adds no weights with which to memorise noise.
 
     Parameters
     ----------
@@ -31,14 +34,17 @@ class ApneaNet(nn.Module):
         self.convolutions = nn.Sequential(
             *(nn.LazyConv1d(16, 5, stride=2, padding=2), nn.ELU()),
             *(nn.Conv1d(16, 32, 5, stride=2, padding=2), nn.ELU()),
-            *(nn.Conv1d(32, 64, 5, stride=2, padding=2), nn.ELU(), nn.Flatten()),
+            *(nn.Conv1d(32, 64, 5, stride=2, padding=2), nn.ELU()),
         )
         self.dense = nn.Sequential(
-            *(nn.LazyLinear(64), nn.ELU(), nn.Dropout(dropout)),
+            *(nn.Linear(64 * _POSITIONS, 64), nn.ELU(), nn.Dropout(dropout)),
             *(nn.Linear(64, 32), nn.ELU(), nn.Dropout(dropout)),
         )
         self.output = nn.Linear(32, n_classes)
 
     def forward(self, X: Tensor) -> Tensor:
         """Return logits of shape (n, n_classes)."""
-        return self.output(self.dense(self.convolutions(as_signals(X))))
+        features = self.convolutions(as_signals(X))
+        if features.shape[-1] != _POSITIONS:
+            features = nn.functional.adaptive_avg_pool1d(features, _POSITIONS)
+        return self.output(self.dense(features.flatten(1)))
