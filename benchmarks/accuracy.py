@@ -51,7 +51,7 @@ def summarise(results, rows, columns):
     """
     table = {}
     for heading, (method, name) in columns.items():
-        own = results[results["method"] == method].dropna(subset=name)
+        own = results[results["method"] == method].reindex(columns=[*rows, "seed", name]).dropna()
         by_seed = own.groupby([*rows, "seed"], sort=False)[name].mean()
         table[heading] = by_seed.groupby(rows, sort=False).agg(mean_and_error)
     order = results.set_index(rows).index.unique()

@@ -1,15 +1,21 @@
-"""The validation sets and early stopping of the boosting libraries."""
+"""Boosting's ways of ending at another length: validation sets, early stopping, divergence."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
 
+from skepd._epochs import log_losses
 from skepd._learners._clones import is_from
+from skepd._rows import TrainingSet
 
 _VALIDATION_PARAMS = ("X_val", "y_val", "sample_weight_val", "sample_weight_eval_set")
 _LIGHTGBM_PATIENCE = (
     *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
 )
+_ROWS_CHECKED = 2000
+# A rise in the training loss, in nats, that sampling the rows cannot explain.
+_DIVERGENCE = 0.05
 
 
 def disable_early_stopping(model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
@@ -42,3 +48,20 @@ def with_encoded_eval_set(fit_params: dict[str, Any], classes: np.ndarray) -> di
             )
         encoded.append((X, np.searchsorted(classes, y)))
     return fit_params | {"eval_set": encoded} if encoded else fit_params
+
+
+def last_sound_round(model: Any, data: TrainingSet, columns: np.ndarray) -> int | None:
+    """The round of least training loss, if the loss blew up after it.
+
+    Without regularisation, a leaf of a rare class can get a huge value once the others fit
+    perfectly, which cleaned labels allow.
+    """
+    if not isinstance(model, HistGradientBoostingClassifier):
+        return None
+    sample = data.take(np.random.default_rng(0).permutation(len(data))[:_ROWS_CHECKED])
+    labels = np.searchsorted(columns, sample.labels)
+    losses = [
+        np.average(log_losses(proba, labels), weights=sample.weights)
+        for proba in model.staged_predict_proba(sample.X)
+    ]
+    return int(np.argmin(losses)) + 1 if losses[-1] > min(losses) + _DIVERGENCE else None

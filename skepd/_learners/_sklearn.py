@@ -1,5 +1,6 @@
 """Members and final fits for estimators with scikit-learn's interface."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,11 @@ from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingCla
 from sklearn.utils.validation import has_fit_parameter
 
 from skepd._learners._base import Learner, Observer
-from skepd._learners._boosters import disable_early_stopping, with_encoded_eval_set
+from skepd._learners._boosters import (
+    disable_early_stopping,
+    last_sound_round,
+    with_encoded_eval_set,
+)
 from skepd._learners._clones import is_from, seeded_clone, temporary_params, thread_limits
 from skepd._learners._schedules import (
     Run,
@@ -81,6 +86,14 @@ class SklearnLearner(Learner):
         columns = np.flatnonzero(np.bincount(data.labels))
         with temporary_params(model, overrides | _present_class_weights(model, data, columns)):
             self._fit_whole(model, data, columns)
+            if length := last_sound_round(model, data, columns):
+                warnings.warn(
+                    f"The final boosting model diverged, so it was cut back to {length} rounds. "
+                    "An l2_regularization above 0 prevents that.",
+                    stacklevel=2,
+                )
+                model.set_params(max_iter=length, warm_start=False)
+                self._fit_whole(model, data, columns)
         return model, columns
 
     def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.datasets import make_blobs
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier, StackingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -134,3 +135,13 @@ def test_steps_that_draw_from_numpys_global_generator_are_seeded(blobs):
     model = EPDClassifier(make_pipeline(jitter, LogisticRegression()), 3, random_state=0)
     first, again = (model.fit(*blobs[:2]).estimator_[-1].coef_ for _ in range(2))
     assert_array_equal(first, again)
+
+
+def test_a_final_boosting_model_that_diverges_is_cut_back():
+    X, y = make_blobs([900, 60, 8, 8], centers=[[0, 0], [3, 0], [0, 3], [2, 2]], random_state=0)
+    unstable = HistGradientBoostingClassifier(learning_rate=1, max_iter=30)
+    model = EPDClassifier(GaussianNB(), final_estimator=unstable, random_state=0)
+    with pytest.warns(UserWarning, match="diverged"):
+        model.fit(X, y, trusted=np.ones(len(y)))
+    assert model.estimator_.n_iter_ < 30
+    assert model.score(X, y) > unstable.fit(X, y).score(X, y)
