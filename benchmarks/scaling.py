@@ -19,7 +19,7 @@ from skepd import EPDClassifier
 
 N_FEATURES = 50
 IMPORT_TIME = """
-import time, pandas, sklearn.linear_model
+import time, pandas, sklearn
 start = time.perf_counter()
 import skepd
 print(time.perf_counter() - start)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_random_state, get_tags
@@ -347,6 +346,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _base(self) -> Any:
         if self.base_estimator is None:
+            from sklearn.neural_network import MLPClassifier  # slow to import
+
             return make_pipeline(StandardScaler(), MLPClassifier())
         return self.base_estimator
 

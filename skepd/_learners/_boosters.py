@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from skepd._epochs import log_losses
-from skepd._learners._clones import is_from
+from skepd._learners._clones import is_from, sklearn_family
 from skepd._rows import TrainingSet
 
 _VALIDATION_PARAMS = ("X_val", "y_val", "sample_weight_val", "sample_weight_eval_set")
@@ -56,7 +55,7 @@ def last_sound_round(model: Any, data: TrainingSet, columns: np.ndarray) -> int 
     Without regularisation, a leaf of a rare class can get a huge value once the others fit
     perfectly, which cleaned labels allow.
     """
-    if not isinstance(model, HistGradientBoostingClassifier):
+    if not sklearn_family(model, "HistGradientBoostingClassifier"):
         return None
     sample = data.take(np.random.default_rng(0).permutation(len(data))[:_ROWS_CHECKED])
     labels = np.searchsorted(columns, sample.labels)

@@ -39,6 +39,12 @@ def is_from(model: Any, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)
 
 
+def sklearn_family(model: Any, name: str) -> Any:
+    """The model's scikit-learn ancestor of this name, or None. Importing it would be slow."""
+    ancestors = (kind for kind in type(model).__mro__ if kind.__module__.startswith("sklearn."))
+    return next((kind for kind in ancestors if kind.__name__ == name), None)
+
+
 @contextmanager
 def temporary_params(model: Any, params: dict[str, Any]) -> Iterator[None]:
     own = model.get_params()

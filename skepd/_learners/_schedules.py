@@ -11,17 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.ensemble import (
-    AdaBoostClassifier,
-    GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
-)
-from sklearn.linear_model import Perceptron, SGDClassifier
-from sklearn.neural_network import MLPClassifier
 
 from skepd._interrupts import interruptible
 from skepd._learners._base import Observer
-from skepd._learners._clones import is_from
+from skepd._learners._clones import is_from, sklearn_family
 
 # XGBoost's n_estimators=None stands for this many rounds.
 _XGBOOST_ROUNDS = 100
@@ -54,18 +47,18 @@ Schedule = Callable[[Run, Observer], Steps]
 
 def find_schedule(estimator: Any) -> tuple[str | None, Schedule]:
     """The parameter that counts the estimator's epochs, if we know it, and how to follow them."""
-    known: list[tuple[type, str, Schedule]] = [
-        (MLPClassifier, "max_iter", by_epoch),
-        (SGDClassifier, "max_iter", by_epoch),
-        (Perceptron, "max_iter", by_epoch),
-        (HistGradientBoostingClassifier, "max_iter", by_stage),
-        (GradientBoostingClassifier, "n_estimators", by_stage),
-        (AdaBoostClassifier, "n_estimators", by_stage),
+    known: list[tuple[str, str, Schedule]] = [
+        ("MLPClassifier", "max_iter", by_epoch),
+        ("SGDClassifier", "max_iter", by_epoch),
+        ("Perceptron", "max_iter", by_epoch),
+        ("HistGradientBoostingClassifier", "max_iter", by_stage),
+        ("GradientBoostingClassifier", "n_estimators", by_stage),
+        ("AdaBoostClassifier", "n_estimators", by_stage),
     ]
-    for family, epoch_param, schedule in known:
-        if isinstance(estimator, family):
+    for name, epoch_param, schedule in known:
+        if family := sklearn_family(estimator, name):
             # partial_fit would bypass a subclass's own fit, and L-BFGS has none.
-            steps = hasattr(estimator, "partial_fit") and type(estimator).fit is family.fit  # type: ignore[attr-defined]
+            steps = hasattr(estimator, "partial_fit") and type(estimator).fit is family.fit
             return epoch_param, refit if schedule is by_epoch and not steps else schedule
     params = estimator.get_params()
     if is_from(estimator, "xgboost"):
@@ -115,7 +108,8 @@ def refit(run: Run, observer: Observer) -> Steps:
 
 def by_epoch(run: Run, observer: Observer) -> Steps:
     model, own_end = run.model, observer.checkpoints[-1]
-    if observer.compares_lengths and not isinstance(model, MLPClassifier) and model.tol is not None:
+    is_sgd = not sklearn_family(model, "MLPClassifier")
+    if observer.compares_lengths and is_sgd and model.tol is not None:
         # SGD ends by tol long before max_iter, and only fit can tell when.
         own_end = clone(model).fit(run.X, run.y, **run.fit_params).n_iter_
     # An integer seed would repeat the same shuffle in every epoch.
@@ -134,7 +128,7 @@ def by_epoch(run: Run, observer: Observer) -> Steps:
 def by_stage(run: Run, observer: Observer) -> Steps:
     model = run.model
     settings = {"early_stopping": False, "warm_start": True}
-    if isinstance(model, GradientBoostingClassifier):
+    if sklearn_family(model, "GradientBoostingClassifier"):
         settings["n_iter_no_change"] = None  # type: ignore[assignment]
     model.set_params(**{name: value for name, value in settings.items() if hasattr(model, name)})
     for leg in _legs(observer) if hasattr(model, "warm_start") else [observer.checkpoints]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from skepd._learners._base import Learner, Observer
@@ -15,7 +14,13 @@ from skepd._learners._boosters import (
     last_sound_round,
     with_encoded_eval_set,
 )
-from skepd._learners._clones import is_from, seeded_clone, temporary_params, thread_limits
+from skepd._learners._clones import (
+    is_from,
+    seeded_clone,
+    sklearn_family,
+    temporary_params,
+    thread_limits,
+)
 from skepd._learners._schedules import (
     Run,
     by_epoch,
@@ -145,9 +150,9 @@ def _spread(scores: np.ndarray, columns: np.ndarray, n_classes: int, fill: Any =
 
 def _splits_rows(model: Any, n_rows: int) -> bool:
     """Whether fit validates on some of its rows, so that copies of a row would leak."""
-    if isinstance(model, GradientBoostingClassifier):
+    if sklearn_family(model, "GradientBoostingClassifier"):
         return model.n_iter_no_change is not None
-    if isinstance(model, HistGradientBoostingClassifier) and model.early_stopping == "auto":
+    if sklearn_family(model, "HistGradientBoostingClassifier") and model.early_stopping == "auto":
         return n_rows > _AUTO_STOPPING_ROWS
     flags = ("early_stopping", "oob_score", "probability")
     return hasattr(model, "cv") or any(getattr(model, flag, None) is True for flag in flags)

@@ -38,7 +38,7 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
     """Cut WFDB and EDF recordings into labelled windows.
 
     A Pipeline step cannot change the number of rows, so the samples are the rows of a table:
-    :meth:`list_windows` makes it, and :meth:`transform` turns each row into its signal. A row's
+    ``list_windows`` makes it, and ``transform`` turns each row into its signal. A row's
     signal depends on its own record alone, never on the other rows or on any label.
 
     Parameters
@@ -134,7 +134,7 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
             Records, with or without their extension, or folders of them. A folder's records that
             lack a channel are left out with a warning.
         labels : str, LabelRule, DataFrame, path or None, default=None
-            A preset (``"apnea-ecg"``, ``"slpdb"``, ``"afib"``), a :class:`~skepd.ecg.LabelRule`,
+            A preset (``"apnea-ecg"``, ``"slpdb"``, ``"afib"``), a ``LabelRule``,
             or a table of events with the columns record, onset, duration (in seconds) and label,
             as a DataFrame or a CSV file. None lists every window, without a label.
         align : {"grid", "episode"}, default="grid"
@@ -225,7 +225,7 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : DataFrame
-            Rows of a table from :meth:`list_windows`.
+            Rows of a table from ``list_windows``.
         y : ignored
 
         Returns
@@ -242,7 +242,7 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : DataFrame
-            Rows of a table from :meth:`list_windows`, in any order.
+            Rows of a table from ``list_windows``, in any order.
 
         Returns
         -------

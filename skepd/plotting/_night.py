@@ -21,7 +21,7 @@ _UNREMARKABLE = {"normal": "0.82", "other": "0.62"}
 class NightDisplay:
     """One night's signal above its given labels, the suggested ones, and the confidence.
 
-    Create it with :meth:`from_predictions`.
+    Create it with ``from_predictions``.
 
     Parameters
     ----------
