@@ -11,6 +11,7 @@ from sklearn import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 from torch import nn
 
@@ -121,6 +122,7 @@ def measure_cleanlab(options, model, noise):
     others = {
         "skorch net": make_net(partial(SmallMLP, X.shape[1], y.max() + 1), max_epochs=20),
         "forest": RandomForestClassifier(random_state=0),
+        "default mlp": MLPClassifier(random_state=0),
     }
     estimator = others[model] if model in others else make_model(model, 0)
     epd = EPDClassifier(estimator, random_state=0)
@@ -172,7 +174,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    models = ["boosting", "mlp", "skorch net", "forest", "logistic"]
+    models = ["boosting", "default mlp", "mlp", "skorch net", "forest", "logistic"]
     with threadpool_limits(1):
         engine, cleanlab, overhead = (
             run_cells(f"speed-{name}", measure, cells, options, parallel=False)

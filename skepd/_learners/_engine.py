@@ -56,6 +56,15 @@ class Inputs:
         return batch.reshape(*rows.shape, *batch.shape[1:]).to(self.device)
 
 
+def keep_freed_memory() -> None:
+    """Spare each step the page faults of getting its activations' memory back from the system.
+
+    glibc keeps freed blocks up to the size of the largest that it has seen freed, to 32 MB. This
+    block is never touched, so it costs nothing, and other allocators ignore it.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
 def batch_size(net: Any, iterator: str, n_rows: int) -> int:
     size = net.get_params_for(iterator).get("batch_size", net.batch_size)
     return n_rows if size == -1 else size
@@ -103,11 +112,17 @@ def takes_channels_last(module: nn.Module, sample: Tensor) -> bool:
 
 
 def predict_proba(
-    net: Any, forward: Callable[[Tensor], Any], loss: RowLoss, inputs: Inputs, rows: np.ndarray
+    net: Any,
+    forward: Callable[[Tensor], Any],
+    loss: RowLoss,
+    inputs: Inputs,
+    rows: np.ndarray,
+    stack_size: int,
 ) -> np.ndarray:
+    """One member predicts at a time, so it has the room of all its stack's batches."""
     numbers = torch.tensor(rows)
     with torch.no_grad():
-        batches = numbers.split(batch_size(net, "iterator_valid", len(rows)))
+        batches = numbers.split(stack_size * batch_size(net, "iterator_valid", len(rows)))
         outputs = [forward(inputs[batch]) for batch in batches]
         output = torch.cat([out[0] if isinstance(out, tuple) else out for out in outputs])
         if type(net.criterion_) is not nn.NLLLoss:
@@ -124,6 +139,7 @@ def train_alone(
     after_epoch: Callable[[int], bool] | None = None,
 ) -> None:
     """Train an initialised net in place, for its max_epochs or until after_epoch says no."""
+    keep_freed_memory()
     module, optimizer = net.module_, net.optimizer_
     sample = inputs[torch.tensor(rows[:2])]
     materialize(module, sample)

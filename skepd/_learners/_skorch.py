@@ -120,7 +120,9 @@ class SkorchLearner(Learner):
             return self._observe(
                 observers[number],
                 epoch,
-                lambda: _engine.predict_proba(nets[0], forward(), loss, inputs, held_out),
+                lambda: _engine.predict_proba(
+                    nets[0], forward(), loss, inputs, held_out, len(nets)
+                ),
                 len(data.classes),
             )
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
-from skepd._learners._engine import Inputs, epochs_of_batches, fuse, materialize
+from skepd._learners._engine import Inputs, epochs_of_batches, fuse, keep_freed_memory, materialize
 from skepd._learners._net_loss import RowLoss
 
 # On a CPU, stacking saves only the overhead per operation, and loses once a stack leaves the cache.
@@ -65,6 +65,7 @@ def train_stacked(
     Members step in unison but each counts its own epochs, so they may differ in their number of
     rows. One that has finished gets no more gradient, and is not looked at again.
     """
+    keep_freed_memory()
     net = nets[0]
     stack = Stack([each.module_ for each in nets])
     options = {"lr": net.lr} | net.get_params_for("optimizer")
