@@ -117,15 +117,19 @@ def measure_engine(options, job):
 
 
 def measure_cleanlab(options, model, noise):
+    model, _, variant = model.partition(", ")
     problem = load_problem(options.data, "satimage", noise, 0)
     X, y = problem.X_train.astype(np.float32), problem.y_given
+    if variant == "on digits":
+        X, y = load_digits(return_X_y=True)
+        X, y = X.astype(np.float32) / 16, corrupt(y, noise, 0)
     others = {
         "skorch net": make_net(partial(SmallMLP, X.shape[1], y.max() + 1), max_epochs=20),
         "forest": RandomForestClassifier(random_state=0),
         "default mlp": MLPClassifier(random_state=0),
     }
     estimator = others[model] if model in others else make_model(model, 0)
-    epd = EPDClassifier(estimator, random_state=0)
+    epd = EPDClassifier(estimator, 3 if variant == "3 members" else 12, random_state=0)
     seconds = side_by_side(
         lambda: clean_learning(estimator, 0).fit(X, y),
         lambda: epd.fit(X, y),
@@ -175,6 +179,8 @@ def main():
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     models = ["boosting", "default mlp", "mlp", "skorch net", "forest", "logistic"]
+    rivals = grid(noise=[NOISE, "clean"], model=models)
+    rivals += grid(noise=[NOISE], model=["default mlp, 3 members", "default mlp, on digits"])
     with threadpool_limits(1):
         engine, cleanlab, overhead = (
             run_cells(f"speed-{name}", measure, cells, options, parallel=False)
@@ -184,13 +190,14 @@ def main():
                     measure_engine,
                     grid(job=ENGINE_JOBS | (GPU_JOBS if options.gpu else {})),
                 ),
-                ("cleanlab", measure_cleanlab, grid(noise=[NOISE, "clean"], model=models)),
+                ("cleanlab", measure_cleanlab, rivals),
                 ("overhead", measure_overhead, grid(model=["forest", "boosting"])),
             ]
         )
     table = comparison(engine, {"job": "Work"}, "Against")
     table["Speed-up"] = (engine["theirs"] / engine["ours"]).map("{:.2f}x".format)
     publish_table("speed-engine", table, options)
+    cleanlab = cleanlab.sort_values(["noise", "model"], ascending=[False, True])
     table = comparison(cleanlab, {"noise": "Noise", "model": "Model"}, "cleanlab")
     table["Speed-up"] = (cleanlab["theirs"] / cleanlab["ours"]).map("{:.2f}x".format)
     table["`member_epochs_`"] = [length or "whole" for length in cleanlab["member_epochs"]]
