@@ -40,13 +40,17 @@ def infer_posterior(
     if len(sample) > _ROWS_PER_CLASS * len(mixed):
         sample = np.random.default_rng(0).choice(sample, _ROWS_PER_CLASS * len(mixed), False)
     sample_mixed, sample_labels = mixed.take(sample, axis=1), labels[sample]
-    true_proba, calibration = sample_mixed, np.zeros(len(mixed) + 1)
-    for _ in range(_ROUNDS):
-        counts = _confident_counts(true_proba, sample_labels)
+    counts = _first_counts(sample_mixed, sample_labels)
+    calibration = np.zeros(len(mixed) + 1)
+    for rounds_left in reversed(range(_ROUNDS)):
         transition = _smoothed(counts)
         scores = _unmixed_scores(sample_mixed, transition)
         calibration = _calibrate(scores, _likelihood(transition, sample_labels), calibration)
         true_proba = _calibrated(scores, calibration)
+        if rounds_left:
+            recount = _confident_counts(true_proba, sample_labels)
+            # A class that one round loses sight of could never come back.
+            counts = np.where(np.diag(recount)[:, None] > 0, recount, counts)
     if not np.array_equal(sample, np.arange(len(labels))):
         true_proba = _calibrated(_unmixed_scores(mixed, transition), calibration)
     doubt = _benefit_of_doubt(true_proba.mean(axis=1, where=is_used, dtype=float), transition)
@@ -66,6 +70,17 @@ def infer_posterior(
         float(np.mean(1 - of_label, where=is_used)),
         np.unique(labels[is_unjudged & is_used]),
     )
+
+
+def _first_counts(mixed: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Timid members may never predict a class that they rank well; calibration brings it out."""
+    counts = _confident_counts(mixed, labels)
+    if np.diag(counts).all():
+        return counts
+    scores = np.log(mixed + np.float32(0.01 / len(mixed)))
+    as_given = _likelihood(np.eye(len(mixed)), labels)
+    calibration = _calibrate(scores, as_given, np.zeros(len(mixed) + 1))
+    return _confident_counts(_calibrated(scores, calibration), labels)
 
 
 def _confident_counts(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:

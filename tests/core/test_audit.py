@@ -26,6 +26,25 @@ def test_the_noise_is_recovered(kind, rate):
     assert np.mean(model.label_issues().suggested_label == true) > 0.95
 
 
+def test_the_noise_is_found_by_members_too_timid_to_predict_the_smaller_class():
+    X, true = make_blobs([3000, 800], centers=[[0], [5]], random_state=0)
+    given = NoiseTransition("pair", 0.35, random_state=0).fit_transform(true)
+    timid = HistGradientBoostingClassifier(max_iter=2, learning_rate=0.02, max_depth=1)
+    model = EPDClassifier(timid, 6, final_estimator=GaussianNB(), random_state=0).fit(X, given)
+    assert not model.evaluation_proba_[:, 1].any()
+    assert model.noise_rate_ == pytest.approx(0.35, abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_class_that_gets_many_wrong_labels_does_not_hide_them(seed):
+    X, true = make_blobs([1800, 120, 12], centers=[[0, 0], [4, 0], [4, 2]], random_state=seed)
+    given = NoiseTransition("pair", 0.42, random_state=seed).fit_transform(true)
+    boosting = HistGradientBoostingClassifier(max_iter=8)
+    issues = audit_labels(boosting, X, given, n_members=6, member_epochs=8, random_state=seed)
+    assert issues.is_issue[given != true].mean() > 0.8
+
+
 def test_overlap_between_classes_is_not_called_noise():
     X, y = make_blobs(3000, centers=[[0], [2.5]], random_state=0)
     model = EPDClassifier(LogisticRegression(), random_state=0).fit(X, y)
