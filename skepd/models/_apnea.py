@@ -1,5 +1,6 @@
 """The EPD paper's network for windows of a slow signal (its Table 3)."""
 
+import torch
 from torch import Tensor, nn
 
 from skepd.models._signals import as_signals
@@ -46,5 +47,14 @@ class ApneaNet(nn.Module):
         """Return logits of shape (n, n_classes)."""
         features = self.convolutions(as_signals(X))
         if features.shape[-1] != _POSITIONS:
-            features = nn.functional.adaptive_avg_pool1d(features, _POSITIONS)
+            features = features @ _averaging(features.shape[-1]).to(features)
         return self.output(self.dense(features.flatten(1)))
+
+
+def _averaging(length: int) -> Tensor:
+    """Adaptive average pooling as a matrix, which is several times faster on a CPU."""
+    sample, position = torch.arange(length)[:, None], torch.arange(_POSITIONS)
+    starts_before_the_end = sample * _POSITIONS < (position + 1) * length
+    ends_after_the_start = (sample + 1) * _POSITIONS > position * length
+    overlaps = starts_before_the_end & ends_after_the_start
+    return overlaps / overlaps.sum(dim=0)

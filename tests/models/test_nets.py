@@ -101,3 +101,10 @@ def test_a_pickled_net_names_nothing_private(module, width):
     stored = pickle.dumps(net)
     assert b"skepd.models._" not in stored
     np.testing.assert_array_equal(pickle.loads(stored).predict_proba(X), net.predict_proba(X))
+
+
+@pytest.mark.parametrize("n_samples", [9, 60, 100, 180, 6000])
+def test_apnea_net_averages_any_length_as_adaptive_pooling_does(n_samples):
+    net, X = ApneaNet().eval(), torch.randn(3, 1, n_samples)
+    pooled = torch.nn.functional.adaptive_avg_pool1d(net.convolutions(X), 8)
+    torch.testing.assert_close(net(X), net.output(net.dense(pooled.flatten(1))))
