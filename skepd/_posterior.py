@@ -21,6 +21,8 @@ _ROWS_PER_CLASS = 20_000
 # Gaussian penalties, in nats, which keep the calibration sane on few rows.
 _TEMPERATURE_PENALTY = 0.1
 _BIAS_PENALTY = 2.0
+# The largest log inverse temperature, which keeps the softmax from overflowing.
+_SHARPEST = 7.0
 
 
 @dataclass
@@ -152,7 +154,7 @@ def _likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def _calibrated(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
     """A softmax, for a log inverse temperature followed by a bias per class."""
-    logits = scores * np.float32(np.exp(calibration[0]))
+    logits = scores * np.float32(np.exp(min(calibration[0], _SHARPEST)))
     logits += calibration[1:, None].astype(np.float32)
     logits -= logits.max(axis=0)
     # The clip keeps out denormal numbers, which are slow.
@@ -172,13 +174,12 @@ def _calibrate(scores: np.ndarray, likelihood: np.ndarray, start: np.ndarray) ->
         evidence = joint.sum(axis=0)
         joint /= evidence
         proba -= joint
-        slope = np.einsum("kn,kn->n", proba, scores).sum(dtype=float) * np.exp(calibration[0])
+        slope = np.einsum("kn,kn->n", proba, scores).sum(dtype=float)
+        slope *= np.exp(calibration[0]) if calibration[0] < _SHARPEST else 0
         gradient = np.r_[slope, proba.sum(axis=1, dtype=float)] + 2 * penalties * calibration
         loss = penalties @ calibration**2 - np.log(evidence).sum(dtype=float)
         return loss / n_rows, gradient / n_rows
 
-    bounds = [(-7.0, 7.0), *[(None, None)] * len(scores)]
-    options = {"maxiter": 40, "ftol": 1e-7}
-    return minimize(
-        loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    ).x
+    # Near 50% noise the slope is tiny. With bounds, so would be the first step, and the last.
+    options = {"maxiter": 40, "ftol": 1e-7, "gtol": 1e-7}
+    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x

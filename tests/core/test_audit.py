@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from skepd import EPDClassifier, NoiseTransition, audit_labels
+from skepd._posterior import infer_posterior
 from tests.doubles import Spy, numbered, small_net
 
 
@@ -43,6 +44,16 @@ def test_a_small_class_that_gets_many_wrong_labels_does_not_hide_them(seed):
     boosting = HistGradientBoostingClassifier(max_iter=8)
     issues = audit_labels(boosting, X, given, n_members=6, member_epochs=8, random_state=seed)
     assert issues.is_issue[given != true].mean() > 0.8
+
+
+def test_faint_predictions_are_sharpened_when_nearly_half_the_labels_are_wrong():
+    rng = np.random.default_rng(0)
+    true = np.arange(40_000) % 2
+    given = true ^ (rng.random(len(true)) < 0.47)
+    faint = 0.5 + 0.005 * (2 * true - 1 + rng.normal(0, 0.3, len(true)))
+    nobody = np.zeros(len(true), dtype=bool)
+    posterior = infer_posterior(np.column_stack([1 - faint, faint]), given, nobody, ~nobody)
+    assert posterior.proba[np.arange(len(true)), true].mean() > 0.9
 
 
 def test_overlap_between_classes_is_not_called_noise():
