@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import resample
@@ -24,6 +24,7 @@ from benchmarks.harness import (
     run_cells,
 )
 from benchmarks.large_nets import InceptionV1, ResNet18
+from benchmarks.problems import TABLES, load_problem
 from benchmarks.variability import curve_from_cell
 from skepd.datasets import load_mnist
 from skepd.diagnostics import redundancy_curve, representative_subset
@@ -33,7 +34,6 @@ from skepd.plotting import RedundancyCurveDisplay
 LARGE_NETS = {"ResNet18": ResNet18, "Inception v1": InceptionV1}
 FRACTIONS = [0.01, 0.02, 0.05, 0.07, 0.1, 0.25, 0.5, 1.0]
 SUBSET_FRACTION = 0.05
-N_VALIDATION_ROWS = 10_000
 
 
 @cache
@@ -91,58 +91,18 @@ def at_random(X, y, seed):
     return resample(np.arange(len(y)), replace=False, n_samples=size, stratify=y, random_state=seed)
 
 
-def k_means(X, y, seed):
-    return representative_subset(X, y, SUBSET_FRACTION, random_state=seed)
-
-
-def k_means_on_features(X, y, seed):
-    rows = at_random(X, y, seed)
-    pilot = fc_net(seed).fit(X[rows], y[rows])
-    return representative_subset(X, y, SUBSET_FRACTION, estimator=pilot, random_state=seed)
-
-
-def greedily(X, y, seed, gain):
-    """In each class, start from a random row, and keep adding the row of the highest gain."""
-    rng, chosen = np.random.default_rng(seed), []
-    for label in np.unique(y):
-        rows = np.flatnonzero(y == label)
-        points = PCA(50, random_state=seed).fit_transform(X[rows])
-        taken, nearest = [rng.integers(len(rows))], np.inf
-        while len(taken) < round(SUBSET_FRACTION * len(rows)):
-            nearest = np.minimum(nearest, np.square(points - points[taken[-1]]).sum(axis=1))
-            gains = gain(points, taken, nearest)
-            taken.append(np.where(nearest > 0, gains, -np.inf).argmax())
-        chosen.extend(rows[taken])
-    return np.array(chosen)
-
-
-def farthest_first(X, y, seed):
-    return greedily(X, y, seed, lambda points, taken, nearest: nearest)
-
-
-def herding(X, y, seed):
-    def nearness_of_the_means(points, taken, nearest):
-        return -np.square(points + points[taken].sum(axis=0)).sum(axis=1)
-
-    return greedily(X, y, seed, nearness_of_the_means)
-
-
-CRITERIA = {
-    "random": at_random,
-    "k-means": k_means,
-    "k-means on hidden features": k_means_on_features,
-    "herding": herding,
-    "farthest first": farthest_first,
-}
-
-
-def subset_accuracy(options, criterion, scored_on, seed):
-    X, y, X_test, y_test = flat_mnist(options.data)
-    if scored_on == "validation":
-        cut = len(y) - N_VALIDATION_ROWS
-        X, y, X_test, y_test = X[:cut], y[:cut], X[cut:], y[cut:]
-    rows = CRITERIA[criterion](X, y, seed)
-    return {"accuracy": fc_net(seed).fit(X[rows], y[rows]).score(X_test, y_test)}
+def subset_accuracy(options, data_set, rows, seed):
+    if data_set == "mnist":
+        (X, y, X_test, y_test), model = flat_mnist(options.data), fc_net(seed)
+    else:
+        problem = load_problem(options.data, data_set, "clean", seed)
+        X, y, X_test, y_test = problem.X_train, problem.y_true, problem.X_test, problem.y_test
+        model = RandomForestClassifier(random_state=seed)
+    if rows == "random":
+        taken = at_random(X, y, seed)
+    else:
+        taken = representative_subset(X, y, SUBSET_FRACTION, random_state=seed)
+    return {"accuracy": model.fit(X[taken], y[taken]).score(X_test, y_test)}
 
 
 def report_curves(curve, large, options):
@@ -168,23 +128,21 @@ def report_curves(curve, large, options):
 
 def report_subsets(cells, options):
     rows = []
-    for scored_on, part in cells.groupby("scored_on", sort=False):
-        random = part.loc[part["criterion"] == "random", "accuracy"]
-        for criterion, accuracy in part.groupby("criterion", sort=False)["accuracy"]:
-            lead = accuracy.mean() - random.mean()
-            errors = lead / np.hypot(accuracy.sem(), random.sem())
-            ahead = ["", ""] if criterion == "random" else [f"{lead:+.4f}", f"{errors:+.1f}"]
-            rows.append([scored_on, criterion, len(accuracy), mean_and_error(accuracy, 4), *ahead])
-    columns = ["Scored on", "Criterion", "Runs", "Accuracy", "Against random", "In standard errors"]
-    publish_table("variability-mnist-subsets", pd.DataFrame(rows, columns=columns), options)
+    for data_set, part in cells.groupby("data_set", sort=False):
+        random, chosen = (part["accuracy"][part["rows"] == kind] for kind in ("random", "chosen"))
+        lead = chosen.mean() - random.mean()
+        errors = lead / np.hypot(chosen.sem(), random.sem())
+        accuracies = [mean_and_error(each, 4) for each in (random, chosen)]
+        rows.append([data_set, *accuracies, f"{lead:+.4f}", f"{errors:+.1f}"])
+    columns = ["Data", "Random", "Chosen", "Lead", "In standard errors"]
+    publish_table("variability-subsets", pd.DataFrame(rows, columns=columns), options)
 
 
 def main():
     options = option_parser(__doc__, seeds=10).parse_args()
     seeds = range(100 if options.paper else options.seeds)
-    cells = grid(scored_on=["validation"], seed=seeds[:4], criterion=CRITERIA)
-    cells += grid(scored_on=["test"], seed=seeds, criterion=["random", "k-means"])
-    report_subsets(run_cells("variability-mnist-subsets", subset_accuracy, cells, options), options)
+    cells = grid(data_set=["mnist", *TABLES], seed=seeds, rows=["random", "chosen"])
+    report_subsets(run_cells("variability-subsets", subset_accuracy, cells, options), options)
 
     curve = run_cells("variability-mnist-fc", fc_curve, [{}], options, parallel=False)
     cells = grid(fraction=FRACTIONS if options.paper else [0.07, 0.01], net=LARGE_NETS, seed=[0])

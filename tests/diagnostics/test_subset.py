@@ -30,6 +30,15 @@ def test_the_row_nearest_the_centre_is_taken():
     assert chosen.tolist() == [1, 4]
 
 
+def test_further_rows_lie_on_their_own_side_of_the_border():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, size=(10_000, 2))
+    y = (X[:, 0] > 0).astype(int)
+    chosen = representative_subset(X, y, 0.03, random_state=0)
+    assert np.mean(np.abs(X[chosen, 0]) < 0.25) > 0.75
+    assert np.abs(X[chosen, 0]).max() > 0.8
+
+
 def test_distances_can_be_taken_on_a_models_features():
     noisy = np.column_stack([X, np.random.default_rng(0).normal(scale=1e5, size=200)])
     first_columns = FunctionTransformer(lambda X: X[:, :2]).fit(noisy)
@@ -57,6 +66,7 @@ def test_the_size_is_exact_with_duplicates_rare_classes_and_blocks(counts, posit
     size = len(counts) + round(position * (len(y) - len(counts)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_subset, "_MAX_BLOCK_ROWS", 12)
+        patch.setattr(_subset, "_N_TYPICAL", 3)
         X = np.arange(len(y))[:, None] % n_distinct
         chosen = representative_subset(X, y, size / len(y), random_state=0)
     assert len(np.unique(chosen)) == len(chosen) == size
