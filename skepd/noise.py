@@ -171,6 +171,9 @@ def _checked_labels(y: Any) -> np.ndarray:
     if missing := pd.isna(np.asarray(y, dtype=object)).sum():
         raise ValueError(f"y has {missing} missing labels (NaN or None). Drop those rows first.")
     labels = column_or_1d(np.asarray(y), warn=True)
+    # pandas leaves a column of booleans or integers as objects once its gaps are dropped.
+    if labels.dtype == object and pd.api.types.infer_dtype(labels) in ("boolean", "integer"):
+        labels = np.array(labels.tolist())
     check_classification_targets(labels)
     return labels
 

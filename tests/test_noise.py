@@ -71,6 +71,13 @@ def test_every_label_type_comes_back_as_itself(y):
         assert swapped.dtype == y.dtype
 
 
+@pytest.mark.parametrize("labels", [[False, True], [1, 2]])
+def test_a_column_left_as_objects_by_dropna_is_taken(labels):
+    y = pd.Series([*labels, None], dtype=object).dropna()
+    noisy = NoiseTransition("pair", 1).fit_transform(y)
+    pd.testing.assert_series_equal(noisy, pd.Series(labels[::-1], dtype=object))
+
+
 def test_a_categorical_gains_a_class_that_it_lacks():
     y = pd.Series(["a"], dtype="category")
     assert NoiseTransition(rate=1).fit(["a", "b"]).transform(y).tolist() == ["b"]
