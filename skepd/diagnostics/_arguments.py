@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring
 from sklearn.utils import check_random_state
 
 Scoring = str | Callable[..., float] | None
@@ -28,7 +28,7 @@ def check_scorer(scoring: Scoring) -> tuple[Callable[..., float], str]:
         raise ValueError(
             f"scoring must be one scorer or its name, such as 'f1_macro'; got {scoring!r}."
         )
-    return get_scorer(scoring), scoring if isinstance(scoring, str) else "score"
+    return check_scoring(scoring=scoring), scoring if isinstance(scoring, str) else "score"
 
 
 def check_count(name: str, value: Any, least: int) -> None:

@@ -26,7 +26,7 @@ _ACTIVATIONS: dict[str, Any] = {
 
 def fitted_steps(estimator: Any, name: str = "") -> list[tuple[str, Any]]:
     """The named steps that X passes through in a prediction, with the wrappers taken off."""
-    if estimator is None or estimator == "passthrough":
+    if estimator is None or (isinstance(estimator, str) and estimator == "passthrough"):
         return []
     if isinstance(estimator, Pipeline):
         return [

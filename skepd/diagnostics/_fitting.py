@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skepd._checks import check_classifier, check_training_set
 from skepd._classifier import EPDClassifier
 from skepd._interrupts import interruptible
 from skepd._learners._clones import seeded_clone
-from skepd._rows import TrainingSet
+from skepd._rows import TrainingSet, take_rows
 
 
 def is_net(estimator: Any) -> bool:
@@ -39,7 +40,7 @@ def check_problem(
     params = dict(params or {})
     is_routed = groups is not None and get_config()["enable_metadata_routing"]
     if is_routed and get_routing_for_object(estimator).consumes("fit", ["groups"]):
-        params["groups"] = groups
+        params.setdefault("groups", groups)
     return check_training_set(X, y, None, params)
 
 
@@ -49,8 +50,9 @@ def fitted_copy(
 ) -> Iterator[Any]:
     """Predict inside the block too: a net's DataLoader draws from torch's global generator."""
     model = seeded_clone(estimator, seed, keep_own_seeds=keep_own_seeds)
+    nets = _own_nets(model)
     with ExitStack() as stack:
-        for net in _own_nets(model):
+        for net in nets:
             from skepd._learners._net_seeding import seeded_globally
 
             stack.enter_context(seeded_globally(seed, net.device))
@@ -59,8 +61,37 @@ def fitted_copy(
                 model.fit(train.X, train.classes[train.labels], **train.params)
         except Exception as error:
             error.add_note(f"This happened in a fit on a subset of {len(train)} rows.")
+            if nets:
+                error.add_note(
+                    "A skorch net outside an EPDClassifier usually needs X as a float32 array, and "
+                    "y as int64 labels from 0, which sklearn.preprocessing.LabelEncoder gives."
+                )
             raise
-        yield model
+        is_wider = nets and _has_spare_columns(model, train)
+        yield _ColumnsByLabel(model, train.classes) if is_wider else model
+
+
+def _has_spare_columns(model: Any, train: TrainingSet) -> bool:
+    """A net has a column for every label from 0, even for those that y skips."""
+    classes = train.classes
+    if classes.dtype.kind not in "iu" or classes[0] < 0 or classes[-1] < len(classes):
+        return False
+    rows = take_rows(train.X, np.arange(2))
+    return hasattr(model, "predict_proba") and model.predict_proba(rows).shape[1] > classes[-1]
+
+
+class _ColumnsByLabel(ClassifierMixin, BaseEstimator):
+    """The model with one column for each class, as scorers expect."""
+
+    def __init__(self, model: Any, classes_: np.ndarray) -> None:
+        self.model = model
+        self.classes_ = classes_
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.model.predict_proba(X)[:, self.classes_]
 
 
 def _own_nets(estimator: Any) -> list[Any]:
@@ -68,6 +99,15 @@ def _own_nets(estimator: Any) -> list[Any]:
     parts = {"": estimator} | {f"{k}__": part for k, part in estimator.get_params().items()}
     seeded = tuple(name for name, part in parts.items() if isinstance(part, EPDClassifier))
     return [part for name, part in parts.items() if is_net(part) and not name.startswith(seeded)]
+
+
+def check_classes_left(data: TrainingSet, train_labels: np.ndarray, needed: int = 2) -> None:
+    counts = np.bincount(train_labels, minlength=len(data.classes))
+    if np.count_nonzero(counts) < needed:
+        raise ValueError(
+            f"The classes {data.classes[counts == 0].tolist()} belong to so few subjects or rows "
+            "that a fold has none to train on. Add subjects, or leave those classes out."
+        )
 
 
 def check_score(score: Any, where: str) -> float:

@@ -21,6 +21,7 @@ from skepd.diagnostics._arguments import (
     make_rng,
 )
 from skepd.diagnostics._features import fitted_steps, hidden_features
+from skepd.diagnostics._fitting import check_score
 
 _TEST_SHARE = 0.3
 _WINDOW_COLUMNS = {"record", "start_seconds", "duration_seconds"}
@@ -105,7 +106,7 @@ def subject_leakage(
         The class labels. Where subjects differ in their classes, features that carry only the
         class name some of them; with `y`, that counts as chance.
     times : array-like of shape (n_samples,), default=None
-        Anything that sorts each subject's rows in time.
+        Numbers, dates or anything else that sorts each subject's rows in time.
     buffer : float or int, default=0.1
         The share (a float) or number (an int) of each subject's rows to leave out. It must cover
         the rows that one window overlaps. For a window table it grows to do so, counting the
@@ -132,13 +133,10 @@ def subject_leakage(
     (1.0, 0.25)
     """
     scorer, _ = check_scorer(scoring)
-    X = as_indexable(X)
+    X, context = as_indexable(X), _context_seconds(estimator)
     n_rows = count_rows(X)
     subjects, names = encode_subjects(groups, n_rows)
     labels = np.zeros(n_rows) if y is None else encode_column("y", y, n_rows)[0]
-    context = max(
-        [getattr(step, "context_seconds", 0) for _, step in fitted_steps(estimator)] or [0]
-    )
     train, test, n_trials = _split_in_time(_timeline(X, times, context), subjects, names, buffer)
 
     features, source = hidden_features(estimator, X, layer)
@@ -157,23 +155,50 @@ def subject_leakage(
         dict(zip(["precision", "recall", "f1", "support"], columns, strict=True)),
         index=pd.Index(names, name="subject"),
     ).astype({"support": int})
-    score = accuracy if scoring is None else float(scorer(forest, features[test], true))
+    score = (
+        accuracy if scoring is None else _named_score(scorer, forest, features[test], true, names)
+    )
     return SubjectLeakage(accuracy, chance, p_value, report, score, source)
 
 
+def _named_score(scorer: Any, forest: Any, X: Any, true: np.ndarray, names: np.ndarray) -> float:
+    """A scorer may pick out subjects, so it is shown their names where those can be labels."""
+    if pd.api.types.infer_dtype(names) in ("string", "integer"):
+        forest.classes_ = np.array(names.tolist())
+    return check_score(scorer(forest, X, forest.classes_[true]), "for the forest")
+
+
+def _context_seconds(estimator: Any) -> float:
+    """The widest context of any windowizer, which may sit inside a FeatureUnion."""
+    params = [item for _, step in fitted_steps(estimator) for item in step.get_params().items()]
+    contexts = [value for name, value in params if name.rpartition("__")[2] == "context_seconds"]
+    return max(contexts, default=0)
+
+
 def _timeline(X: Any, times: Any, context_seconds: float) -> pd.DataFrame:
-    """Each row's record, start and end, in time order and indexed by row number."""
+    """Each row's rank in time and the signal it covers, in time order and indexed by row number."""
     n_rows = count_rows(X)
-    if times is None and isinstance(X, pd.DataFrame) and set(X.columns) >= _WINDOW_COLUMNS:
+    rank = np.arange(n_rows) if times is None else _ranks(times, n_rows)
+    if isinstance(X, pd.DataFrame) and set(X.columns) >= _WINDOW_COLUMNS:
         record = encode_column("record", X["record"].astype(str), n_rows)[0]
         start = X["start_seconds"].to_numpy(float) - context_seconds
         end = start + X["duration_seconds"].to_numpy(float) + 2 * context_seconds
+        if times is None:
+            rank = np.argsort(np.lexsort((start, record)))
     else:
-        record = np.zeros(n_rows)
-        start = np.arange(n_rows) if times is None else encode_column("times", times, n_rows)[0]
-        end = start + 1  # so rows of equal time overlap
-    timeline = pd.DataFrame({"record": record, "start": start, "end": end})
-    return timeline.sort_values(["record", "start"])
+        record, start, end = np.zeros(n_rows), rank, rank
+    timeline = pd.DataFrame({"rank": rank, "record": record, "start": start, "end": end})
+    return timeline.sort_values(["rank", "record", "start"])
+
+
+def _ranks(times: Any, n_rows: int) -> np.ndarray:
+    ranks, distinct = encode_column("times", times, n_rows)
+    if len({len(time) for time in distinct if isinstance(time, str)}) > 1:
+        raise ValueError(
+            "times holds texts of unequal length, which do not sort in time: '10' comes before "
+            "'9'. Convert them with pandas.to_numeric or pandas.to_datetime."
+        )
+    return ranks
 
 
 def _split_in_time(
@@ -193,8 +218,8 @@ def _split_in_time(
         n_before = len(rows) - max(round(_TEST_SHARE * len(rows)), 1)
         n_buffer = int(buffer if is_count else round(buffer * len(rows)))
         train, test = rows.iloc[: max(n_before - n_buffer, 0)], rows.iloc[n_before:]
-        first = test.iloc[0]
-        train = train[(train["record"] != first["record"]) | (train["end"] <= first["start"])]
+        test_start = train["record"].map(test.groupby("record")["start"].min()).fillna(np.inf)
+        train = train[(train["rank"] < test["rank"].min()) & (train["end"] <= test_start)]
         if train.empty:
             raise ValueError(
                 f"The subject {names.tolist()[subject]!r} has {len(rows)} windows, and none to "

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.parametrize import is_parametrized
 
 from skepd._learners._net_inputs import as_net_input
 from skepd._learners._net_seeding import seeded_globally
@@ -15,11 +16,12 @@ def layer_features(net: Any, X: Any, layer: str | None) -> tuple[np.ndarray, str
     """The output of the named layer, or else the input of the last one that has weights."""
     modules = {name: module for name, module in net.module_.named_modules() if name}
     if layer is None:
-        # The last to be called, which need not be the last to be defined.
+        # The last to be entered, which need not be the last to be defined. The last to return
+        # could be the whole net, if that holds a parameter such as a position embedding.
         watched = {
             name: module
             for name, module in net.module_.named_modules()
-            if list(module.parameters(recurse=False))
+            if _has_weights(module) and "parametrizations" not in name.split(".")
         }
     elif layer in modules:
         watched = {layer: modules[layer]}
@@ -27,7 +29,7 @@ def layer_features(net: Any, X: Any, layer: str | None) -> tuple[np.ndarray, str
         raise ValueError(f"The net has no layer {layer!r}. Choose from: {', '.join(modules)}.")
     calls: list[tuple[str, torch.Tensor]] = []
 
-    def record(name: str, module: Any, args: tuple, kwargs: dict, output: Any) -> None:
+    def record(name: str, module: Any, args: tuple, kwargs: dict, output: Any = None) -> None:
         if layer is None:
             calls.clear()
             output = (*args, *kwargs.values())
@@ -38,9 +40,8 @@ def layer_features(net: Any, X: Any, layer: str | None) -> tuple[np.ndarray, str
     with ExitStack() as stack:
         stack.enter_context(seeded_globally(0, net.device))
         for name, module in watched.items():
-            stack.enter_context(
-                module.register_forward_hook(partial(record, name), with_kwargs=True)
-            )
+            register = module.register_forward_hook if layer else module.register_forward_pre_hook
+            stack.enter_context(register(partial(record, name), with_kwargs=True))
         for output in net.forward_iter(as_net_input(net, X), training=False):
             if len(calls) != 1:
                 raise ValueError(
@@ -55,7 +56,12 @@ def layer_features(net: Any, X: Any, layer: str | None) -> tuple[np.ndarray, str
                 )
             batches.append(values.reshape(len(values), -1).numpy())
     side = "input" if layer is None else "output"
-    return np.concatenate(batches), f"the {side} of the layer {name!r}"
+    where = f"the layer {name!r}" if name else "the net"
+    return np.concatenate(batches), f"the {side} of {where}"
+
+
+def _has_weights(module: torch.nn.Module) -> bool:
+    return is_parametrized(module) or bool(list(module.parameters(recurse=False)))
 
 
 def _first_tensor(value: Any) -> torch.Tensor:

@@ -24,7 +24,7 @@ from skepd.diagnostics._arguments import (
     encode_subjects,
     make_rng,
 )
-from skepd.diagnostics._fitting import check_problem, check_score, fitted_copy
+from skepd.diagnostics._fitting import check_classes_left, check_problem, check_score, fitted_copy
 
 _DEFAULT_FRACTIONS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _DEFAULT_ROWS_PER_CLASS = 5
@@ -270,7 +270,10 @@ def _cross_validation_splits(data: TrainingSet, groups: Any, cv: Any, seed: int)
                 "that uses groups, such as GroupKFold; or leave groups out."
             )
         if len(test):  # StratifiedGroupKFold can leave a fold empty
+            check_classes_left(data, data.labels[train])
             splits.append((train, take_rows(data.X, test), data.classes[data.labels[test]]))
+    if not splits:
+        raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
     return splits
 
 

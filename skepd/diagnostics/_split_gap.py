@@ -20,7 +20,7 @@ from skepd.diagnostics._arguments import (
     encode_subjects,
     make_rng,
 )
-from skepd.diagnostics._fitting import check_problem, check_score, fitted_copy
+from skepd.diagnostics._fitting import check_classes_left, check_problem, check_score, fitted_copy
 
 # With more subjects the jackknife leaves out several at a time, so that its cost stays linear.
 _MAX_JACKKNIFE_BLOCKS = 100
@@ -60,14 +60,20 @@ class SplitGap:
 
     def __repr__(self) -> str:
         low, high = self.interval
+        if low > 0:
+            verdict = "Random splits flatter this model: report the score on unseen subjects."
+        elif high < 0:
+            verdict = "Random splits do not flatter this model: it did better on unseen subjects."
+        else:
+            verdict = (
+                f"No clear sign that random splits flatter this model; a gap of up to {high:.3f} "
+                "remains possible."
+            )
         lines = [
             f"{self.scoring}: {self.random_score:.3f} under random splits, "
             f"{self.subject_score:.3f} on unseen subjects ({len(self.rows_per_subject)} in all).",
             f"Gap: {self.gap:.3f} (95% interval {low:.3f} to {high:.3f}).",
-            "Random splits flatter this model: report the score on unseen subjects."
-            if low > 0
-            else f"No clear sign that random splits flatter this model; a gap of up to {high:.3f} "
-            "remains possible.",
+            verdict,
         ]
         if n_single := np.sum(self.rows_per_subject == 1):
             lines.append(f"{n_single} subject(s) with a single window are unseen in both splits.")
@@ -147,7 +153,9 @@ def split_gap(
     blocks = (rng.permutation(len(rows_per_subject)) % _MAX_JACKKNIFE_BLOCKS)[subjects]
     subject_blocks = [np.flatnonzero(blocks == block) for block in range(blocks.max() + 1)]
     methods = _methods_scored(estimator, data, scorer, subject_blocks)
-    _check_folds(data, random_folds + subject_folds, methods)
+    needed = len(data.classes) if "decision_function" in methods else 2
+    for test in random_folds + subject_folds:
+        check_classes_left(data, np.delete(data.labels, test), needed)
 
     outputs = Parallel(n_jobs)(
         delayed(_predict_fold)(estimator, data, test, methods, draw_seed(rng))
@@ -184,17 +192,6 @@ def _folds(
     return [test for _, test in at_random.split(y, y)], subject_folds
 
 
-def _check_folds(data: TrainingSet, folds: list[np.ndarray], methods: set[str]) -> None:
-    for test in folds:
-        counts = np.bincount(np.delete(data.labels, test), minlength=len(data.classes))
-        needed = len(counts) if "decision_function" in methods else 2
-        if np.count_nonzero(counts) < needed:
-            raise ValueError(
-                f"The classes {data.classes[counts == 0].tolist()} belong to so few subjects that "
-                "a fold has none to train on. Add subjects, or leave those classes out."
-            )
-
-
 class _Replay(ClassifierMixin, BaseEstimator):
     """Shows stored predictions to a scorer. Its X is row numbers."""
 
@@ -229,7 +226,14 @@ def _methods_scored(
         "decision_function": proba[:, 1] - 0.5 if proba.shape[1] == 2 else proba,
     }
     replay = _Replay(data.classes, {k: v for k, v in perfect.items() if hasattr(estimator, k)})
-    _score(scorer, replay, data)
+    try:
+        _score(scorer, replay, data)
+    except AttributeError as error:
+        if not str(error).startswith(_Replay.__name__):
+            raise
+        raise AttributeError(
+            str(error).replace(_Replay.__name__, type(estimator).__name__)
+        ) from None
     totals = np.bincount(data.labels)
     for rows in blocks:
         if (np.bincount(data.labels[rows], minlength=len(totals)) == totals).any():

@@ -84,6 +84,32 @@ def test_each_fit_of_epd_gets_the_groups_of_its_own_rows(monkeypatch, routing):
     assert matches == [True] * 8
 
 
+def test_groups_in_params_win_over_those_of_the_folds():
+    seen = []
+
+    class Spy(GaussianNB):
+        def fit(self, X, y, groups=None):
+            seen.extend(groups)
+            return super().fit(X, y)
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Spy().set_fit_request(groups=True)
+        split_gap(model, X, Y, SUBJECTS, cv=2, params={"groups": SUBJECTS + 100})
+    assert min(seen) == 100
+
+
+def test_a_net_with_labels_from_1_is_scored_on_their_columns():
+    net = linear_net(module__out_features=3, lr=0.1, batch_size=8)
+    options = {"scoring": "roc_auc", "random_state": 0}
+    assert split_gap(net, X, Y + 1, SUBJECTS, cv=2, **options).subject_score > 0.7
+    assert redundancy_curve(net, X, Y + 1, **QUICK, **options).mean[-1] > 0.7
+
+
+def test_a_net_that_fails_on_text_labels_says_what_it_needs():
+    with pytest.raises(TypeError, match="int64 labels from 0"):
+        split_gap(linear_net(), X, Y.astype(str), SUBJECTS)
+
+
 def test_ctrl_c_is_not_scored_as_a_finished_net():
     class PressCtrlC(Callback):
         def on_epoch_begin(self, net, **kwargs):

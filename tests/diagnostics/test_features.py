@@ -52,6 +52,25 @@ def test_a_net_gives_the_input_of_the_last_layer_that_runs(net):
     assert not net.module_.head._forward_hooks
 
 
+class WithPositions(nn.Module):
+    def __init__(self, wrap):
+        super().__init__()
+        self.positions = nn.Parameter(torch.zeros(4))
+        self.body = nn.Linear(4, 5)
+        self.head = wrap(nn.Linear(5, 2, bias=False))
+
+    def forward(self, X):
+        return self.head(self.body(X + self.positions))
+
+
+@pytest.mark.parametrize("wrap", [lambda layer: layer, nn.utils.parametrizations.weight_norm])
+def test_a_net_with_a_parameter_of_its_own_is_not_its_own_last_layer(wrap):
+    net = make_net(WithPositions, module__wrap=wrap).initialize()
+    features, source = hidden_features(net, X, None)
+    assert source == "the input of the layer 'head'"
+    np.testing.assert_allclose(through_head(net, features), net.predict_proba(X), atol=1e-6)
+
+
 def test_a_named_layer_gives_its_output_before_anything_overwrites_it(net):
     expected = net.module_.first(torch.tensor(X)).detach()
     np.testing.assert_allclose(hidden_features(net, X, "first")[0], expected, atol=1e-6)

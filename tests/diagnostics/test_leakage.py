@@ -4,7 +4,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import make_scorer, recall_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_union
 
 from skepd.diagnostics import _leakage, subject_leakage
 
@@ -63,7 +65,8 @@ class StartTimes(TransformerMixin, BaseEstimator):
 @pytest.mark.parametrize(
     ("context", "buffer", "last"), [(0, 0, 1340), (100, 0, 1140), (0, 50, 890)]
 )
-def test_a_shuffled_window_table_is_split_by_its_times(monkeypatch, context, buffer, last):
+@pytest.mark.parametrize("variant", ["plain", "with times", "in a union"])
+def test_a_shuffled_window_table_is_split_by_its_times(monkeypatch, context, buffer, last, variant):
     trained_on = []
 
     class Spy(RandomForestClassifier):
@@ -74,7 +77,10 @@ def test_a_shuffled_window_table_is_split_by_its_times(monkeypatch, context, buf
     monkeypatch.setattr(_leakage, "RandomForestClassifier", lambda **options: Spy(1, **options))
     columns = {"record": SUBJECTS, "start_seconds": np.arange(800) % 200 * 10}
     windows = pd.DataFrame(columns | {"duration_seconds": 60}).iloc[SHUFFLE]
-    subject_leakage(StartTimes(context).fit(windows), windows, windows["record"], buffer=buffer)
+    model = StartTimes(context)
+    model = make_union(StartTimes(), model) if variant == "in a union" else model
+    times = windows["start_seconds"] if variant == "with times" else None
+    subject_leakage(model.fit(windows), windows, windows["record"], times=times, buffer=buffer)
     assert trained_on == [last]  # the test windows start at 1400 s
 
 
@@ -85,6 +91,18 @@ def test_chance_counts_unequal_subjects_and_what_the_class_gives_away():
     y = SUBJECTS % 2
     result = subject_leakage(None, y[:, None], SUBJECTS, y=y, random_state=0)
     assert result.accuracy == result.chance == 0.5
+
+
+@pytest.mark.parametrize("names", [[1, 2, 3, 4], ["a", "b", "c", "d"]])
+def test_a_scorer_sees_the_subjects_names(names):
+    X = NOISE + 9 * (SUBJECTS == 0)[:, None]
+    first = make_scorer(recall_score, labels=names[:1], average="macro")
+    assert subject_leakage(None, X, np.array(names)[SUBJECTS], scoring=first).score == 1
+
+
+def test_leaving_out_the_estimator_is_named():
+    with pytest.raises(TypeError, match="None to use X itself"):
+        subject_leakage(NOISE, SUBJECTS % 2, SUBJECTS)
 
 
 def test_two_lucky_windows_prove_nothing():
@@ -100,6 +118,8 @@ def test_two_lucky_windows_prove_nothing():
         (SUBJECTS, {"buffer": 140}, "subject 0 has 200 windows"),
         (SUBJECTS, {"buffer": 0.9}, "buffer must be"),
         (SUBJECTS, {"times": np.zeros(800)}, "none to learn from"),
+        (SUBJECTS, {"times": np.arange(800).astype(str)}, "do not sort in time"),
+        (SUBJECTS, {"scoring": lambda *_: np.nan}, "score is nan"),
         (SUBJECTS, {"layer": "pooling"}, "names neither"),
     ],
 )

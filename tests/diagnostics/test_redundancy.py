@@ -130,6 +130,8 @@ def test_default_fractions_suit_small_data():
         ({"X_test": X, "y_test": Y.astype(str)}, "shares no class"),
         ({"X_test": X, "y_test": 0 * Y, "scoring": "roc_auc"}, "score is nan"),
         ({"groups": Y} | TEST_SET, "there is none with X_test"),
+        ({"groups": Y}, "a fold has none to train on"),
+        ({"cv": []}, "no splits"),
         ({"groups": 0 * Y}, "only one subject"),
         ({"groups": np.arange(400) % 7, "cv": KFold()}, "both sides"),
     ],

@@ -6,8 +6,9 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
-from skepd.diagnostics import split_gap
+from skepd.diagnostics import SplitGap, split_gap
 
 SUBJECTS = np.repeat(np.arange(20), 20)
 
@@ -86,6 +87,16 @@ def test_a_class_of_one_subject_keeps_the_other_columns_in_place():
     assert (result.random_score, result.subject_score) == pytest.approx((1, 0.95))
 
 
+def test_a_gap_clearly_below_zero_has_its_own_verdict():
+    result = SplitGap(0.7, 0.8, 0.01, (-0.12, -0.08), np.full(9, 5), "accuracy")
+    assert "did better on unseen subjects" in str(result)
+
+
+def test_a_score_that_needs_a_missing_method_names_the_estimator():
+    with pytest.raises(AttributeError, match=r"SVC has none .* predict_proba"):
+        split_gap(SVC(), *unrelated_subjects(0), SUBJECTS, scoring="neg_log_loss")
+
+
 def test_a_subject_with_a_single_window_is_mentioned():
     subjects = np.append(SUBJECTS[1:], 99)
     result = split_gap(GaussianNB(), *unrelated_subjects(0), subjects)
@@ -102,7 +113,8 @@ def test_a_subject_with_a_single_window_is_mentioned():
         (["a", "b"] * 199 + ["a", np.nan], {}, "missing for 1 rows"),
         (unrelated_subjects(0)[1], {}, "so few subjects"),
         (SUBJECTS, {"cv": 1}, "at least 2"),
-        (SUBJECTS, {"scoring": "acuracy"}, "not a valid scoring"),
+        (SUBJECTS, {"scoring": "acuracy"}, "acuracy"),
+        (SUBJECTS, {"scoring": f1_score}, "make_scorer"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(groups, options, message):
