@@ -7,6 +7,7 @@ which needs both databases in full:
     python -c "from skepd.datasets import fetch_physionet as f; f('apnea-ecg'); f('slpdb')"
 """
 
+import warnings
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -69,11 +70,15 @@ def predict(method, protocol, X, y, X_test, seed):
 def score(protocol, method, X, y, splits, rate, seed):
     """Kappa against the experts' labels, over the test rows of all splits together."""
     given = NoiseTransition("pair", rate, random_state=seed).fit_transform(y)
-    predictions = np.hstack(
-        [predict(method, protocol, X[train], given[train], X[test], seed) for train, test in splits]
-    )
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        predictions = np.hstack(
+            [predict(method, protocol, X[fit], given[fit], X[test], seed) for fit, test in splits]
+        )
     truth = np.concatenate([y[test] for _, test in splits])
-    return {"kappa": np.mean([cohen_kappa_score(truth, row) for row in predictions])}
+    return {
+        "kappa": np.mean([cohen_kappa_score(truth, row) for row in predictions]),
+        "warned_of_chance": any("than chance" in str(warning.message) for warning in caught),
+    }
 
 
 @cache
@@ -148,6 +153,10 @@ def experiments(paper):
         "flipped": (
             partial(flipped, Protocol(20, 8)),
             grid(signal=["RR with context"], split=["official"], rate=FLIP_RATES),
+        ),
+        "flipped-long": (
+            partial(flipped, Protocol(20, 16, {"member_epochs": 16})),
+            grid(signal=["RR with context"], split=["official"], rate=[0.45]),
         ),
         # An epoch of one night is only two batches.
         "one-night": (
