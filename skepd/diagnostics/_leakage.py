@@ -22,6 +22,7 @@ from skepd.diagnostics._arguments import (
 )
 from skepd.diagnostics._features import fitted_steps, hidden_features
 from skepd.diagnostics._fitting import check_score
+from skepd.diagnostics._overlap import rows_overlapped
 
 _TEST_SHARE = 0.3
 _WINDOW_COLUMNS = {"record", "start_seconds", "duration_seconds"}
@@ -109,8 +110,8 @@ def subject_leakage(
         Numbers, dates or anything else that sorts each subject's rows in time.
     buffer : float or int, default=0.1
         The share (a float) or number (an int) of each subject's rows to leave out. It must cover
-        the rows that one window overlaps. For a window table it grows to do so, counting the
-        ``context_seconds`` of a windowizer in `estimator`.
+        the rows that one window overlaps. It grows to do so for an array of signal windows, and
+        for a window table, counting the ``context_seconds`` of a windowizer in `estimator`.
     scoring : str or callable, default=None
         A scikit-learn scorer or its name, for the result's ``score``. None: accuracy.
     n_jobs : int, default=None
@@ -137,7 +138,8 @@ def subject_leakage(
     n_rows = count_rows(X)
     subjects, names = encode_subjects(groups, n_rows)
     labels = np.zeros(n_rows) if y is None else encode_column("y", y, n_rows)[0]
-    train, test, n_trials = _split_in_time(_timeline(X, times, context), subjects, names, buffer)
+    timeline = _timeline(X, times, context)
+    train, test, n_trials = _split_in_time(X, timeline, subjects, names, buffer)
 
     features, source = hidden_features(estimator, X, layer)
     forest = RandomForestClassifier(n_jobs=n_jobs, random_state=draw_seed(make_rng(random_state)))
@@ -202,7 +204,7 @@ def _ranks(times: Any, n_rows: int) -> np.ndarray:
 
 
 def _split_in_time(
-    timeline: pd.DataFrame, subjects: np.ndarray, names: np.ndarray, buffer: float
+    X: Any, timeline: pd.DataFrame, subjects: np.ndarray, names: np.ndarray, buffer: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The training rows, the test rows, and how many independent trials those are worth."""
     is_count = isinstance(buffer, Integral)
@@ -213,10 +215,13 @@ def _split_in_time(
             f"{len(single)} subject(s) have a single window, such as {single[:5]}, but each needs "
             "one to learn from and another to test on. Leave those subjects out."
         )
+    order = timeline.index[np.argsort(subjects[timeline.index], kind="stable")].to_numpy()
+    is_pair = subjects[order[:-1]] == subjects[order[1:]]
+    overlapped = rows_overlapped(X, order[:-1][is_pair], order[1:][is_pair])
     trains, tests, trial_sizes = [], [], []
     for subject, rows in timeline.groupby(subjects[timeline.index]):
         n_before = len(rows) - max(round(_TEST_SHARE * len(rows)), 1)
-        n_buffer = int(buffer if is_count else round(buffer * len(rows)))
+        n_buffer = max(int(buffer if is_count else round(buffer * len(rows))), overlapped)
         train, test = rows.iloc[: max(n_before - n_buffer, 0)], rows.iloc[n_before:]
         test_start = train["record"].map(test.groupby("record")["start"].min()).fillna(np.inf)
         train = train[(train["rank"] < test["rank"].min()) & (train["end"] <= test_start)]

@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_union
 
 from skepd.diagnostics import _leakage, subject_leakage
+from skepd.diagnostics._overlap import rows_overlapped
 
 SUBJECTS = np.repeat(np.arange(4), 200)
 RNG = np.random.default_rng(0)
@@ -126,3 +127,25 @@ def test_two_lucky_windows_prove_nothing():
 def test_bad_input_is_named(groups, options, message):
     with pytest.raises(ValueError, match=message):
         subject_leakage(None, NOISE, groups, **options)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("is_standardised", [False, True])
+def test_the_buffer_grows_to_cover_windows_that_slide_in_an_array(stride, is_standardised):
+    signals = np.random.default_rng(0).normal(size=(8, 1, 15 + 24 * stride)).astype(np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view(signals, 15, axis=-1)[:, 0, ::stride]
+    X, subjects = windows.reshape(-1, 1, 15), np.repeat(np.arange(8), 25)
+    if is_standardised:
+        X = (X - X.mean(axis=-1, keepdims=True)) / X.std(axis=-1, keepdims=True)
+    by_default, by_hand, longer = (
+        subject_leakage(None, X, subjects, buffer=buffer, random_state=0).report
+        for buffer in (0.1, 14 // stride, 14 // stride + 1)
+    )
+    assert by_default.equals(by_hand)
+    assert not by_default.equals(longer)
+
+
+def test_rows_that_do_not_slide_need_no_buffer():
+    rng, rows = np.random.default_rng(0), np.arange(50)
+    for X in (rng.normal(size=(50, 40)), np.ones((50, 40)), np.arange(2000).reshape(50, 40)):
+        assert rows_overlapped(X, rows[:-1], rows[1:]) == 0

@@ -1,0 +1,38 @@
+"""Whether the rows of an array are windows that slide over one signal."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_N_PAIRS = 24
+# A window's first samples are sought in the window before it. Fewer could match by accident.
+_SHORTEST_PROBE, _LONGEST_PROBE = 6, 16
+_SAME_SIGNAL = 1 - 1e-6
+
+
+def rows_overlapped(X: Any, earlier: np.ndarray, later: np.ndarray) -> int:
+    """How many following rows share samples with a window, judged on pairs of neighbours."""
+    if not isinstance(X, np.ndarray) or X.ndim < 2 or X.dtype.kind not in "fiu":
+        return 0
+    length = X.shape[-1]
+    size = min(length // 2, _LONGEST_PROBE)
+    if size < _SHORTEST_PROBE:
+        return 0
+    step = -(-len(earlier) // _N_PAIRS)
+    matches = []
+    for first, second in zip(earlier[::step], later[::step], strict=True):
+        before, after = (X[row].reshape(-1, length)[0].astype(float) for row in (first, second))
+        matches.append(_shape(sliding_window_view(before, size)) @ _shape(after[:size]))
+    is_stride = np.mean(np.array(matches) > _SAME_SIGNAL, axis=0) > 0.5
+    # Rows that match unshifted are copies, or lie on a straight line.
+    if is_stride[0] or not is_stride.any():
+        return 0
+    return (length - 1) // int(is_stride.argmax())
+
+
+def _shape(samples: np.ndarray) -> np.ndarray:
+    """Centred and of unit length, since each window may have been standardised on its own."""
+    centred = samples - samples.mean(axis=-1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        return centred / np.linalg.norm(centred, axis=-1, keepdims=True)
