@@ -17,7 +17,7 @@ from torch import nn
 
 from benchmarks.apnea_data import load_rr
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
-from benchmarks.problems import load_problem, make_model
+from benchmarks.problems import corrupt, load_problem, make_model
 from benchmarks.rivals import clean_learning
 from skepd import EPDClassifier, audit_labels
 from skepd.datasets import load_mnist
