@@ -154,10 +154,6 @@ def experiments(paper):
             partial(flipped, Protocol(20, 8)),
             grid(signal=["RR with context"], split=["official"], rate=FLIP_RATES),
         ),
-        "flipped-long": (
-            partial(flipped, Protocol(20, 16, {"member_epochs": 16})),
-            grid(signal=["RR with context"], split=["official"], rate=[0.45]),
-        ),
         # An epoch of one night is only two batches.
         "one-night": (
             partial(one_night, Protocol(100, 32)),

@@ -15,6 +15,9 @@ class ApneaNet(nn.Module):
     batch sets the number of channels. The paper's 60 samples end in 8 positions, and other lengths
     are averaged to as many, so a longer window adds no weights with which to memorise noise.
 
+    The convolutions start from He's initialisation. With torch's smaller default, the net starts
+    almost linear and blind to how much a signal swings, and may stay at chance under heavy noise.
+
     Parameters
     ----------
     n_classes : int, default=2
@@ -37,6 +40,8 @@ class ApneaNet(nn.Module):
             *(nn.Conv1d(16, 32, 5, stride=2, padding=2), nn.ELU()),
             *(nn.Conv1d(32, 64, 5, stride=2, padding=2), nn.ELU()),
         )
+        for convolution in list(self.convolutions)[2::2]:
+            nn.init.kaiming_uniform_(convolution.get_parameter("weight"))
         self.dense = nn.Sequential(
             *(nn.Linear(64 * _POSITIONS, 64), nn.ELU(), nn.Dropout(dropout)),
             *(nn.Linear(64, 32), nn.ELU(), nn.Dropout(dropout)),
@@ -45,7 +50,11 @@ class ApneaNet(nn.Module):
 
     def forward(self, X: Tensor) -> Tensor:
         """Return logits of shape (n, n_classes)."""
-        features = self.convolutions(as_signals(X))
+        signals, first = as_signals(X), self.convolutions[0]
+        if isinstance(first, nn.LazyConv1d) and first.has_uninitialized_params():
+            first.initialize_parameters(signals)
+            nn.init.kaiming_uniform_(first.weight)
+        features = self.convolutions(signals)
         if features.shape[-1] != _POSITIONS:
             features = features @ _averaging(features.shape[-1]).to(features)
         return self.output(self.dense(features.flatten(1)))

@@ -108,3 +108,14 @@ def test_apnea_net_averages_any_length_as_adaptive_pooling_does(n_samples):
     net, X = ApneaNet().eval(), torch.randn(3, 1, n_samples)
     pooled = torch.nn.functional.adaptive_avg_pool1d(net.convolutions(X), 8)
     torch.testing.assert_close(net(X), net.output(net.dense(pooled.flatten(1))))
+
+
+def test_apnea_net_draws_he_weights_once_and_keeps_loaded_ones():
+    torch.manual_seed(0)
+    X, net, copy = torch.randn(4, 3, 60), ApneaNet().eval(), ApneaNet().eval()
+    logits = net(X)
+    for layer in net.convolutions[::2]:
+        assert layer.weight.var().item() == pytest.approx(2 / layer.weight[0].numel(), rel=0.2)
+    copy.load_state_dict(net.state_dict())
+    assert torch.equal(net(X), logits)
+    assert torch.equal(copy(X), logits)
