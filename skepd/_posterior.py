@@ -12,6 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
+from skepd._review import counts_before_review
+
 _ROUNDS = 3
 _UNMIXING_STEPS = 10
 # Unmixing costs the square of the classes that it considers, so it takes each row's likeliest.
@@ -53,8 +55,13 @@ def infer_posterior(
             recount = _confident_counts(true_proba, sample_labels)
             # A class that one round loses sight of could never come back.
             counts = np.where(np.diag(recount)[:, None] > 0, recount, counts)
+    as_learned = transition
+    if (is_known := trusted[sample]).any():
+        transition = _smoothed(counts_before_review(true_proba, sample_labels, is_known))
+        calibration = _calibrate(scores, _likelihood(transition, sample_labels), calibration)
+        true_proba = _calibrated(scores, calibration)
     if not np.array_equal(sample, np.arange(len(labels))):
-        true_proba = _calibrated(_unmixed_scores(mixed, transition), calibration)
+        true_proba = _calibrated(_unmixed_scores(mixed, as_learned), calibration)
     doubt = _benefit_of_doubt(true_proba.mean(axis=1, where=is_used, dtype=float), transition)
     true_proba[labels, np.arange(len(labels))] += doubt[labels]
     joint = true_proba * _likelihood(transition, labels)
