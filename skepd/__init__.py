@@ -1,5 +1,7 @@
 """Train classifiers on labels that cannot be trusted."""
 
+from importlib import metadata as _metadata
+
 from skepd._audit import audit_labels
 from skepd._classifier import EPDClassifier
 from skepd.ecg import ECGWindowizer
@@ -12,6 +14,7 @@ __all__ = [
     "NoisyLabelClassifier",
     "audit_labels",
 ]
+__version__ = _metadata.version("skepd")
 
 # Pickles name a class by its module, and must outlive any move of the private files.
 EPDClassifier.__module__ = __name__

@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from skepd._classifier import EPDClassifier
 
@@ -55,6 +56,11 @@ def audit_labels(
        given_label  suggested_label
     7            2                0
     """
+    if isinstance(estimator, Pipeline) and isinstance(estimator[-1], EPDClassifier):
+        raise ValueError(
+            "This Pipeline ends in an EPDClassifier, so every member would train an ensemble of "
+            "its own. Use pipeline.fit(X, y)[-1].label_issues(), or end it in the base estimator."
+        )
     given = estimator if isinstance(estimator, EPDClassifier) else EPDClassifier(estimator)
     # Not a clone, which would hide that a net has been trained already.
     epd = type(given)(**deepcopy(given.get_params(deep=False))).set_params(**options)

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_memory, column_or_1d, validate_data
 
 from skepd._holdout import members_per_partition
+from skepd._issues import row_index
 from skepd._learners import Learner
 from skepd._rows import TrainingSet, as_indexable, count_rows, is_torch_dataset
 from skepd._targets import RULES
@@ -127,6 +128,23 @@ def check_training_set(X: Any, y: Any, sample_weight: Any, params: dict[str, Any
     return TrainingSet(X, labels, classes, weights, params)
 
 
+def warn_of_other_order(X: Any, y: Any, sample_weight: Any, groups: Any, trusted: Any) -> None:
+    """Rows are paired by position, as in scikit-learn, where pandas users expect the index."""
+    index = row_index(X, y)
+    columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "trusted": trusted}
+    if index is None:
+        # A mask often comes from a sorted table of issues, whose index counts the rows.
+        index, columns = pd.RangeIndex(count_rows(as_indexable(X))), {"trusted": trusted}
+    for name, column in columns.items():
+        differs = isinstance(column, pd.Series) and not column.index.equals(index)
+        if differs and set(column.index) == set(index):
+            warnings.warn(
+                f"The index of {name} has the rows of X in another order, but rows are paired by "
+                f"position. Put {name} in the order of X, or pass {name}.to_numpy() if it is.",
+                stacklevel=4,
+            )
+
+
 def has_columns(X: Any) -> bool:
     return len(getattr(X, "shape", ())) > 1
 
@@ -194,6 +212,11 @@ def _encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype.kind not in "biu":
         check_classification_targets(values)
     labels, classes = pd.factorize(values, sort=True)
+    if isinstance(classes[0], str) and not classes[0].strip():
+        raise ValueError(
+            f"y has blank labels, first at position {labels.argmin()}. Drop those rows, or label "
+            "them."
+        )
     return np.asarray(classes, dtype=values.dtype), labels
 
 

@@ -20,7 +20,7 @@ from skepd._caveats import warn_of_caveats
 from skepd._ensemble import Ensemble, Evaluation
 from skepd._holdout import members_per_partition, plan_members
 from skepd._interrupts import interruptible
-from skepd._issues import issue_table, row_index
+from skepd._issues import index_levels, issue_table, row_index
 from skepd._learners import Learner, make_learner
 from skepd._posterior import infer_posterior
 from skepd._rows import TrainingSet, as_indexable, take_rows
@@ -210,6 +210,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         _checks.check_classifier("final_estimator", self._final())
         member_params, final_params = self._route(params)
         data = _checks.check_training_set(X, y, sample_weight, member_params)
+        _checks.warn_of_other_order(X, y, sample_weight, groups, trusted)
         groups = _checks.check_groups(groups, len(data), self.eval_fraction)
         trusted = _checks.check_trusted(trusted, len(data))
         learner = make_learner(self._base(), self.epoch_param, self.engine)
@@ -265,7 +266,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._given_labels = data.labels
         self._suggested_labels = top_class(posterior.proba, data.labels)
         self._label_quality = posterior.quality
-        self._row_index = row_index(X, y)
+        self._index_levels = index_levels(row_index(X, y))
         return self
 
     def _evaluate(
@@ -325,7 +326,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._given_labels,
             self._suggested_labels,
             self._label_quality,
-            self._row_index,
+            self._index_levels,
         )
 
     def _scores(self, method: str, X: Any) -> np.ndarray:

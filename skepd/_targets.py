@@ -97,4 +97,4 @@ def rescue_classes(
         message += ", which left nothing to learn, so those rows keep their given labels."
     else:
         message += ", so the final model is unlikely to predict them."
-    warnings.warn(f"{message} targets='auto' keeps rare classes.", stacklevel=2)
+    warnings.warn(f"{message} To keep them, mark some of their rows as trusted.", stacklevel=2)

@@ -53,7 +53,7 @@ class NoiseTransition(BaseEstimator):
 
     Examples
     --------
-    >>> from skepd.noise import NoiseTransition
+    >>> from skepd import NoiseTransition
     >>> y = ["apnea", "normal"] * 500
     >>> noise = NoiseTransition("pair", 0.3, random_state=0)
     >>> print((noise.fit_transform(y) != y).mean().round(1))

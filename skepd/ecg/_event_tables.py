@@ -18,6 +18,7 @@ COLUMNS = ["record", "onset", "duration", "label"]
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Spreadsheets separate by semicolons where the comma marks decimals and the point thousands.
 _MAY_BE_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
+_SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]"
 
 
 def escape_formula(cell: object) -> object:
@@ -87,6 +88,8 @@ def _clean(
     for column in COLUMNS:
         if blank[column].any():
             refuse(blank[column], column, "Fill it in, or remove the row.")
+    if (failed := table["label"].astype(str).str.fullmatch(_SPREADSHEET_ERROR)).any():
+        refuse(failed, "label", "That is a spreadsheet's error. Fill it in, or remove the row.")
     times = table[["onset", "duration"]]
     if decimal_commas:
         for column in times:

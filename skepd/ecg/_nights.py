@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Real
@@ -37,6 +38,15 @@ class Night:
         ]
         own = {self.recording.path, f"{self.recording.path}.hea"}
         others = [open_recording(file) for file in files if str(file) not in own and file.is_file()]
+        for other in others:
+            # Apnea-ECG itself is in WFDB, so these names may be a study's own.
+            has_edf = any(isinstance(one, EDFRecording) for one in (self.recording, other))
+            if has_edf and other.stem != stem:
+                warnings.warn(
+                    f"{self.recording.path} and {other.path} are taken for one night, as in "
+                    "Apnea-ECG. If they are two, rename one.",
+                    stacklevel=2,
+                )
         return [self.recording, *others]
 
     def annotation_file(self, extension: str, folder: AnyPath | None = None) -> Path:

@@ -55,6 +55,13 @@ def summarize_nights(
             "Name the one to count with event=.",
             stacklevel=2,
         )
+    elif event == "apnea":
+        others = table["label"][~is_event].astype(str).drop_duplicates()
+        if uncounted := others[others.str.contains("pno?ea", case=False)].tolist():
+            warnings.warn(
+                f"Only 'apnea' is counted, not {uncounted}. Rename those that should be.",
+                stacklevel=2,
+            )
     seconds = pd.DataFrame(
         {"all": table["duration_seconds"], "event": table["duration_seconds"] * is_event}
     )

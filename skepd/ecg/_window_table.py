@@ -1,5 +1,7 @@
 """Checks of a window table, and of the labels that go with one."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -43,6 +45,7 @@ def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) 
                 f"A table of labels needs the columns of label_issues(), {_ISSUE_COLUMNS}; got "
                 f"{list(labels.columns)}. Pass that table, or one label per window."
             )
+        _check_same_order(windows, labels["given_label"])
         table = table.assign(**{name: labels[name].to_numpy() for name in _ISSUE_COLUMNS})
         labels = np.where(table["is_issue"], table["suggested_label"], table["given_label"])
     elif np.ndim(labels) != 1:
@@ -51,6 +54,19 @@ def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) 
     if missing := int(table["label"].isna().sum()):
         raise ValueError(f"{missing} windows have no label. Pass labels, or leave those rows out.")
     return table
+
+
+def _check_same_order(windows: pd.DataFrame, given: pd.Series) -> None:
+    """Two tables that each count their rows from 0 have equal indexes, whatever their order."""
+    if "label" not in windows:
+        return
+    listed, audited = windows["label"].tolist(), given.tolist()
+    if listed != audited and Counter(listed) == Counter(audited):
+        raise ValueError(
+            "The issues have the windows' labels in another order, so their rows do not match. "
+            "Pass the window table that was audited. If you only changed labels, put the new "
+            "ones in its column label."
+        )
 
 
 def check_rows_match(windows: pd.DataFrame, values: ArrayLike, name: str) -> None:

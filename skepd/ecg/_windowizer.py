@@ -217,6 +217,12 @@ class ECGWindowizer(TransformerMixin, BaseEstimator):
                 "whole, labelled and valid. If only events are marked, see the option unlabelled.",
                 stacklevel=2,
             )
+        elif left_out["unlabelled"] > len(windows) + left_out["invalid"]:
+            warnings.warn(
+                f"Left out {left_out['unlabelled']} windows without a label, and kept only "
+                f"{len(windows)}. If only events are marked, see the option unlabelled.",
+                stacklevel=2,
+            )
         return windows
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:

@@ -1,6 +1,7 @@
 """The label-issue table, drawn."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -110,13 +111,7 @@ class SuspectImagesDisplay:
                 f"There are {count_rows(images)} images for {len(self.issues)} rows of issues. "
                 "Pass the whole table, and the image of each of its rows."
             )
-        quality, index = self.issues.label_quality, self.issues.index
-        is_sorted = quality.is_monotonic_increasing or quality.is_monotonic_decreasing
-        if is_sorted and quality.nunique() > 2 and not index.is_monotonic_increasing:
-            raise ValueError(
-                "The issues are sorted by label quality, so they no longer match the images. "
-                "Pass the table in its original order."
-            )
+        _check_unsorted(self.issues)
         if n_images < 1:
             raise ValueError(f"n_images must be at least 1; got {n_images!r}.")
         order = np.argsort(self.issues.label_quality.to_numpy(), kind="stable")
@@ -137,6 +132,29 @@ class SuspectImagesDisplay:
             ax.set(xticks=[], yticks=[], xlabel=as_text(f"row {issue.Index}"))
             self.axes_.append(ax)
         return self
+
+
+def _check_unsorted(issues: pd.DataFrame) -> None:
+    if issues.index.is_monotonic_increasing:
+        return
+    if _is_sorted(issues.label_quality) and issues.label_quality.nunique() > 2:
+        raise ValueError(
+            "The issues are sorted by label quality, so they no longer match the images. "
+            "Pass the table in its original order."
+        )
+    # Only a warning, since X itself may have been sorted by class.
+    is_rearranged = set(issues.index) == set(range(len(issues)))
+    if is_rearranged and any(_is_sorted(column) for _, column in issues.items()):
+        warnings.warn(
+            "The issues seem to have been sorted. They are paired with the images by position, "
+            "so pass both in the same order.",
+            stacklevel=3,
+        )
+
+
+def _is_sorted(column: pd.Series) -> bool:
+    is_monotonic = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    return is_monotonic and column.nunique() > 1
 
 
 def _as_picture(image: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.datasets import make_blobs
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 from skepd import EPDClassifier, NoiseTransition, audit_labels
 from skepd._posterior import infer_posterior
@@ -73,6 +74,11 @@ def test_an_audit_is_label_issues_without_the_final_fit(blobs):
     assert np.mean(issues.is_issue == (given != true)) > 0.98
     audit_labels(Spy(), numbered(given), given, n_members=3)
     assert len(Spy.log) == 3
+
+
+def test_a_pipeline_that_ends_in_an_ensemble_is_not_nested_in_another(blobs):
+    with pytest.raises(ValueError, match="ends in an EPDClassifier"):
+        audit_labels(make_pipeline(EPDClassifier(GaussianNB())), *blobs[:2])
 
 
 @pytest.mark.parametrize("rule", ["auto", "votes", "blend", "threshold", "filter"])

@@ -175,3 +175,16 @@ def test_the_display_draws_labels_as_plain_text(windows):
     assert [text.get_text() for text in display.axes_[1].get_legend().get_texts()] == labels[:3]
     assert display.given is None
     plt.close(display.figure_)
+
+
+def test_issues_of_windows_in_another_order_are_refused(windows, issues, tmp_path):
+    relisted = windows[::-1].reset_index(drop=True)
+    with pytest.raises(ValueError, match="labels in another order"):
+        summarize_nights(relisted, issues)
+    with pytest.raises(ValueError, match="labels in another order"):
+        export_labels(relisted, issues, tmp_path / "issues.csv")
+
+
+def test_the_summary_names_apneas_that_it_does_not_count(windows):
+    with pytest.warns(UserWarning, match=r"not \['Obstructive Apnoea'\]"):
+        summarize_nights(windows, ["apnea", "Obstructive Apnoea"] + ["normal"] * 8)

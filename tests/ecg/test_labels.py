@@ -9,7 +9,8 @@ import wfdb
 
 from skepd.ecg import ECGWindowizer, LabelRule
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# The tables here label only a minute or two.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*windows without a label")
 
 
 def listed(record, labels, window=60, **options):
@@ -233,3 +234,14 @@ def test_symbols_that_a_file_defines_for_itself(night):
         write_dir=str(night.parent),
     )
     assert listed(night, LabelRule("own", field="symbol"), 100) == {0: "O", 100: "N", 200: "N"}
+
+
+def test_leaving_out_most_windows_gets_a_warning(night, events):
+    with pytest.warns(UserWarning, match="Left out 4 windows without a label, and kept only 1"):
+        ECGWindowizer("Flow").list_windows(night, events((70, 20, "apnea")))
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#DIV/0!", "#NAME?"])
+def test_a_spreadsheet_error_is_not_a_class(night, events, cell):
+    with pytest.raises(ValueError, match="spreadsheet's error"):
+        ECGWindowizer("Flow").list_windows(night, events((0, 60, "apnea"), (60, 60, cell)))

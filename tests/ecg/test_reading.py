@@ -349,3 +349,9 @@ def test_finding_the_beats_of_a_day_needs_little_more_memory_than_its_ecg(tmp_pa
     assert peak < 3 * 8 * n
     assert len(X) == 1440
     np.testing.assert_allclose(X.ravel()[5:], 0.8, atol=1e-4)
+
+
+def test_edf_files_named_like_apnea_ecg_are_joined_with_a_warning(write_edf):
+    files = [write_edf(name, {"Flow": (np.arange(120), 1)}) for name in ("c01.edf", "c01r.edf")]
+    with pytest.warns(UserWarning, match="taken for one night"):
+        assert len(ECGWindowizer("Flow").list_windows(files)) == 2

@@ -67,3 +67,9 @@ def test_the_gallery_refuses_a_sorted_table(model):
     issues = model.label_issues().sort_values("label_quality")
     with pytest.raises(ValueError, match="original order"):
         SuspectImagesDisplay(issues, np.zeros((200, 5, 5))).plot()
+
+
+def test_the_gallery_warns_of_a_table_sorted_by_label(model):
+    issues = model.label_issues().sort_values("given_label")
+    with pytest.warns(UserWarning, match="paired with the images by position"):
+        SuspectImagesDisplay(issues, np.zeros((200, 5, 5))).plot()
