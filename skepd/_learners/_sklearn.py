@@ -38,7 +38,8 @@ _AUTO_STOPPING_ROWS = 10_000
 class SklearnLearner(Learner):
     def __init__(self, estimator: Any, epoch_param: str | None) -> None:
         self.estimator = estimator
-        known_param, schedule = find_schedule(estimator)
+        # Predicting reads no parameters, which a pickle from another scikit-learn may lack.
+        known_param, schedule = find_schedule(estimator) if epoch_param else (None, refit)
         self.epoch_param = known_param if epoch_param == "auto" else epoch_param
         self.schedule = schedule if self.epoch_param == known_param else refit
         self.full_length = own_length(estimator, self.epoch_param) if self.epoch_param else None

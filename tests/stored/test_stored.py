@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
+from packaging.version import Version
 from sklearn import clone
 
 from tests.stored.write_release import (
@@ -24,6 +26,10 @@ pytestmark = [
 ]
 
 
+@pytest.mark.skipif(
+    Version(sklearn.__version__) < Version("1.9"),
+    reason="scikit-learn cannot run the models that a later version of it pickled",
+)
 def test_pickles_give_the_stored_outputs(folder, tmp_path):
     stored = {file.stem: pickle.loads(file.read_bytes()) for file in folder.glob("*.pickle")}
     found = outputs(stored, write_night(tmp_path))
@@ -33,6 +39,12 @@ def test_pickles_give_the_stored_outputs(folder, tmp_path):
         else:
             np.testing.assert_array_equal(found[name], expected, err_msg=name)
     assert clone(stored["epd"]).fit(TABLE, LABELS).score(TABLE, LABELS) == 1
+
+
+def test_a_model_that_lacks_a_later_parameter_still_predicts(folder):
+    epd = pickle.loads((folder / "epd.pickle").read_bytes())
+    del epd.estimator_.tol
+    np.testing.assert_array_equal(epd.predict(TABLE), np.load(folder / "outputs.npz")["predict"])
 
 
 def test_pickles_name_no_private_module(folder):
