@@ -95,13 +95,16 @@ class SuspectImagesDisplay:
     def __init__(self, issues: pd.DataFrame, images: Any) -> None:
         self.issues = issues
         self.images = images
+        self._order_is_known = False
 
     @classmethod
     def from_estimator(
         cls, estimator: Any, images: Any, *, n_images: int = 12, figure: Any = None
     ) -> Self:
         """Plot a fitted ``EPDClassifier``, or a Pipeline that ends in one."""
-        return cls(fitted_epd(estimator).label_issues(), images).plot(figure, n_images=n_images)
+        display = cls(fitted_epd(estimator).label_issues(), images)
+        display._order_is_known = True
+        return display.plot(figure, n_images=n_images)
 
     def plot(self, figure: Any = None, *, n_images: int = 12) -> Self:
         """Draw up to ``n_images`` on ``figure``, which may be a subfigure, or on a new one."""
@@ -111,7 +114,8 @@ class SuspectImagesDisplay:
                 f"There are {count_rows(images)} images for {len(self.issues)} rows of issues. "
                 "Pass the whole table, and the image of each of its rows."
             )
-        _check_unsorted(self.issues)
+        if not self._order_is_known:
+            _check_unsorted(self.issues)
         if n_images < 1:
             raise ValueError(f"n_images must be at least 1; got {n_images!r}.")
         order = np.argsort(self.issues.label_quality.to_numpy(), kind="stable")

@@ -46,6 +46,7 @@ def test_the_histogram_counts_every_row(model):
     assert (flagged.datavalues.sum(), others.datavalues.sum()) == (3, 197)
 
 
+@pytest.mark.filterwarnings("error:The issues seem")
 @pytest.mark.parametrize("shape", [(5, 6), (1, 5, 6), (3, 5, 6), (5, 6, 3)])
 def test_the_gallery_shows_the_flagged_rows_by_position(model, shape):
     images = np.zeros((200, *shape))
