@@ -94,7 +94,7 @@ def _publishes(options: argparse.Namespace) -> bool:
 def publish_table(name: str, table: pd.DataFrame, options: argparse.Namespace) -> None:
     """Print the table's columns and put them between ``<!-- table: name -->`` and
     ``<!-- end -->``, wherever the README or the docs have those marks."""
-    rows = [table.columns, ["---"] * table.shape[1], *table.astype(object).fillna("").to_numpy()]
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy(object, na_value="")]
     text = "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
     print(f"\n{name}\n{text}")
     if not _publishes(options):

@@ -106,7 +106,7 @@ def _clean(
         refuse(wrong, "onset", advice.format(" from the start of the record"))
     if (wrong := ~durations.between(0, np.inf, inclusive="neither")).any():
         refuse(wrong, "duration", advice.format(", above 0,"))
-    texts = pd.Series([str(label) for label in table["label"].unique()])
+    texts = pd.Series([str(label) for label in dict.fromkeys(table["label"])])
     if (twins := texts.map(_rough_spelling).duplicated(keep=False)).any():
         warnings.warn(
             f"{source} has labels that differ only in case, spelling or type, and stay separate "

@@ -97,7 +97,7 @@ def test_chance_counts_unequal_subjects_and_what_the_class_gives_away():
 @pytest.mark.parametrize("names", [[1, 2, 3, 4], ["a", "b", "c", "d"]])
 def test_a_scorer_sees_the_subjects_names(names):
     X = NOISE + 9 * (SUBJECTS == 0)[:, None]
-    first = make_scorer(recall_score, labels=names[:1], average="macro")
+    first = make_scorer(recall_score, labels=names[:1], average="macro", pos_label=None)
     assert subject_leakage(None, X, np.array(names)[SUBJECTS], scoring=first).score == 1
 
 
