@@ -156,7 +156,7 @@ def experiments(paper):
         ),
         # An epoch of one night is only two batches.
         "one-night": (
-            partial(one_night, Protocol(100, 32)),
+            partial(one_night, Protocol(100, 100)),
             grid(signal=["Resp (chest)", "SO2"], rate=FLIP_RATES),
         ),
         "mixed": (partial(mixed, Protocol(20, 8)), grid(signal=["RR"], share=SHARES_OF_APNEA_ECG)),

@@ -8,6 +8,8 @@ import numpy as np
 _PROGRESS = 0.002
 # ...or this share of all the fall in loss so far, which lets a slow learner go on.
 _SHARE_OF_THE_FALL = 0.1
+# On little data an epoch is a step or two, and a net that has not begun looks like one that is done.
+_LEAST_ROWS_SEEN = 5_000
 # Keeps one confidently contradicted label from dominating the log loss.
 _SMALLEST_PROBA = 1e-3
 
@@ -18,14 +20,16 @@ def checkpoints_up_to(length: int) -> tuple[int, ...]:
     return (*sorted(step for step in steps if step < length), length)
 
 
-def has_peaked(epochs: Sequence[int], agreement: Sequence[float], loss: Sequence[float]) -> bool:
-    """Whether the last half of the training improved on nothing.
+def has_peaked(
+    epochs: Sequence[int], agreement: Sequence[float], loss: Sequence[float], n_rows: int
+) -> bool:
+    """Whether the last half of the training on ``n_rows`` improved on nothing.
 
     The loss is watched too, because agreement stays flat for as long as a slow starter predicts
     the largest class.
     """
     n_early = int(np.searchsorted(epochs, epochs[-1] / 2, side="right"))
-    if n_early < 2:
+    if n_early < 2 or epochs[-1] * n_rows < _LEAST_ROWS_SEEN:
         return False
     agrees_more = agreement[-1] > max(agreement[:n_early]) + _PROGRESS
     needed = min(_PROGRESS, _SHARE_OF_THE_FALL * (loss[0] - min(loss)))

@@ -39,6 +39,7 @@ class _Recorder:
         self.compares_lengths = course.report != "last"
         self.ballot = Ballot(member.held_out)
         self._is_pilot = course.report == "pilot"
+        self._n_rows = len(data) - len(member.held_out)
         self._labels = data.labels[member.held_out]
         weights = None if data.weights is None else data.weights[member.held_out]
         self._weights = weights if weights is not None and weights.any() else None
@@ -63,7 +64,7 @@ class _Recorder:
             return True
         self._loss.append(np.average(log_losses(proba, self._labels), weights=self._weights))
         self._agreement.append(np.average(ballot.votes[-1] == self._labels, weights=self._weights))
-        return not has_peaked(self._epochs, self._agreement, self._loss)
+        return not has_peaked(self._epochs, self._agreement, self._loss, self._n_rows)
 
 
 def train_members(

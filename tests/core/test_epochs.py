@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 from skepd import EPDClassifier
+from skepd._epochs import checkpoints_up_to, has_peaked
 from skepd._holdout import Member
 from skepd._learners import make_learner
 from skepd._member import Course, train_members
@@ -108,3 +109,14 @@ def test_members_train_on_while_all_votes_go_to_the_largest_class(estimator, sho
     X = rng.normal(2.5 * is_ill[:, None] * [1, 0, 0])
     diagnosed = is_ill & (rng.random(1000) < 0.5)
     assert EPDClassifier(estimator, 3, random_state=0).fit(X, diagnosed).member_epochs_ >= shortest
+
+
+@pytest.mark.parametrize(("n_rows", "stops_at"), [(150, 64), (3000, 4)])
+def test_flat_first_epochs_end_the_training_only_if_they_were_many_steps(n_rows, stops_at):
+    epochs = checkpoints_up_to(200)
+    stopped = (
+        epochs[n - 1]
+        for n in range(1, len(epochs))
+        if has_peaked(epochs[:n], [0.6] * n, [0.67] * n, n_rows * 2 // 3)
+    )
+    assert next(stopped) == stops_at
