@@ -8,7 +8,7 @@ import numpy as np
 _PROGRESS = 0.002
 # ...or this share of all the fall in loss so far, which lets a slow learner go on.
 _SHARE_OF_THE_FALL = 0.1
-# On little data an epoch is a step or two, and a net that has not begun looks like one that is done.
+# On little data an epoch is a step or two, so a net that has not begun looks finished.
 _LEAST_ROWS_SEEN = 5_000
 # Keeps one confidently contradicted label from dominating the log loss.
 _SMALLEST_PROBA = 1e-3
