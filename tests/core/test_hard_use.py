@@ -50,7 +50,7 @@ def test_a_thousand_classes_take_memory_in_proportion():
     model = EPDClassifier(KNeighborsClassifier(3), 3, random_state=0).fit(X, given)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 12 * model.targets_.nbytes
+    assert peak < 8 * model.targets_.nbytes
     assert model.noise_transition_.shape == (1000, 1000)
     assert np.mean(model.label_issues().suggested_label == true) > np.mean(given == true)
 

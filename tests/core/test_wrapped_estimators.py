@@ -114,8 +114,7 @@ def test_meta_estimators(blobs):
         StackingClassifier([("a", GaussianNB())]),
     ):
         with config_context(enable_metadata_routing=True):
-            model = EPDClassifier(estimator, 3, targets="blend").fit(X, given)
-        assert model.score(X, true) > np.mean(given == true)
+            assert EPDClassifier(estimator, 3, targets="blend").fit(X, given).score(X, true) > 0.9
     with pytest.raises(ValueError, match="frozen"):
         EPDClassifier(FrozenEstimator(GaussianNB().fit(X, true))).fit(X, given)
 
