@@ -128,13 +128,15 @@ def check_training_set(X: Any, y: Any, sample_weight: Any, params: dict[str, Any
     return TrainingSet(X, labels, classes, weights, params)
 
 
-def warn_of_other_order(X: Any, y: Any, sample_weight: Any, groups: Any, trusted: Any) -> None:
+def warn_of_other_order(
+    X: Any, y: Any, sample_weight: Any, groups: Any, trusted: Any, n_rows: int
+) -> None:
     """Rows are paired by position, as in scikit-learn, where pandas users expect the index."""
     index = row_index(X, y)
     columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "trusted": trusted}
     if index is None:
         # A mask often comes from a sorted table of issues, whose index counts the rows.
-        index, columns = pd.RangeIndex(count_rows(as_indexable(X))), {"trusted": trusted}
+        index, columns = pd.RangeIndex(n_rows), {"trusted": trusted}
     for name, column in columns.items():
         differs = isinstance(column, pd.Series) and not column.index.equals(index)
         if differs and set(column.index) == set(index):

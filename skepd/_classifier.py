@@ -210,7 +210,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         _checks.check_classifier("final_estimator", self._final())
         member_params, final_params = self._route(params)
         data = _checks.check_training_set(X, y, sample_weight, member_params)
-        _checks.warn_of_other_order(X, y, sample_weight, groups, trusted)
+        _checks.warn_of_other_order(X, y, sample_weight, groups, trusted, len(data))
         groups = _checks.check_groups(groups, len(data), self.eval_fraction)
         trusted = _checks.check_trusted(trusted, len(data))
         learner = make_learner(self._base(), self.epoch_param, self.engine)
