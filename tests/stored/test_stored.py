@@ -1,6 +1,8 @@
 """What each release stored still opens, whole. Its folder is never written again."""
 
+import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,14 @@ import sklearn
 from packaging.version import Version
 from sklearn import clone
 
+from tests.stored.more_pickles import make_more, more_outputs
+from tests.stored.signatures import broken_calls, describe, public_signatures
 from tests.stored.write_release import (
     EXPORTS,
     LABELS,
     NAMES,
     TABLE,
+    make_plain,
     outputs,
     read_export,
     write_night,
@@ -26,19 +31,70 @@ pytestmark = [
 ]
 
 
-@pytest.mark.skipif(
+needs_the_same_libraries = pytest.mark.skipif(
     Version(sklearn.__version__) < Version("1.9"),
     reason="scikit-learn cannot run the models that a later version of it pickled",
 )
+
+
+def load(folder):
+    return {file.stem: pickle.loads(file.read_bytes()) for file in folder.glob("*.pickle")}
+
+
+@needs_the_same_libraries
 def test_pickles_give_the_stored_outputs(folder, tmp_path):
-    stored = {file.stem: pickle.loads(file.read_bytes()) for file in folder.glob("*.pickle")}
-    found = outputs(stored, write_night(tmp_path))
-    for name, expected in np.load(folder / "outputs.npz").items():
+    stored = load(folder)
+    found = outputs(stored, write_night(tmp_path)) | more_outputs(stored)
+    for name, expected in {
+        **np.load(folder / "outputs.npz"),
+        **np.load(folder / "more-outputs.npz"),
+    }.items():
         if expected.dtype.kind == "f":
             np.testing.assert_allclose(found[name], expected, atol=1e-5, err_msg=name)
         else:
             np.testing.assert_array_equal(found[name], expected, err_msg=name)
     assert clone(stored["epd"]).fit(TABLE, LABELS).score(TABLE, LABELS) == 1
+    assert len(stored["voted-out"].estimator_.classes_) < len(stored["voted-out"].classes_)
+    assert "random forest" in repr(stored["leakage"])
+
+
+@needs_the_same_libraries
+@pytest.mark.parametrize(
+    ("name", "parameter", "default"),
+    [("epd", "engine", "auto"), ("noise", "matrix", None), ("windowizer", "flatten", False)],
+)
+def test_a_pickle_from_before_a_parameter_gets_its_default(folder, name, parameter, default):
+    older = load(folder)[name]
+    delattr(older, parameter)
+    opened = pickle.loads(pickle.dumps(older))
+    assert clone(opened).get_params()[parameter] == default
+    assert repr(opened) == repr(load(folder)[name])
+    if name == "epd":
+        assert opened.score(TABLE, LABELS) == 1
+
+
+def test_every_call_that_the_release_took_still_binds(folder):
+    now = public_signatures()
+    for name, old in json.loads((folder / "signatures.json").read_text()).items():
+        assert name in now
+        assert not broken_calls(old, now[name]), name
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        lambda b, a=1: 0,
+        lambda a, b=2: 0,
+        lambda a, *, b=1: 0,
+        lambda a, c=0, b=1: 0,
+        lambda a, b=1, *, c: 0,
+        lambda a: 0,
+    ],
+)
+def test_a_changed_signature_is_noticed(folder, new):
+    old = describe(lambda a, b=1: 0)
+    assert broken_calls(old, describe(new))
+    assert not broken_calls(old, describe(lambda a, b=1, c=0, *, d=0: 0))
 
 
 def test_a_model_that_lacks_a_later_parameter_still_predicts(folder):
@@ -47,10 +103,11 @@ def test_a_model_that_lacks_a_later_parameter_still_predicts(folder):
     np.testing.assert_array_equal(epd.predict(TABLE), np.load(folder / "outputs.npz")["predict"])
 
 
-def test_pickles_name_no_private_module(folder):
-    for file in folder.glob("*.pickle"):
-        assert b"skepd._" not in file.read_bytes()
-        assert b"skepd.ecg._" not in file.read_bytes()
+def test_todays_pickles_name_no_private_module(folder, tmp_path):
+    fresh = make_plain(write_night(tmp_path)) | make_more()
+    assert fresh.keys() >= {file.stem for file in folder.glob("*.pickle")}
+    for name, each in fresh.items():
+        assert not re.search(rb"skepd[.\w]*\._", pickle.dumps(each)), name
 
 
 @pytest.mark.parametrize("kind", EXPORTS)

@@ -1,5 +1,9 @@
-"""Store this release's pickles and their outputs: python -m tests.stored.write_release"""
+"""Store this release's pickles and their outputs: python -m tests.stored.write_release
 
+A file that exists is never written again.
+"""
+
+import json
 import pickle
 import tempfile
 from importlib.metadata import version
@@ -12,6 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 from skepd import ECGWindowizer, EPDClassifier, NoiseTransition, NoisyLabelClassifier
 from skepd.ecg import LabelRule, export_labels
+from tests.stored.more_pickles import make_more, more_outputs
+from tests.stored.signatures import public_signatures
 
 NAMES = np.array(["apnea", "hypopnea", "normal"])
 LABELS = NAMES[np.arange(60) % 3]
@@ -58,26 +64,42 @@ def outputs(stored, night):
     return {name: np.array(np.asarray(value).tolist()) for name, value in found.items()}
 
 
+def make_plain(night):
+    noise = NoiseTransition("pair", 0.15, random_state=0).fit(LABELS)
+    windowizer = ECGWindowizer(["Resp"], context_seconds=5)
+    epd = EPDClassifier(LogisticRegression(), random_state=0)
+    return {
+        "epd": epd.fit(TABLE, noise.transform(LABELS)),
+        "noise": noise,
+        "noisy": NoisyLabelClassifier(LogisticRegression(), noise).fit(TABLE, LABELS),
+        "windowizer": windowizer.fit(windowizer.list_windows(night)),
+    }
+
+
+def store(objects, found, file):
+    for name, each in objects.items():
+        with open(file.with_name(f"{name}.pickle"), "xb") as pickled:
+            pickle.dump(each, pickled)
+    np.savez_compressed(file, **found)
+
+
 def main():
     folder = Path(__file__).parent / version("skepd")
-    folder.mkdir()
-    noise = NoiseTransition("pair", 0.15, random_state=0).fit(LABELS)
-    with tempfile.TemporaryDirectory() as scratch:
-        night, windowizer = write_night(scratch), ECGWindowizer(["Resp"], context_seconds=5)
-        windows = windowizer.list_windows(night)
-        epd = EPDClassifier(LogisticRegression(), random_state=0)
-        stored = {
-            "epd": epd.fit(TABLE, noise.transform(LABELS)),
-            "noise": noise,
-            "noisy": NoisyLabelClassifier(LogisticRegression(), noise).fit(TABLE, LABELS),
-            "windowizer": windowizer.fit(windows),
-        }
-        for name, estimator in stored.items():
-            (folder / f"{name}.pickle").write_bytes(pickle.dumps(estimator))
-        np.savez_compressed(folder / "outputs.npz", **outputs(stored, night))
-        for kind in EXPORTS:
-            path = folder / EXPORTS[kind] if kind == "csv" else folder
-            export_labels(windows, NAMES, path, format=kind)
+    folder.mkdir(exist_ok=True)
+    if not (folder / "more-outputs.npz").exists():
+        stored = make_more()
+        store(stored, more_outputs(stored), folder / "more-outputs.npz")
+    if not (folder / "outputs.npz").exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            night = write_night(scratch)
+            stored = make_plain(night)
+            store(stored, outputs(stored, night), folder / "outputs.npz")
+            windows = stored["windowizer"].list_windows(night)
+            for kind in EXPORTS:
+                path = folder / EXPORTS[kind] if kind == "csv" else folder
+                export_labels(windows, NAMES, path, format=kind)
+    if not (folder / "signatures.json").exists():
+        (folder / "signatures.json").write_text(json.dumps(public_signatures(), indent=0) + "\n")
 
 
 if __name__ == "__main__":
