@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 
 from skepd import _checks
 from skepd._caveats import warn_of_caveats
+from skepd._compat import StoredEstimator
 from skepd._ensemble import Ensemble, Evaluation
 from skepd._holdout import members_per_partition, plan_members
 from skepd._interrupts import interruptible
@@ -36,7 +37,7 @@ def _final_model_has(method: str) -> Any:
     return available_if(check)
 
 
-class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
     """Train any scikit-learn or skorch classifier on labels that cannot be trusted.
 
     Members are under-trained on subsamples and predict the rows that they did not see. Those

@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from skepd._compat import StoredEstimator
+
 __all__ = ["NoiseTransition", "NoisyLabelClassifier"]
 
 _LOOK_ALIKE_DIGITS = [(0, 8), (1, 7), (3, 5), (3, 8), (3, 9), (4, 9), (5, 8), (6, 8)]
 
 
-class NoiseTransition(BaseEstimator):
+class NoiseTransition(StoredEstimator):
     """Change labels at random, by a noise transition matrix.
 
     Like ``LabelEncoder``, it works on ``y``. To corrupt the training
@@ -249,7 +251,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class NoisyLabelClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class NoisyLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
     """Train a classifier on corrupted labels, so that cross-validation scores it on clean ones.
 
     Parameters

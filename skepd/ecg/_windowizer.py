@@ -7,9 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
+from skepd._compat import StoredEstimator
 from skepd.ecg._arguments import check_choice, check_positive, check_share
 from skepd.ecg._channels import NightChannels, Request
 from skepd.ecg._listing import (
@@ -34,7 +35,7 @@ from skepd.ecg._window_table import check_windows
 _SAMPLES_PER_BATCH = 2**20
 
 
-class ECGWindowizer(TransformerMixin, BaseEstimator):
+class ECGWindowizer(TransformerMixin, StoredEstimator):
     """Cut WFDB and EDF recordings into labelled windows.
 
     A Pipeline step cannot change the number of rows, so the samples are the rows of a table:
