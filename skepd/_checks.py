@@ -13,11 +13,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_memory, column_or_1d, validate_data
 
-from skepd._holdout import members_per_partition
-from skepd._issues import row_index
+from skepd._data._issues import row_index
+from skepd._data._rows import TrainingSet, as_indexable, count_rows, is_torch_dataset
+from skepd._ensemble._holdout import members_per_partition
 from skepd._learners import Learner
-from skepd._rows import TrainingSet, as_indexable, count_rows, is_torch_dataset
-from skepd._targets import RULES
+from skepd._training._targets import RULES
 
 
 def check_settings(epd: Any) -> None:

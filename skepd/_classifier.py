@@ -16,18 +16,18 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from tqdm.auto import tqdm
 
 from skepd import _checks
-from skepd._caveats import warn_of_caveats
 from skepd._compat import StoredEstimator
-from skepd._ensemble import Ensemble, Evaluation
-from skepd._holdout import members_per_partition, plan_members
-from skepd._interrupts import interruptible
-from skepd._issues import index_levels, issue_table, row_index
+from skepd._data._issues import index_levels, issue_table, row_index
+from skepd._data._rows import TrainingSet, as_indexable, take_rows
+from skepd._ensemble._evaluation import Ensemble, Evaluation
+from skepd._ensemble._holdout import members_per_partition, plan_members
+from skepd._ensemble._workers import Workers
+from skepd._inference._caveats import warn_of_caveats
+from skepd._inference._posterior import infer_posterior
 from skepd._learners import Learner, make_learner
-from skepd._posterior import infer_posterior
-from skepd._rows import TrainingSet, as_indexable, take_rows
-from skepd._seeding import numpy_seeded
-from skepd._targets import final_targets, top_class
-from skepd._workers import Workers
+from skepd._learners._interrupts import interruptible
+from skepd._learners._seeding import numpy_seeded
+from skepd._training._targets import final_targets, top_class
 
 
 def _final_model_has(method: str) -> Any:

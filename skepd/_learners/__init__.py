@@ -27,7 +27,7 @@ def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str =
     # A net can only exist if its owner has imported skorch already.
     skorch = sys.modules.get("skorch")
     if skorch is not None and isinstance(estimator, skorch.NeuralNet):
-        from skepd._learners._skorch import SkorchLearner
+        from skepd._learners._torch._skorch import SkorchLearner
 
         return SkorchLearner(estimator, epoch_param, engine)
     return SklearnLearner(estimator, epoch_param)

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skepd._holdout import Member
-from skepd._rows import TrainingSet, take_rows
-from skepd._seeding import numpy_seeded
+from skepd._data._rows import TrainingSet, take_rows
+from skepd._ensemble._holdout import Member
+from skepd._learners._seeding import numpy_seeded
 
 
 class Observer(Protocol):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skepd._epochs import log_losses
+from skepd._data._rows import TrainingSet
+from skepd._ensemble._epochs import log_losses
 from skepd._learners._clones import is_from, sklearn_family
-from skepd._rows import TrainingSet
 
 _VALIDATION_PARAMS = ("X_val", "y_val", "sample_weight_val", "sample_weight_eval_set")
 _LIGHTGBM_PATIENCE = (

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn import get_config
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
+from skepd._data._rows import TrainingSet, as_indexable
 from skepd._learners._base import Learner, Observer
 from skepd._learners._clones import seeded_clone
-from skepd._rows import TrainingSet, as_indexable
 
 
 class PipelineLearner(Learner):

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
 
-from skepd._interrupts import interruptible
 from skepd._learners._base import Observer
 from skepd._learners._clones import is_from, sklearn_family
+from skepd._learners._interrupts import interruptible
 
 # XGBoost's n_estimators=None stands for this many rounds.
 _XGBOOST_ROUNDS = 100

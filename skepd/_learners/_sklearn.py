@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.utils.validation import has_fit_parameter
 
+from skepd._data._rows import TrainingSet, count_rows
 from skepd._learners._base import Learner, Observer
 from skepd._learners._boosters import (
     disable_early_stopping,
@@ -29,7 +30,6 @@ from skepd._learners._schedules import (
     own_length,
     refit,
 )
-from skepd._rows import TrainingSet, count_rows
 
 # Above this many rows, HistGradientBoosting's early_stopping="auto" holds some of them out.
 _AUTO_STOPPING_ROWS = 10_000

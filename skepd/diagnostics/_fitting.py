@@ -13,9 +13,9 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skepd._checks import check_classifier, check_training_set
 from skepd._classifier import EPDClassifier
-from skepd._interrupts import interruptible
+from skepd._data._rows import TrainingSet, take_rows
 from skepd._learners._clones import seeded_clone
-from skepd._rows import TrainingSet, take_rows
+from skepd._learners._interrupts import interruptible
 
 
 def is_net(estimator: Any) -> bool:
@@ -53,7 +53,7 @@ def fitted_copy(
     nets = _own_nets(model)
     with ExitStack() as stack:
         for net in nets:
-            from skepd._learners._net_seeding import seeded_globally
+            from skepd._learners._torch._seeding import seeded_globally
 
             stack.enter_context(seeded_globally(seed, net.device))
         try:

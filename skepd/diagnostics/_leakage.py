@@ -10,7 +10,7 @@ from scipy.special import betainc
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import precision_recall_fscore_support
 
-from skepd._rows import as_indexable, count_rows
+from skepd._data._rows import as_indexable, count_rows
 from skepd.diagnostics._arguments import (
     Scoring,
     Seed,

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.nn.utils.parametrize import is_parametrized
 
-from skepd._learners._net_inputs import as_net_input
-from skepd._learners._net_seeding import seeded_globally
+from skepd._learners._torch._inputs import as_net_input
+from skepd._learners._torch._seeding import seeded_globally
 
 
 def layer_features(net: Any, X: Any, layer: str | None) -> tuple[np.ndarray, str]:

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
-from skepd._rows import TrainingSet, as_indexable, count_rows, take_rows
+from skepd._data._rows import TrainingSet, as_indexable, count_rows, take_rows
 from skepd.diagnostics._arguments import (
     Scoring,
     Seed,

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
-from skepd._rows import TrainingSet, take_rows
+from skepd._data._rows import TrainingSet, take_rows
 from skepd.diagnostics._arguments import (
     Scoring,
     Seed,

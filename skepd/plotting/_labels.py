@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skepd._rows import as_indexable, count_rows, take_rows
+from skepd._data._rows import as_indexable, count_rows, take_rows
 from skepd.plotting._canvas import as_text, axes_or_new, pyplot
 from skepd.plotting._ensemble import fitted_epd
 

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from skepd import EPDClassifier, NoiseTransition, audit_labels
-from skepd._posterior import infer_posterior
+from skepd._inference._posterior import infer_posterior
 from tests.doubles import Spy, numbered, small_net
 
 

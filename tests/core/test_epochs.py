@@ -17,11 +17,11 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 from skepd import EPDClassifier
-from skepd._epochs import checkpoints_up_to, has_peaked
-from skepd._holdout import Member
+from skepd._data._rows import TrainingSet
+from skepd._ensemble._epochs import checkpoints_up_to, has_peaked
+from skepd._ensemble._holdout import Member
+from skepd._ensemble._member import Course, train_members
 from skepd._learners import make_learner
-from skepd._member import Course, train_members
-from skepd._rows import TrainingSet
 from tests.doubles import Spy, numbered, small_net
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

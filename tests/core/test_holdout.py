@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from skepd import EPDClassifier
-from skepd._holdout import members_per_partition, plan_members
+from skepd._ensemble._holdout import members_per_partition, plan_members
 from tests.doubles import Spy, numbered
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

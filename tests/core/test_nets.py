@@ -13,10 +13,10 @@ from skorch.dataset import ValidSplit
 from torch import nn
 
 from skepd import EPDClassifier
-from skepd._holdout import plan_members
+from skepd._data._rows import TrainingSet
+from skepd._ensemble._holdout import plan_members
+from skepd._ensemble._member import Course, train_members
 from skepd._learners import make_learner
-from skepd._member import Course, train_members
-from skepd._rows import TrainingSet
 from tests.doubles import Dense, small_net
 
 FULL_BATCH = {"optimizer": torch.optim.Adam, "lr": 0.05, "max_epochs": 120, "train_split": None}

@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from skepd import EPDClassifier, _classifier
-from skepd._holdout import Member
-from skepd._targets import paper_targets, top_class
+from skepd._ensemble._holdout import Member
+from skepd._training._targets import paper_targets, top_class
 from tests.doubles import Spy, numbered
 
 LABELS = np.array([0, 0, 1, 2, 1])

@@ -21,8 +21,8 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skepd import EPDClassifier
+from skepd._data._rows import TrainingSet
 from skepd._learners import make_learner
-from skepd._rows import TrainingSet
 from tests.doubles import Spy, numbered, small_net
 
 SUBSAMPLES = "Weighted rows and repeated rows fall into different subsamples."

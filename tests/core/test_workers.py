@@ -18,8 +18,8 @@ from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_info
 
 from skepd import EPDClassifier, audit_labels
-from skepd._fingerprint import fingerprint
-from skepd._learners._skorch import SkorchLearner
+from skepd._ensemble._fingerprint import fingerprint
+from skepd._learners._torch._skorch import SkorchLearner
 from tests.doubles import Spy, numbered, small_net
 
 

@@ -11,8 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
-from skepd._learners._engine import Inputs, epochs_of_batches, fuse, keep_freed_memory, materialize
-from skepd._learners._net_loss import RowLoss
+from skepd._learners._torch._engine import (
+    Inputs,
+    epochs_of_batches,
+    fuse,
+    keep_freed_memory,
+    materialize,
+)
+from skepd._learners._torch._loss import RowLoss
 
 # On a CPU, stacking saves only the overhead per operation, and loses once a stack leaves the cache.
 _CPU_STACK_BYTES = 12 * 2**20

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from skepd._epochs import has_peaked, log_losses
-from skepd._holdout import Member
-from skepd._interrupts import interruptible
+from skepd._data._rows import TrainingSet
+from skepd._ensemble._epochs import has_peaked, log_losses
+from skepd._ensemble._holdout import Member
 from skepd._learners import Learner
 from skepd._learners._base import check_proba
-from skepd._rows import TrainingSet
+from skepd._learners._interrupts import interruptible
 
 
 @dataclass(frozen=True)

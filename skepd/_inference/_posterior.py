@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
-from skepd._review import counts_before_review
+from skepd._inference._trusted import counts_before_review
 
 _ROUNDS = 3
 _UNMIXING_STEPS = 10

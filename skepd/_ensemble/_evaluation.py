@@ -11,11 +11,11 @@ from scipy.special import entr
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from skepd._epochs import best_checkpoint, checkpoints_up_to, log_losses
-from skepd._holdout import Member
-from skepd._member import Ballot, Course
-from skepd._rows import TrainingSet
-from skepd._workers import Workers
+from skepd._data._rows import TrainingSet
+from skepd._ensemble._epochs import best_checkpoint, checkpoints_up_to, log_losses
+from skepd._ensemble._holdout import Member
+from skepd._ensemble._member import Ballot, Course
+from skepd._ensemble._workers import Workers
 
 
 @dataclass

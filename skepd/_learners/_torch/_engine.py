@@ -13,7 +13,7 @@ from skorch.dataset import Dataset
 from torch import Tensor, nn, optim
 from torch.utils.data import DataLoader
 
-from skepd._learners._net_loss import RowLoss
+from skepd._learners._torch._loss import RowLoss
 
 # These update each weight from its own gradient alone, so stacked members cannot mix.
 _FUSED_OPTIMIZERS = (optim.Adam, optim.AdamW, optim.SGD)

@@ -12,11 +12,11 @@ import joblib
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from skepd._fingerprint import fingerprint
-from skepd._holdout import Member
+from skepd._data._rows import TrainingSet
+from skepd._ensemble._fingerprint import fingerprint
+from skepd._ensemble._holdout import Member
+from skepd._ensemble._member import Ballot, Course, train_members
 from skepd._learners import Learner
-from skepd._member import Ballot, Course, train_members
-from skepd._rows import TrainingSet
 
 _CLUSTER_ATTEMPTS = 3
 

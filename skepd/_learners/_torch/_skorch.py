@@ -11,21 +11,21 @@ from sklearn.base import clone
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 from torch.utils.data import DataLoader
 
-from skepd._holdout import Member
-from skepd._learners import _engine
+from skepd._data._rows import TrainingSet, count_rows, is_torch_dataset
+from skepd._ensemble._holdout import Member
 from skepd._learners._base import Learner, Observer, check_proba
-from skepd._learners._net_fit import (
+from skepd._learners._torch import _engine
+from skepd._learners._torch._inputs import Relabelled, as_net_input
+from skepd._learners._torch._loss import RowLoss, check_width, is_cross_entropy
+from skepd._learners._torch._seeding import seeded_globally
+from skepd._learners._torch._skorch_loop import (
     attributes,
     fit_with_skorch,
     has_own_validation,
     member_settings,
     needs_validation,
 )
-from skepd._learners._net_inputs import Relabelled, as_net_input
-from skepd._learners._net_loss import RowLoss, check_width, is_cross_entropy
-from skepd._learners._net_seeding import seeded_globally
-from skepd._learners._stack import Stack, best_stack_size, train_stacked
-from skepd._rows import TrainingSet, count_rows, is_torch_dataset
+from skepd._learners._torch._stack import Stack, best_stack_size, train_stacked
 
 _STOCK_NETS = (NeuralNetClassifier, NeuralNetBinaryClassifier)
 # A subclass that overrides one of these may use its targets in a way of its own.

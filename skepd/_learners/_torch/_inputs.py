@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from skepd._rows import is_torch_dataset
+from skepd._data._rows import is_torch_dataset
 
 
 def as_net_input(net: Any, X: Any) -> Any:

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from skepd._rows import TrainingSet
+from skepd._data._rows import TrainingSet
 
 RULES = ("auto", "votes", "blend", "threshold", "filter")
 

@@ -10,9 +10,9 @@ from skorch import NeuralNetBinaryClassifier, callbacks
 from skorch.dataset import ValidSplit
 from torch.utils.data import Dataset, Subset, default_collate
 
-from skepd._learners._net_inputs import Relabelled
-from skepd._learners._net_loss import RowLoss
-from skepd._rows import TrainingSet, is_torch_dataset
+from skepd._data._rows import TrainingSet, is_torch_dataset
+from skepd._learners._torch._inputs import Relabelled
+from skepd._learners._torch._loss import RowLoss
 
 # Members would overwrite each other's files, flood the logs, or stop at a length of their own.
 _NOT_FOR_MEMBERS = (

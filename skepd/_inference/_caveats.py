@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from scipy.stats import rankdata
 
-from skepd._posterior import Posterior
-from skepd._rows import TrainingSet
+from skepd._data._rows import TrainingSet
+from skepd._inference._posterior import Posterior
 
 # Members vote on each other's training rows, which widens the spread under chance by about this.
 _CROSS_VALIDATION_SPREAD = np.sqrt(2)

@@ -1,0 +1,1 @@
+"""Rows, labels and the other per-row evidence, their checks, and the issue table."""

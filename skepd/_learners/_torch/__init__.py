@@ -1,0 +1,1 @@
+"""skorch nets. Nothing here is imported until a user brings one."""

@@ -1,0 +1,1 @@
+"""From the verdict to the final model."""
