@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+import subprocess
 import time
 from collections.abc import Callable, Iterable
 from itertools import product
@@ -60,8 +61,9 @@ def run_cells(
         raise SystemExit("Name the data folder with --data or SKEPD_DATA.")
     path.parent.mkdir(parents=True, exist_ok=True)
     pool = Parallel(options.jobs if parallel else 1, return_as="generator_unordered", batch_size=1)
+    commit = _commit() if missing else None
     for row in pool(delayed(_measure_cell)(measure, options, cell) for cell in missing):
-        line = json.dumps(row, default=lambda array: array.tolist())
+        line = json.dumps(row | {"commit": commit}, default=lambda array: array.tolist())
         with path.open("a", encoding="utf-8") as file:
             file.write(line + "\n")
         print(line[:300], flush=True)
@@ -74,6 +76,16 @@ def _measure_cell(
     start = time.perf_counter()
     result = measure(options, **cell)
     return {"cell": cell, "result": result, "seconds": round(time.perf_counter() - start, 1)}
+
+
+def _commit() -> str:
+    """The commit that is being measured, marked if the package differs from it."""
+
+    def git(*arguments: str) -> str:
+        return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+
+    is_changed = bool(git("status", "--porcelain", "skepd"))
+    return git("rev-parse", "--short", "HEAD").strip() + ("+changes" if is_changed else "")
 
 
 def _saved(path: Path) -> list[dict[str, Any]]:

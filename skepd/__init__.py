@@ -2,7 +2,7 @@
 
 from importlib import metadata as _metadata
 
-from skepd._audit import audit_labels
+from skepd._audit import audit_labels, audit_proba
 from skepd._classifier import EPDClassifier
 from skepd.ecg import ECGWindowizer
 from skepd.noise import NoiseTransition, NoisyLabelClassifier
@@ -13,6 +13,7 @@ __all__ = [
     "NoiseTransition",
     "NoisyLabelClassifier",
     "audit_labels",
+    "audit_proba",
 ]
 __version__ = _metadata.version("skepd")
 

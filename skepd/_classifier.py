@@ -1,4 +1,4 @@
-"""EPDClassifier: the flow from untrusted labels to a final model."""
+"""EPDClassifier: an audit, and then a final fit."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -7,27 +7,24 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
-from tqdm.auto import tqdm
 
-from skepd import _checks
-from skepd._compat import StoredEstimator
-from skepd._data._issues import index_levels, issue_table, row_index
-from skepd._data._rows import TrainingSet, as_indexable, take_rows
-from skepd._ensemble._evaluation import Ensemble, Evaluation
-from skepd._ensemble._holdout import members_per_partition, plan_members
-from skepd._ensemble._workers import Workers
-from skepd._inference._caveats import warn_of_caveats
-from skepd._inference._posterior import infer_posterior
+from skepd._audit import evaluate, infer, prepare, progress_bar
+from skepd._compat import with_newer_fitted_state
+from skepd._data._checks import check_new_labels, check_order
+from skepd._data._identity import index_from, index_levels
+from skepd._data._issues import issue_table
+from skepd._data._rows import as_indexable, has_columns
+from skepd._inference._verdict import judge_new_rows
 from skepd._learners import Learner, make_learner
-from skepd._learners._interrupts import interruptible
-from skepd._learners._seeding import numpy_seeded
-from skepd._training._targets import final_targets, top_class
+from skepd._settings import Settings
+from skepd._training._final import fit_final
+from skepd._training._targets import final_targets
+from skepd._warnings import warn
+from skepd.exceptions import LeakageWarning
 
 
 def _final_model_has(method: str) -> Any:
@@ -37,7 +34,7 @@ def _final_model_has(method: str) -> Any:
     return available_if(check)
 
 
-class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
+class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     """Train any scikit-learn or skorch classifier on labels that cannot be trusted.
 
     Members are under-trained on subsamples and predict the rows that they did not see. Those
@@ -92,6 +89,11 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
         ``classes_``, and an XGBoost model into those that were not voted out.
     evaluation_proba_ : ndarray of shape (n_samples, n_classes)
         Each class's share of the votes on each row (Algorithm 1), whatever ``targets`` is.
+    held_out_proba_ : ndarray of shape (n_samples, n_classes)
+        The mean probabilities of the members that did not train on each row. They predict the
+        given label, noise included.
+    label_proba_ : ndarray of shape (n_samples, n_classes)
+        The probability of each row's true class, given those predictions and its label.
     n_votes_ : ndarray of shape (n_samples,)
         How many members voted on each row.
     targets_ : ndarray of shape (n_samples, n_classes)
@@ -100,6 +102,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
         The weights of the final fit: the rule's own, from 0 to 1, times ``sample_weight``.
     member_epochs_ : int or None
         The members' training length; None if they were fitted whole.
+    engine_ : str
+        What trained the members: "scikit-learn" (the estimator's own methods), "skorch", "torch"
+        (skepd's loop) or "stacked torch" (several at once). Two are joined by "and".
     epoch_curve_ : dict of ndarray
         For each length that was compared: ``epochs``; ``agreement``, the share of held-out votes
         that went to the given label; and the mean ``entropy`` of the vote shares, in nats. Under
@@ -112,6 +117,10 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
         The number of columns of X, where it has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, where they are all strings.
+
+    See Also
+    --------
+    audit_labels : The label issues alone, without a final model.
 
     Examples
     --------
@@ -130,37 +139,6 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
 
     # Without this, cross-validation would hand groups to its splitter only.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
-
-    def __init__(
-        self,
-        base_estimator: Any = None,
-        n_members: int = 12,
-        eval_fraction: float = 1 / 3,
-        member_epochs: int | str = "auto",
-        *,
-        targets: str = "auto",
-        thresholds: tuple[float, float] = (0.5, 0.9),
-        epoch_param: str | None = "auto",
-        final_estimator: Any = None,
-        engine: str = "auto",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.base_estimator = base_estimator
-        self.n_members = n_members
-        self.eval_fraction = eval_fraction
-        self.member_epochs = member_epochs
-        self.targets = targets
-        self.thresholds = thresholds
-        self.epoch_param = epoch_param
-        self.final_estimator = final_estimator
-        self.engine = engine
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(
         self,
@@ -194,101 +172,50 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
         -------
         self : EPDClassifier
         """
-        return self._fit(X, y, sample_weight, groups, trusted, params, fits_final=True)
-
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        trusted: Any,
-        params: dict[str, Any],
-        fits_final: bool,
-    ) -> Self:
-        _checks.check_settings(self)
-        _checks.check_classifier("base_estimator", self._base())
-        _checks.check_classifier("final_estimator", self._final())
         member_params, final_params = self._route(params)
-        data = _checks.check_training_set(X, y, sample_weight, member_params)
-        _checks.warn_of_other_order(X, y, sample_weight, groups, trusted, len(data))
-        groups = _checks.check_groups(groups, len(data), self.eval_fraction)
-        trusted = _checks.check_trusted(trusted, len(data))
-        learner = make_learner(self._base(), self.epoch_param, self.engine)
-        final_learner = make_learner(self._final(), None, self.engine)
-        _checks.check_length_applies(self.member_epochs, learner)
-        learner.check(data)
+        columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
+        job = prepare(self, X, y, member_params, **columns)
+        data = replace(job.data, params=final_params)
+        learner = make_learner(self._final(), None, self.engine)
         if self.final_estimator is not None:
-            final_learner.check(replace(data, params=final_params))
-        plan_seed, final_seed = check_random_state(self.random_state).randint(2**31 - 1, size=2)
-        memory = _checks.check_cache(self.memory, self.random_state)
+            learner.check(data)
 
-        with tqdm(total=self.n_members + fits_final, unit="fit", disable=self.verbose < 1) as bar:
-            evaluation = self._evaluate(learner, data, groups, memory, int(plan_seed), bar)
-            posterior = infer_posterior(evaluation.mean_proba, data.labels, trusted, data.is_used)
-            warn_of_caveats(evaluation.mean_proba, posterior, data, groups)
-            fitted: dict[str, Any] = {}
-            if fits_final:
-                bar.set_description(f"{bar.desc.removesuffix(': ')}, final fit")
-                targets, weights = final_targets(
-                    self.targets,
-                    evaluation.vote_shares,
-                    posterior.proba,
-                    data,
-                    trusted,
-                    self.thresholds,
-                    final_learner.takes_soft_targets,
-                )
-                final_data = replace(
-                    data,
-                    labels=top_class(targets, data.labels),
-                    targets=targets,
-                    weights=weights,
-                    params=final_params,
-                )
-                fitted = _fit_final(final_learner, final_data, int(final_seed))
-                fitted |= {"targets_": targets, "sample_weight_": weights}
-                bar.update()
+        with progress_bar(self.n_members + 1, self.verbose) as progress:
+            evaluation = evaluate(job, progress)
+            verdict = infer(evaluation.mean_proba, data)
+            progress.set_description(f"members ({evaluation.engine} engine), final fit")
+            targets, weights = final_targets(
+                self.targets,
+                evaluation.vote_shares,
+                verdict.proba,
+                data,
+                self.thresholds,
+                learner.takes_soft_targets,
+            )
+            final = fit_final(learner, data, targets, weights, job.final_seed)
+            progress.update()
 
-        self._forget_fit()
-        for name, value in fitted.items():
-            setattr(self, name, value)
-        if _checks.has_columns(data.X):
-            validate_data(self, data.X, skip_check_array=True)
-        elif isinstance(X, list) and hasattr(fitted.get("estimator_"), "n_features_in_"):
-            self.n_features_in_ = fitted["estimator_"].n_features_in_
+        self._remember_columns(data.X, final.estimator)
         self.classes_ = data.classes
+        self.estimator_ = final.estimator
+        self.engine_ = evaluation.engine
         self.evaluation_proba_ = evaluation.vote_shares
+        self.held_out_proba_ = evaluation.mean_proba
         self.n_votes_ = evaluation.n_votes
         self.member_epochs_ = evaluation.epochs
         self.epoch_curve_ = evaluation.curve
-        self.noise_transition_ = posterior.transition
-        self.noise_rate_ = posterior.noise_rate
+        self.label_proba_ = verdict.proba
+        self.noise_transition_ = verdict.transition
+        self.noise_rate_ = verdict.noise_rate
+        self.targets_ = targets
+        self.sample_weight_ = weights
+        self._final_columns = final.columns
         self._given_labels = data.labels
-        self._suggested_labels = top_class(posterior.proba, data.labels)
-        self._label_quality = posterior.quality
-        self._index_levels = index_levels(row_index(X, y))
+        self._suggested_labels = verdict.suggested
+        self._label_quality = verdict.quality
+        self._unrecognised = verdict.unrecognised
+        self._index_levels = index_levels(job.index)
         return self
-
-    def _evaluate(
-        self,
-        learner: Learner,
-        data: TrainingSet,
-        groups: np.ndarray | None,
-        memory: Any,
-        seed: int,
-        bar: tqdm,
-    ) -> Evaluation:
-        data = learner.prepare(data)
-        bar.set_description(f"members ({learner.engine} engine)")
-        return Ensemble(
-            Workers(learner, data, self.n_jobs, memory),
-            data,
-            plan_members(data.labels, groups, self.n_members, self.eval_fraction, seed),
-            self.n_members,
-            members_per_partition(self.eval_fraction),
-            bar,
-        ).evaluate(self.member_epochs, learner.full_length)
 
     def predict(self, X: Any) -> np.ndarray:
         """The final model's labels for X, of shape (n_samples,)."""
@@ -311,24 +238,60 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
         """The final model's decision values, where it has them."""
         return self._scores("decision_function", X)
 
-    def label_issues(self) -> pd.DataFrame:
-        """What the members make of each training label.
+    def label_issues(self, X: Any = None, y: Any = None) -> pd.DataFrame:
+        """Judge the training labels, or those of rows that arrived after the fit.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame, list, dict of arrays or Dataset, default=None
+            New rows, however few. Each is judged by the final model's ``predict_proba`` and by
+            ``noise_transition_``, so their labels should come from the same source as the
+            training labels. None judges the training rows, by their held-out predictions.
+        y : array-like of shape (n_samples,), default=None
+            The labels given to the new rows.
 
         Returns
         -------
         issues : DataFrame
-            A row per training row, in order, with the index of X (or else of y). The columns are
+            A row per row, in order, with the index of X (or else of y). The columns are
             ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the
             given label is right) and ``is_issue`` (another label is more probable).
+            ``issues.attrs`` holds those rows' ``noise_rate`` and ``noise_transition``, and the
+            ``classes``.
         """
         check_is_fitted(self)
+        if X is not None:
+            return self._new_label_issues(X, y)
+        if y is not None:
+            raise ValueError("y was given without X. Pass both, or neither for the training rows.")
         return issue_table(
             self.classes_,
             self._given_labels,
             self._suggested_labels,
             self._label_quality,
-            self._index_levels,
+            index_from(self._index_levels),
+            self.noise_rate_,
+            self.noise_transition_,
         )
+
+    def _new_label_issues(self, X: Any, y: Any) -> pd.DataFrame:
+        if not hasattr(self, "predict_proba"):
+            raise ValueError(
+                "New rows are judged by the final model's probabilities, but it has no "
+                "predict_proba. Refit with a final_estimator that has, such as a "
+                "CalibratedClassifierCV around this one."
+            )
+        evidence = check_new_labels(X, y, self.classes_)
+        index = check_order(len(evidence), X=X, y=y)
+        if np.array_equal(evidence.labels, self._given_labels):
+            warn(
+                "These seem to be the training rows, whose labels the final model has seen, so "
+                "errors may be missed. Call label_issues() without arguments for those.",
+                LeakageWarning,
+            )
+        proba = self.predict_proba(X)
+        verdict = judge_new_rows(proba, self.noise_transition_, self._unrecognised, evidence)
+        return verdict.table(evidence, index)
 
     def _scores(self, method: str, X: Any) -> np.ndarray:
         learner, X = self._fitted_learner(X)
@@ -337,24 +300,18 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
     def _fitted_learner(self, X: Any) -> tuple[Learner, Any]:
         check_is_fitted(self)
         X = as_indexable(X)
-        if _checks.has_columns(X):
+        if has_columns(X):
             validate_data(self, X, reset=False, skip_check_array=True)
         return make_learner(self.estimator_, None), X
 
-    def _forget_fit(self) -> None:
+    def _remember_columns(self, X: Any, estimator: Any) -> None:
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self, name):
                 delattr(self, name)
-
-    def _base(self) -> Any:
-        if self.base_estimator is None:
-            from sklearn.neural_network import MLPClassifier  # slow to import
-
-            return make_pipeline(StandardScaler(), MLPClassifier())
-        return self.base_estimator
-
-    def _final(self) -> Any:
-        return self._base() if self.final_estimator is None else self.final_estimator
+        if has_columns(X):
+            validate_data(self, X, skip_check_array=True)
+        elif isinstance(X, list) and hasattr(estimator, "n_features_in_"):
+            self.n_features_in_ = estimator.n_features_in_
 
     def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The fit parameters of the members, and those of the final model."""
@@ -374,6 +331,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
                 router.add(method_mapping=mapping, **{name: _with_weights_unrouted(child)})
         return router
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(with_newer_fitted_state(state))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inputs = [get_tags(estimator).input_tags for estimator in (self._base(), self._final())]
@@ -382,14 +342,6 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
         tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
         tags.input_tags.positive_only = any(each.positive_only for each in inputs)
         return tags
-
-
-def _fit_final(learner: Learner, data: TrainingSet, seed: int) -> dict[str, Any]:
-    with interruptible(), numpy_seeded(seed):
-        model, columns = learner.fit(data, seed)
-    first_rows = take_rows(data.X, np.arange(min(len(data), 8)))
-    make_learner(model, None).check_fitted(first_rows, columns, len(data.classes))
-    return {"estimator_": model, "_final_columns": columns}
 
 
 def _with_weights_unrouted(estimator: Any) -> Any:

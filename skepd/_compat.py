@@ -1,8 +1,14 @@
 """Old pickles, and each lean on behaviour that another library does not promise."""
 
 import inspect
-from typing import Any
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
 
+import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.base import BaseEstimator
 
 
@@ -15,3 +21,121 @@ class StoredEstimator(BaseEstimator):
             each.name: each.default for each in parameters if each.default is not each.empty
         }
         super().__setstate__(defaults | state)
+
+
+def with_newer_fitted_state(state: dict[str, Any]) -> dict[str, Any]:
+    """An EPDClassifier's pickled state, with what can be derived of the attributes added since."""
+    if "_label_quality" not in state or "_unrecognised" in state:
+        return state
+    labels, quality = state["_given_labels"], state["_label_quality"]
+    # The rows of an unrecognised class have a quality of 0.5, or of 1 if they are trusted.
+    unrecognised = np.setdiff1d(labels[quality == 0.5], labels[~np.isin(quality, (0.5, 1))])
+    return state | {"_unrecognised": unrecognised}
+
+
+class SharedTuple(tuple[Any, ...]):
+    """A value for DataFrame.attrs.
+
+    pandas copies attrs deeply in every operation, which would be slow for a large matrix. It also
+    compares them with == in concat and writes them as JSON in to_parquet, which an array breaks.
+    """
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+
+class SamplerWithTransform:
+    """Hides transform from imbalanced-learn's Pipeline.
+
+    That refuses a sampler which also transforms, and asks with hasattr alone. So it is told apart
+    by the calling frame.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("transform", "fit_transform"):
+            frame: Any = inspect.currentframe()
+            if frame.f_back.f_globals.get("__name__") == "imblearn.pipeline":
+                raise AttributeError(name)
+        return super().__getattribute__(name)
+
+
+def dask_client() -> Any:
+    """The client behind joblib's Dask backend, or None. joblib has no way to send data once."""
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def is_inside_joblib() -> bool:
+    """Whether a joblib worker runs this. joblib would give a nested call threads, not refuse it."""
+    return bool(get_active_backend()[0].nesting_level)
+
+
+def is_about_an_unknown_category(error: Exception) -> bool:
+    """scikit-learn's encoders raise a plain ValueError, which only its text tells apart."""
+    return "unknown categor" in str(error)
+
+
+def keep_freed_memory() -> None:
+    """Spare each step the page faults of getting its activations' memory back from the system.
+
+    glibc keeps freed blocks up to the size of the largest that it has seen freed, to 32 MB. This
+    block is never touched, so it costs nothing, and other allocators ignore it.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
+@contextmanager
+def shadowed(net: Any, **values: Any) -> Iterator[None]:
+    """Replace attributes or methods of one skorch net, and leave no trace of it afterwards.
+
+    skorch has no hook for a loss that needs each row's number, and a subclass would end up in the
+    user's pickle. Its __setattr__ acts on some names, so this writes to the instance's dict.
+    """
+    own = {name: vars(net)[name] for name in values if name in vars(net)}
+    vars(net).update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del vars(net)[name]
+        vars(net).update(own)
+
+
+@contextmanager
+def unshadowed(net: Any, names: Iterable[str]) -> Iterator[None]:
+    """Lift ``shadowed`` for a moment."""
+    lifted = {name: vars(net).pop(name) for name in names if name in vars(net)}
+    try:
+        yield
+    finally:
+        vars(net).update(lifted)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Raise KeyboardInterrupt on leaving the block if Ctrl-C was pressed and caught inside.
+
+    skorch and MLPClassifier both catch it and return a half-trained model.
+    """
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    interrupts = []
+
+    def remember(*arguments: Any) -> None:
+        try:
+            previous(*arguments)
+        except KeyboardInterrupt as interrupt:
+            interrupts.append(interrupt)
+            raise
+
+    signal.signal(signal.SIGINT, remember)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if interrupts:
+            raise KeyboardInterrupt from None

@@ -1,9 +1,7 @@
 """Corrupt labels on purpose, to measure how well a model copes with wrong ones."""
 
-import inspect
 from collections.abc import Callable
 from copy import deepcopy
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,24 +9,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags
+from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from skepd._compat import StoredEstimator
+from skepd._compat import SamplerWithTransform, StoredEstimator
+from skepd._data._labels import encode_as, encode_labels, one_per_row
+from skepd._data._parameters import check_share, is_one_of, require
+from skepd._data._rows import count_rows
 
-__all__ = ["NoiseTransition", "NoisyLabelClassifier"]
+__all__ = ["NoiseSampler", "NoiseTransition", "NoisyLabelClassifier"]
 
 _LOOK_ALIKE_DIGITS = [(0, 8), (1, 7), (3, 5), (3, 8), (3, 9), (4, 9), (5, 8), (6, 8)]
 
 
-class NoiseTransition(StoredEstimator):
+class NoiseTransition(SamplerWithTransform, StoredEstimator):
     """Change labels at random, by a noise transition matrix.
 
     Like ``LabelEncoder``, it works on ``y``. To corrupt the training
-    labels inside cross-validation, use ``NoisyLabelClassifier``, or make it a step of an
+    labels inside cross-validation, use ``NoisyLabelClassifier``, or ``NoiseSampler`` in an
     imbalanced-learn Pipeline.
 
     Parameters
@@ -96,9 +96,9 @@ class NoiseTransition(StoredEstimator):
             raise TypeError(
                 "NoiseTransition takes the labels alone, and a scikit-learn Pipeline cannot "
                 "change y. Wrap your model in NoisyLabelClassifier(model, NoiseTransition(...)), "
-                "or make it a step of imblearn.pipeline.Pipeline, which calls fit_resample(X, y)."
+                "or put a skepd.noise.NoiseSampler in an imblearn.pipeline.Pipeline."
             )
-        classes = np.unique(_checked_labels(y))
+        classes = encode_labels(y)[1]
         if len(classes) < 2:
             raise ValueError(
                 f"Label noise needs at least two classes, but y holds {len(classes)} class(es): "
@@ -125,13 +125,7 @@ class NoiseTransition(StoredEstimator):
             A pandas Series keeps its index, name and type.
         """
         check_is_fitted(self)
-        labels = _checked_labels(y)
-        true = pd.Index(self.classes_).get_indexer(labels)
-        if (true < 0).any():
-            raise ValueError(
-                f"y holds labels that fit did not see: {np.unique(labels[true < 0])[:5].tolist()}. "
-                "Fit on labels that include every class."
-            )
+        true = encode_as(self.classes_, y, None, "fit did not see")
         # A stream of its own, or the flips would follow any data simulated from the same seed.
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         noisy = np.empty_like(true)
@@ -150,15 +144,6 @@ class NoiseTransition(StoredEstimator):
         """Return `X` as it is and a corrupted copy of `y`, as an imbalanced-learn sampler does."""
         return X, self.fit_transform(y)
 
-    def __getattribute__(self, name: str) -> Any:
-        # imbalanced-learn's Pipeline refuses a sampler that also has these two methods, and asks
-        # with hasattr alone. So it is the one caller that does not see them.
-        if name in ("transform", "fit_transform"):
-            frame: Any = inspect.currentframe()
-            if frame.f_back.f_globals.get("__name__") == "imblearn.pipeline":
-                raise AttributeError(name)
-        return super().__getattribute__(name)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
@@ -166,18 +151,64 @@ class NoiseTransition(StoredEstimator):
         return tags
 
 
-def _checked_labels(y: Any) -> np.ndarray:
-    if y is None:
-        raise ValueError("Label noise requires y to be passed, but the target y is None.")
-    # Asked before the conversion, which turns a missing label in a list of texts into "nan".
-    if missing := pd.isna(np.asarray(y, dtype=object)).sum():
-        raise ValueError(f"y has {missing} missing labels (NaN or None). Drop those rows first.")
-    labels = column_or_1d(np.asarray(y), warn=True)
-    # pandas leaves a column of booleans or integers as objects once its gaps are dropped.
-    if labels.dtype == object and pd.api.types.infer_dtype(labels) in ("boolean", "integer"):
-        labels = np.array(labels.tolist())
-    check_classification_targets(labels)
-    return labels
+class NoiseSampler(StoredEstimator):
+    """Corrupt the training labels inside an imbalanced-learn Pipeline.
+
+    A sampler acts in ``fit`` alone, so cross-validation scores the Pipeline on clean labels.
+
+    Parameters
+    ----------
+    kind : {"symmetric", "pair", "alphanumeric"}, default="symmetric"
+        As in ``NoiseTransition``, like the other three.
+    rate : float, default=0.2
+        The probability that a label changes.
+    matrix : array-like of shape (n_classes, n_classes), default=None
+        Your own transition matrix, in place of `kind` and `rate`.
+    random_state : int, RandomState instance or None, default=None
+        With an int, the same labels are always corrupted in the same way.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    matrix_ : ndarray of shape (n_classes, n_classes)
+        The transition matrix, in the order of `classes_`.
+
+    Examples
+    --------
+    >>> from skepd.noise import NoiseSampler
+    >>> X, y = NoiseSampler("pair", 1.0).fit_resample([[0], [1], [2]], ["a", "b", "c"])
+    >>> y.tolist()
+    ['b', 'c', 'a']
+    """
+
+    def __init__(
+        self,
+        kind: str = "symmetric",
+        rate: float = 0.2,
+        *,
+        matrix: ArrayLike | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.kind = kind
+        self.rate = rate
+        self.matrix = matrix
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn the classes and build the transition matrix."""
+        self._fitted_noise(X, y)
+        return self
+
+    def fit_resample(self, X: Any, y: ArrayLike) -> tuple[Any, Any]:
+        """Return `X` as it is, and a corrupted copy of `y`."""
+        return X, self._fitted_noise(X, y).transform(y)
+
+    def _fitted_noise(self, X: Any, y: ArrayLike) -> NoiseTransition:
+        noise = NoiseTransition(**self.get_params()).fit(y)
+        one_per_row("y", np.ravel(y), count_rows(X))
+        self.classes_, self.matrix_ = noise.classes_, noise.matrix_
+        return noise
 
 
 def _like_series(labels: np.ndarray, y: pd.Series) -> pd.Series:
@@ -190,14 +221,10 @@ def _like_series(labels: np.ndarray, y: pd.Series) -> pd.Series:
 
 
 def _named_matrix(kind: str, rate: float, classes: np.ndarray) -> np.ndarray:
-    if isinstance(rate, bool) or not isinstance(rate, Real) or not 0 <= float(rate) <= 1:
-        raise ValueError(f"rate must be a number from 0 to 1 (0.2 for 20%), got {rate!r}.")
+    check_share("rate", rate, or_zero=True)
     same = np.eye(len(classes))
-    if not isinstance(kind, str) or kind not in ("symmetric", "pair", "alphanumeric"):
-        raise ValueError(
-            f"kind must be 'symmetric', 'pair' or 'alphanumeric', got {kind!r}. "
-            "Pass a matrix of your own as matrix=."
-        )
+    expected = "'symmetric', 'pair' or 'alphanumeric' (pass a matrix of your own as matrix=)"
+    require("kind", kind, is_one_of(kind, ("symmetric", "pair", "alphanumeric")), expected)
     if kind == "symmetric":
         swaps = 1 - same
     elif kind == "pair":

@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +22,10 @@ def as_indexable(X: Any) -> Any:
     if hasattr(X, "__array__") and not hasattr(X, "__getitem__"):
         return np.asarray(X)
     return X
+
+
+def has_columns(X: Any) -> bool:
+    return len(getattr(X, "shape", ())) > 1
 
 
 def count_rows(X: Any) -> int:
@@ -64,41 +67,3 @@ def take_params(params: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[s
         else value
         for name, value in params.items()
     }
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """Everything that has one value per row and is handed to a learner."""
-
-    X: Any
-    labels: np.ndarray  # indices into classes
-    classes: np.ndarray
-    weights: np.ndarray | None = None
-    params: dict[str, Any] = field(default_factory=dict)
-    targets: np.ndarray | None = None  # soft targets, whose top classes are the labels
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    @property
-    def is_used(self) -> np.ndarray:
-        return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
-
-    def used_rows(self) -> Self:
-        """The rows that have weight, in the plainest form that holds their targets and weights."""
-        data, is_used = self, self.is_used
-        if data.targets is not None and np.count_nonzero(data.targets) == len(data):
-            data = replace(data, targets=None)
-        if data.weights is not None and np.isin(data.weights, (0, 1)).all():
-            data = replace(data, weights=None)
-        return data if is_used.all() else data.take(np.flatnonzero(is_used))
-
-    def take(self, rows: np.ndarray) -> Self:
-        return replace(
-            self,
-            X=take_rows(self.X, rows),
-            labels=self.labels[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            params=take_params(self.params, rows, len(self)),
-            targets=None if self.targets is None else self.targets[rows],
-        )

@@ -10,8 +10,6 @@ _PROGRESS = 0.002
 _SHARE_OF_THE_FALL = 0.1
 # On little data an epoch is a step or two, so a net that has not begun looks finished.
 _LEAST_ROWS_SEEN = 5_000
-# Keeps one confidently contradicted label from dominating the log loss.
-_SMALLEST_PROBA = 1e-3
 
 
 def checkpoints_up_to(length: int) -> tuple[int, ...]:
@@ -45,7 +43,3 @@ def best_checkpoint(agreement: np.ndarray, loss: np.ndarray, n_rows: int) -> int
     best = min(smooth.max(), 1)
     is_tied = smooth >= best - np.sqrt(best * (1 - best) / n_rows)
     return int(np.argmin(np.where(is_tied, loss, np.inf)))
-
-
-def log_losses(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return -np.log(np.maximum(proba[np.arange(len(labels)), labels], _SMALLEST_PROBA))

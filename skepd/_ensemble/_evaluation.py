@@ -11,11 +11,12 @@ from scipy.special import entr
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from skepd._data._rows import TrainingSet
-from skepd._ensemble._epochs import best_checkpoint, checkpoints_up_to, log_losses
-from skepd._ensemble._holdout import Member
-from skepd._ensemble._member import Ballot, Course
+from skepd._data._evidence import TrainingSet
+from skepd._data._labels import log_losses
+from skepd._ensemble._epochs import best_checkpoint, checkpoints_up_to
+from skepd._ensemble._member import Checkpoints, Predictions
 from skepd._ensemble._workers import Workers
+from skepd._learners import Member
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Evaluation:
     n_votes: np.ndarray
     epochs: int | None
     curve: dict[str, np.ndarray]
+    engine: str
 
 
 class _Tally:
@@ -36,12 +38,14 @@ class _Tally:
         shape = (len(data), len(data.classes))
         self.votes = np.zeros(shape, dtype=np.int32)
         self.proba = np.zeros(shape, dtype=np.float32)
+        self.engines: set[str] = set()
 
-    def add(self, ballot: Ballot, checkpoint: int) -> None:
+    def add(self, predictions: Predictions, checkpoint: int) -> None:
         # A pilot that stopped early stands as it was.
-        checkpoint = min(checkpoint, len(ballot.votes) - 1)
-        self.votes[ballot.held_out, ballot.votes[checkpoint]] += 1
-        self.proba[ballot.held_out] += ballot.proba[checkpoint]
+        checkpoint = min(checkpoint, len(predictions.votes) - 1)
+        self.votes[predictions.held_out, predictions.votes[checkpoint]] += 1
+        self.proba[predictions.held_out] += predictions.proba[checkpoint]
+        self.engines.add(predictions.engine)
 
     def vote_shares(self) -> np.ndarray:
         return self.votes / self.votes.sum(axis=1, keepdims=True)
@@ -54,7 +58,8 @@ class _Tally:
 
     def evaluation(self, epochs: int | None, curve: dict[str, np.ndarray]) -> Evaluation:
         mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
-        return Evaluation(self.vote_shares(), mean_proba, self.votes.sum(axis=1), epochs, curve)
+        n_votes, engine = self.votes.sum(axis=1), " and ".join(sorted(self.engines))
+        return Evaluation(self.vote_shares(), mean_proba, n_votes, epochs, curve, engine)
 
 
 @dataclass
@@ -81,50 +86,55 @@ class Ensemble:
     def _at_length(self, epochs: int | None) -> Evaluation:
         checkpoints = () if epochs is None else checkpoints_up_to(epochs)
         tally = _Tally(self.data)
-        for ballot in self._run(self.n_members, Course(checkpoints)):
-            tally.add(ballot, 0)
+        for predictions in self._run(self.n_members, Checkpoints(checkpoints)):
+            tally.add(predictions, 0)
         measures = [] if epochs is None else [tally.measures(self.data)]
         return tally.evaluation(epochs, _curve(checkpoints[-1:], measures))
 
     def _after_pilot(self, checkpoints: tuple[int, ...]) -> Evaluation:
-        pilots = list(self._run(self.n_pilots, Course(checkpoints, "pilot")))
-        checkpoints = checkpoints[: max(len(ballot.votes) for ballot in pilots)]
+        pilots = list(self._run(self.n_pilots, Checkpoints(checkpoints, "pilot")))
+        checkpoints = checkpoints[: max(len(predictions.votes) for predictions in pilots)]
         measures = np.array([self._measure_pilots(pilots, at) for at in range(len(checkpoints))])
         curve = _curve(checkpoints, measures[:, :2])
         best = best_checkpoint(curve["agreement"], measures[:, 2], self.data.is_used.sum())
         tally = _Tally(self.data)
         while pilots:
             tally.add(pilots.pop(0), best)
-        for ballot in self._run(self.n_members - self.n_pilots, Course(checkpoints[: best + 1])):
-            tally.add(ballot, 0)
+        for predictions in self._run(
+            self.n_members - self.n_pilots, Checkpoints(checkpoints[: best + 1])
+        ):
+            tally.add(predictions, 0)
         return tally.evaluation(checkpoints[best], curve)
 
     def _at_least_entropy(self, checkpoints: tuple[int, ...]) -> Evaluation:
         tallies = [_Tally(self.data) for _ in checkpoints]
-        for ballot in self._run(self.n_members, Course(checkpoints, "all")):
+        for predictions in self._run(self.n_members, Checkpoints(checkpoints, "all")):
             for at, tally in enumerate(tallies):
-                tally.add(ballot, at)
+                tally.add(predictions, at)
         curve = _curve(checkpoints, [tally.measures(self.data) for tally in tallies])
         best = int(np.argmin(curve["entropy"]))
         return tallies[best].evaluation(checkpoints[best], curve)
 
-    def _measure_pilots(self, pilots: list[Ballot], at: int) -> list[float]:
+    def _measure_pilots(self, pilots: list[Predictions], at: int) -> list[float]:
         """Entropy, agreement and loss. One vote has no entropy, so the probabilities' stands in."""
         entropy, agrees, loss, rows = [], [], [], []
-        for ballot in pilots:
-            last = min(at, len(ballot.votes) - 1)
-            entropy.append(entr(ballot.proba[last]).sum(axis=1))
-            labels = self.data.labels[ballot.held_out]
-            agrees.append(ballot.votes[last] == labels)
-            loss.append(log_losses(ballot.proba[last], labels))
-            rows.append(ballot.held_out)
+        for predictions in pilots:
+            last = min(at, len(predictions.votes) - 1)
+            entropy.append(entr(predictions.proba[last]).sum(axis=1))
+            labels = self.data.labels[predictions.held_out]
+            agrees.append(predictions.votes[last] == labels)
+            loss.append(log_losses(predictions.proba[last], labels))
+            rows.append(predictions.held_out)
         weights = None if self.data.weights is None else self.data.weights[np.concatenate(rows)]
         return [np.average(np.concatenate(x), weights=weights) for x in (entropy, agrees, loss)]
 
-    def _run(self, n_members: int, course: Course) -> Iterator[Ballot]:
-        for ballot in self.workers.run(islice(self.members, n_members), n_members, course):
+    def _run(self, n_members: int, checkpoints: Checkpoints) -> Iterator[Predictions]:
+        for predictions in self.workers.run(
+            islice(self.members, n_members), n_members, checkpoints
+        ):
+            self.progress.set_description(f"members ({predictions.engine} engine)", refresh=False)
             self.progress.update()
-            yield ballot
+            yield predictions
 
 
 def _curve(epochs: Iterable[int], measures: Any) -> dict[str, np.ndarray]:

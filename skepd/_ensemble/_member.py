@@ -1,44 +1,45 @@
 """What runs in a worker: members train, and only their held-out predictions come back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from skepd._data._rows import TrainingSet
-from skepd._ensemble._epochs import has_peaked, log_losses
-from skepd._ensemble._holdout import Member
-from skepd._learners import Learner
+from skepd._compat import interruptible, is_about_an_unknown_category
+from skepd._data._evidence import TrainingSet
+from skepd._data._labels import log_losses
+from skepd._ensemble._epochs import has_peaked
+from skepd._learners import Learner, Member
 from skepd._learners._base import check_proba
-from skepd._learners._interrupts import interruptible
 
 
 @dataclass(frozen=True)
-class Course:
+class Checkpoints:
     """How long members train, and what they report."""
 
-    checkpoints: tuple[int, ...] = ()
+    lengths: tuple[int, ...] = ()
     # "last": the last checkpoint. "all": every one. "pilot": every one until the peak is past.
     report: Literal["last", "all", "pilot"] = "last"
 
 
 @dataclass
-class Ballot:
+class Predictions:
     """One member's held-out predictions, with an entry per reported checkpoint."""
 
     held_out: np.ndarray
     votes: list[np.ndarray] = field(default_factory=list)
     # Each is averaged with the one before, which cancels much of a single epoch's jitter.
     proba: list[np.ndarray] = field(default_factory=list)
+    engine: str = ""
 
 
 class _Recorder:
-    def __init__(self, member: Member, data: TrainingSet, course: Course) -> None:
-        self.checkpoints: Sequence[int] = course.checkpoints
-        self.compares_lengths = course.report != "last"
-        self.ballot = Ballot(member.held_out)
-        self._is_pilot = course.report == "pilot"
+    def __init__(self, member: Member, data: TrainingSet, checkpoints: Checkpoints) -> None:
+        self.checkpoints: Sequence[int] = checkpoints.lengths
+        self.compares_lengths = checkpoints.report != "last"
+        self.predictions = Predictions(member.held_out)
+        self._is_pilot = checkpoints.report == "pilot"
         self._n_rows = len(data) - len(member.held_out)
         self._labels = data.labels[member.held_out]
         weights = None if data.weights is None else data.weights[member.held_out]
@@ -49,35 +50,37 @@ class _Recorder:
 
     def record(self, epochs: int | None, proba: np.ndarray) -> bool:
         check_proba(proba)
-        ballot, epochs = self.ballot, epochs or 1
+        predictions, epochs = self.predictions, epochs or 1
         mean = proba.astype(np.float32)
-        if ballot.proba:
-            mean += ballot.proba[-1]
+        if predictions.proba:
+            mean += predictions.proba[-1]
             mean /= 2
         self._epochs.append(epochs)
         if not self.compares_lengths:
-            ballot.votes.clear()
-            ballot.proba.clear()
-        ballot.votes.append(proba.argmax(axis=1).astype(np.min_scalar_type(proba.shape[1])))
-        ballot.proba.append(mean)
+            predictions.votes.clear()
+            predictions.proba.clear()
+        predictions.votes.append(proba.argmax(axis=1).astype(np.min_scalar_type(proba.shape[1])))
+        predictions.proba.append(mean)
         if not self._is_pilot:
             return True
         self._loss.append(np.average(log_losses(proba, self._labels), weights=self._weights))
-        self._agreement.append(np.average(ballot.votes[-1] == self._labels, weights=self._weights))
+        self._agreement.append(
+            np.average(predictions.votes[-1] == self._labels, weights=self._weights)
+        )
         return not has_peaked(self._epochs, self._agreement, self._loss, self._n_rows)
 
 
 def train_members(
-    learner: Learner, data: TrainingSet, members: Sequence[Member], course: Course
-) -> list[Ballot]:
-    recorders = [_Recorder(member, data, course) for member in members]
+    learner: Learner, data: TrainingSet, members: Sequence[Member], checkpoints: Checkpoints
+) -> list[Predictions]:
+    recorders = [_Recorder(member, data, checkpoints) for member in members]
     try:
         with interruptible():
-            learner.train_members(data, members, recorders)
+            engine = learner.train_members(data, members, recorders)
     except Exception as error:
         numbers = ", ".join(str(member.number + 1) for member in members)
         error.add_note(f"This happened in member {numbers} of the ensemble, so the fit stopped.")
-        if "unknown categor" in str(error):
+        if is_about_an_unknown_category(error):
             error.add_note("A member may miss a rare category: set the encoder's handle_unknown.")
         raise
-    return [recorder.ballot for recorder in recorders]
+    return [replace(recorder.predictions, engine=engine) for recorder in recorders]

@@ -1,15 +1,22 @@
 """All that differs between kinds of estimator, behind the Learner interface."""
 
 import sys
+from functools import partial
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skepd._learners._base import Learner, Observer
+from skepd._learners._base import Learner, Member, Observer
+from skepd._learners._clones import is_from
+from skepd._learners._lightgbm import LightGBMLearner
 from skepd._learners._pipeline import PipelineLearner
 from skepd._learners._sklearn import SklearnLearner
+from skepd._learners._xgboost import XGBoostLearner
 
-__all__ = ["Learner", "Observer", "make_learner"]
+__all__ = ["Learner", "Member", "Observer", "is_net", "make_learner"]
+
+# A library whose estimators need more than scikit-learn's interface has a file, and an entry here.
+_LIBRARIES = (XGBoostLearner, LightGBMLearner)
 
 
 def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str = "auto") -> Learner:
@@ -21,13 +28,20 @@ def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str =
                 f"Choose from: {', '.join(estimator.get_params())}."
             )
     if isinstance(estimator, Pipeline):
-        name, last_step = estimator.steps[-1]
+        name = estimator.steps[-1][0]
         last_param = epoch_param and epoch_param.removeprefix(f"{name}__")
-        return PipelineLearner(estimator, make_learner(last_step, last_param, engine))
-    # A net can only exist if its owner has imported skorch already.
-    skorch = sys.modules.get("skorch")
-    if skorch is not None and isinstance(estimator, skorch.NeuralNet):
+        return PipelineLearner(
+            estimator, partial(make_learner, epoch_param=last_param, engine=engine)
+        )
+    if is_net(estimator):
         from skepd._learners._torch._skorch import SkorchLearner
 
         return SkorchLearner(estimator, epoch_param, engine)
-    return SklearnLearner(estimator, epoch_param)
+    own = (kind for kind in _LIBRARIES if is_from(estimator, kind.package))
+    return next(own, SklearnLearner)(estimator, epoch_param)
+
+
+def is_net(estimator: Any) -> bool:
+    # A net can only exist if its owner has imported skorch already.
+    skorch = sys.modules.get("skorch")
+    return skorch is not None and isinstance(estimator, skorch.NeuralNet)

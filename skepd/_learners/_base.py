@@ -1,14 +1,37 @@
 """The interface between the method and the estimators that it trains."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from skepd._data._rows import TrainingSet, take_rows
-from skepd._ensemble._holdout import Member
+from skepd._data._evidence import TrainingSet
+from skepd._data._rows import take_rows
 from skepd._learners._seeding import numpy_seeded
+
+# What a fitted model's method of this name gives for the rows in question.
+Outputs = Callable[[str], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Member:
+    number: int
+    held_out: np.ndarray  # sorted row numbers
+    seed: int
+
+    def training_rows(self, is_used: np.ndarray) -> np.ndarray:
+        is_trained_on = is_used.copy()
+        is_trained_on[self.held_out] = False
+        if not is_trained_on.any():
+            raise ValueError(
+                "Every row with a weight above zero fell among one member's held-out rows. "
+                "Drop the rows of weight zero, or spread the others over more groups."
+            )
+        return np.flatnonzero(is_trained_on)
 
 
 class Observer(Protocol):
@@ -29,10 +52,12 @@ class Learner(ABC):
     estimator: Any
     # The estimator's own training length; None if it has no parameter for that.
     full_length: int | None
+    epoch_param: str | None
     takes_weights: bool
     # Whether the loss itself takes soft targets, so that no row has to be repeated.
     takes_soft_targets = False
-    engine = "scikit-learn"
+    # Whether X has to pass through as_input before the estimator can take it.
+    converts_input = False
     stack_size = 1
     # A GPU is driven by one process, which stacks members instead.
     needs_one_process = False
@@ -47,37 +72,61 @@ class Learner(ABC):
             )
 
     def prepare(self, data: TrainingSet) -> TrainingSet:
-        """Do once what all members would each do, and settle the engine and its stack size."""
+        """Do once what all members would each do, and settle the stack size."""
         return data
 
     def train_members(
         self, data: TrainingSet, members: Sequence[Member], observers: Sequence[Observer]
-    ) -> None:
+    ) -> str:
+        """Train these members, and name the engine that did."""
         for member, observer in zip(members, observers, strict=True):
             train = data.take(member.training_rows(data.is_used))
             with numpy_seeded(member.seed):
-                self.train_member(train, take_rows(data.X, member.held_out), member.seed, observer)
+                X_held = take_rows(data.X, member.held_out)
+                engine = self.train_member(train, X_held, member.seed, observer)
+        return engine
 
     @abstractmethod
-    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
-        """Train one member and show the observer its predictions for X_held."""
+    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
+        """Train one member, show the observer its predictions for X_held, and name the engine."""
 
     @abstractmethod
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         """Fit the final model on the rows with weight. Return it, and its columns' classes."""
 
-    @abstractmethod
     def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:
         """The class indices that the (fitted) estimator predicts."""
+        return self.read_labels(partial(self.call, X), columns)
 
-    @abstractmethod
     def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
         """The (fitted) estimator's predict_proba or decision_function, aligned to all classes."""
+        return self.read_scores(method, self.call(X, method), columns, n_classes)
+
+    def call(self, X: Any, method: str) -> np.ndarray:
+        return getattr(self.estimator, method)(self.as_input(X))
+
+    def as_input(self, X: Any) -> Any:
+        return X
+
+    @abstractmethod
+    def read_labels(self, outputs: Outputs, columns: np.ndarray) -> np.ndarray:
+        """Class indices, from the outputs of the estimator or of a Pipeline that ends in it."""
+
+    @abstractmethod
+    def read_scores(
+        self, method: str, scores: np.ndarray, columns: np.ndarray, n_classes: int
+    ) -> np.ndarray:
+        """That method's output, with a column for every class."""
 
     def check_fitted(self, X: Any, columns: np.ndarray, n_classes: int) -> None:
         """Refuse a final model whose training diverged."""
         if hasattr(self.estimator, "predict_proba"):
-            check_proba(self.scores("predict_proba", X, columns, n_classes))
+            with self.keeping_random_state():
+                check_proba(self.scores("predict_proba", X, columns, n_classes))
+
+    def keeping_random_state(self) -> AbstractContextManager[None]:
+        """Within it, predicting leaves the user's global random generators as they were."""
+        return nullcontext()
 
 
 def check_proba(proba: np.ndarray) -> None:
@@ -86,3 +135,14 @@ def check_proba(proba: np.ndarray) -> None:
             "The model predicted NaN or infinite probabilities. Look for NaN in X, unscaled "
             "features, or a learning rate that is too high."
         )
+
+
+def spread_columns(
+    scores: np.ndarray, columns: np.ndarray, n_classes: int, fill: Any = 0
+) -> np.ndarray:
+    """Scores for some of the classes, in a table with a column for each."""
+    if len(columns) == n_classes:
+        return scores
+    spread = np.full((len(scores), n_classes), fill, dtype=scores.dtype)
+    spread[:, columns] = scores
+    return spread

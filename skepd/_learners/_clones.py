@@ -20,13 +20,14 @@ def seeded_clone(estimator: Any, seed: int, *, keep_own_seeds: bool = False) -> 
     return model.set_params(**seeds)
 
 
-def thread_limits(model: Any) -> dict[str, int]:
-    """Values of n_jobs that keep the model to the threads which joblib gave this worker."""
+def thread_limits(model: Any, unset: int) -> dict[str, int]:
+    """Values of n_jobs that keep the model to the threads which joblib gave this worker.
+
+    ``unset`` is what its library takes n_jobs=None for.
+    """
     budget = os.environ.get("OMP_NUM_THREADS", "")
     if not budget.isdigit():
         return {}
-    # LightGBM reads n_jobs=None as all cores, whatever the environment says.
-    unset = -1 if is_from(model, "lightgbm") else 1
     return {
         name: int(budget)
         for name, value in model.get_params().items()

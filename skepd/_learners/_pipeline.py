@@ -1,116 +1,202 @@
-"""Pipelines: the preprocessing is fitted once, on the real rows, and the last step is trained."""
+"""Pipelines, fitted and called through their own methods.
 
-from dataclasses import replace
-from typing import Any
+A stand-in takes the last step's place during fit, and hands what reaches it to that step's own
+learner. So the preprocessing is fitted once, on the real rows, however the last step is trained.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object, process_routing
 
-from skepd._data._rows import TrainingSet, as_indexable
-from skepd._learners._base import Learner, Observer
+from skepd._data._evidence import TrainingSet
+from skepd._data._labels import encode_as
+from skepd._data._rows import as_indexable, count_rows
+from skepd._learners._base import Learner, Observer, Outputs, spread_columns
 from skepd._learners._clones import seeded_clone
+from skepd._learners._schedules import held_out_scores
+from skepd._learners._sklearn import ENGINE
+
+_METHODS = {"fit", "predict", "predict_proba", "decision_function"}
 
 
 class PipelineLearner(Learner):
-    def __init__(self, pipeline: Any, last: Learner) -> None:
-        self.estimator = pipeline
-        self.last = last
+    def __init__(self, pipeline: Any, make_last: Callable[[Any], Learner]) -> None:
+        self.estimator, self._make_last = pipeline, make_last
+        self._last_name, last_step = pipeline.steps[-1]
+        self.last = last = make_last(last_step)
         self.full_length = last.full_length
-        self.engine = last.engine
+        self.epoch_param = last.epoch_param and f"{self._last_name}__{last.epoch_param}"
+        self.converts_input = last.converts_input
         self.needs_one_process = last.needs_one_process
         # An imbalanced-learn sampler makes new rows, which have neither weights nor targets.
-        self.resamples = any(_resamples(step) for _, step in pipeline.steps)
+        self.resamples = any(hasattr(step, "fit_resample") for _, step in pipeline.steps)
         self.takes_weights = last.takes_weights and not self.resamples
         self.takes_soft_targets = last.takes_soft_targets and not self.resamples
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)
-        last_params = self._params_by_step(data.params)[self.estimator.steps[-1][0]]
-        self.last.check(replace(data, params=last_params))
+        names = self._last_param_names(data.params)
+        self.last.check(replace(data, params={own: data.params[key] for own, key in names.items()}))
 
-    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
-        pipeline = seeded_clone(self.estimator, seed)
-        train = self._fit_preprocessing(pipeline, train)
-        self.last.train_member(train, _preprocess(pipeline, X_held), seed, observer)
+    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
+        if _has_methods_of_its_own(self.estimator):
+            return self._refit_at_each_length(train, X_held, seed, observer)
+        pipeline = seeded_clone(self.estimator, seed).set_params(verbose=False)
+        received: list[TrainingSet] = []
+        self._fit_with_stand_in(pipeline, train, received.append)
+        return self.last.train_member(received.pop(), pipeline.predict(X_held), seed, observer)
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         pipeline = seeded_clone(self.estimator, seed, keep_own_seeds=True)
         if self.resamples:
             data = replace(data.used_rows(), weights=None, targets=None)
+        columns = []
+
+        def fit_last_step(transformed: TrainingSet) -> None:
+            model, own_columns = self.last.fit(transformed, seed)
+            pipeline.steps[-1] = (self._last_name, model)
+            columns.append(own_columns)
+
         # The preprocessing sees the dropped rows too, or their categories would be unknown to it.
-        model, columns = self.last.fit(self._fit_preprocessing(pipeline, data), seed)
-        pipeline.steps[-1] = (pipeline.steps[-1][0], model)
-        return pipeline, columns
+        self._fit_with_stand_in(pipeline, data, fit_last_step)
+        return pipeline, columns[-1]
 
-    def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:
-        return self.last.predict(_preprocess(self.estimator, X), columns)
+    def call(self, X: Any, method: str) -> np.ndarray:
+        pipeline = self._with_conversion() if self.converts_input else self.estimator
+        return getattr(pipeline, method)(X)
 
-    def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
-        return self.last.scores(method, _preprocess(self.estimator, X), columns, n_classes)
+    def read_labels(self, outputs: Outputs, columns: np.ndarray) -> np.ndarray:
+        return self.last.read_labels(outputs, columns)
 
-    def check_fitted(self, X: Any, columns: np.ndarray, n_classes: int) -> None:
-        self.last.check_fitted(_preprocess(self.estimator, X), columns, n_classes)
+    def read_scores(
+        self, method: str, scores: np.ndarray, columns: np.ndarray, n_classes: int
+    ) -> np.ndarray:
+        return self.last.read_scores(method, scores, columns, n_classes)
 
-    def _fit_preprocessing(self, pipeline: Any, data: TrainingSet) -> TrainingSet:
-        params = self._params_by_step(data.params)
-        X, y, labels = data.X, data.classes[data.labels], data.labels
-        for name, step in _preprocessing(pipeline):
-            own = params.pop(name)
-            if data.weights is not None and _requests_weights(step):
-                own["sample_weight"] = data.weights
-            if _resamples(step):
-                X, y = step.fit_resample(X, y, **own)
-                labels = np.searchsorted(data.classes, y)
-                continue
-            if hasattr(step, "fit_transform"):
-                X = step.fit_transform(X, y, **own)
+    def keeping_random_state(self) -> AbstractContextManager[None]:
+        return self.last.keeping_random_state()
+
+    def _refit_at_each_length(
+        self, train: TrainingSet, X_held: Any, seed: int, observer: Observer
+    ) -> str:
+        """A subclass may do anything around its last step, so only whole fits are true to it."""
+        n_classes = len(train.classes)
+        lengths: Any = observer.checkpoints[0 if observer.compares_lengths else -1 :]
+        for length in lengths or [None]:
+            pipeline = seeded_clone(self.estimator, seed)
+            if length is not None:
+                pipeline.set_params(**{str(self.epoch_param): length})
+            model, columns = PipelineLearner(pipeline, self._make_last).fit(train, seed)
+            if hasattr(model, "predict_proba"):
+                fitted = PipelineLearner(model, self._make_last)
+                proba = fitted.scores("predict_proba", X_held, columns, n_classes)
             else:
-                X = step.fit(X, y, **own).transform(X)
-            for later in params.values():
-                for key in later.keys() & set(pipeline.transform_input or ()):
-                    later[key] = _transform_input(step, later[key])
-        return replace(data, X=as_indexable(X), labels=labels, params=params[pipeline.steps[-1][0]])
+                proba = spread_columns(held_out_scores(model, X_held), columns, n_classes)
+            if not observer.record(length, proba):
+                break
+        return ENGINE
 
-    def _params_by_step(self, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        by_step: dict[str, dict[str, Any]] = {name: {} for name, _ in self.estimator.steps}
+    def _fit_with_stand_in(
+        self, pipeline: Any, data: TrainingSet, receive: Callable[[TrainingSet], None]
+    ) -> None:
+        y = data.classes[data.labels]
+
+        def on_fit(X: Any, last_y: Any, params: dict[str, Any]) -> None:
+            X = as_indexable(X)
+            labels = data.labels
+            if last_y is not y:
+                labels = encode_as(data.classes, last_y, count_rows(X), "the Pipeline made up")
+            if len(labels) != len(data) and data.weights is not None:
+                raise ValueError(
+                    "This Pipeline's fit changes the number of rows, so they cannot be matched to "
+                    "their weights. Do that in an imbalanced-learn sampler instead."
+                )
+            receive(replace(data, X=X, labels=labels, params=params))
+
+        stand_in = _StandIn(on_fit, self._last_param_names(data.params))
+        pipeline.steps[-1] = (self._last_name, stand_in)
+        pipeline.fit(data.X, y, **data.params, **_requested_weights(pipeline, data.weights))
+
+    def _last_param_names(self, params: dict[str, Any]) -> dict[str, str]:
+        """The last step's fit parameters, and the name under which the Pipeline takes each."""
         if params and get_config()["enable_metadata_routing"]:
-            for name, methods in process_routing(self.estimator, "fit", **params).items():
-                for method in ("fit", "fit_transform", "fit_resample"):
-                    by_step[name] |= methods.get(method, {})
-            return by_step
-        for key, value in params.items():
-            name, _, param = key.partition("__")
-            if name not in by_step or not param:
+            routed = process_routing(self.estimator, "fit", **{key: key for key in params})
+            return dict(routed[self._last_name]["fit"])
+        steps = dict(self.estimator.steps)
+        names = {}
+        for key in params:
+            step, _, param = key.partition("__")
+            if step not in steps or not param:
                 raise ValueError(
                     f"A Pipeline's fit parameters are named step__parameter; got {key!r}. "
-                    f"The steps are: {', '.join(by_step)}."
+                    f"The steps are: {', '.join(steps)}."
                 )
-            by_step[name][param] = value
-        return by_step
+            if step == self._last_name:
+                names[param] = key
+        return names
+
+    def _with_conversion(self) -> Any:
+        """A shallow copy, whose last step gets its input in the form that it was trained on."""
+        pipeline = copy(self.estimator)
+        *preprocessing, last = pipeline.steps
+        if isinstance(self.last, PipelineLearner):
+            pipeline.steps = [*preprocessing, (self._last_name, self.last._with_conversion())]
+        else:
+            pipeline.steps = [*preprocessing, ("conversion", _Conversion(self.last.as_input)), last]
+        return pipeline
 
 
-def _resamples(step: Any) -> bool:
-    return hasattr(step, "fit_resample")
+class _StandIn(BaseEstimator):
+    """A last step that passes on what it is fitted on, and predicts its input."""
+
+    def __init__(self, on_fit: Callable[..., None], param_names: dict[str, str]) -> None:
+        self.on_fit = on_fit
+        self.param_names = param_names
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        self.on_fit(X, y, params)
+        self.is_fitted_ = True
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return X
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request: Any = MetadataRequest(owner=type(self).__name__)
+        for param, alias in self.param_names.items():
+            request.fit.add_request(param=param, alias=alias)
+        return request
 
 
-def _requests_weights(step: Any) -> bool:
-    if not get_config()["enable_metadata_routing"]:
-        return False
-    return bool(get_routing_for_object(step).consumes("fit", ["sample_weight"]))
+@dataclass
+class _Conversion:
+    transform: Callable[[Any], Any]
 
 
-def _transform_input(step: Any, value: Any) -> Any:
-    """As Pipeline treats the metadata that its transform_input names."""
-    return tuple(map(step.transform, value)) if isinstance(value, tuple) else step.transform(value)
+def _has_methods_of_its_own(pipeline: Any) -> bool:
+    return any(
+        kind.__module__.partition(".")[0] not in ("sklearn", "imblearn")
+        and _METHODS & set(vars(kind))
+        for kind in type(pipeline).__mro__
+    )
 
 
-def _preprocessing(pipeline: Any) -> list[tuple[str, Any]]:
-    return [(name, step) for name, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
-
-
-def _preprocess(pipeline: Any, X: Any) -> Any:
-    for _, step in _preprocessing(pipeline):
-        if not _resamples(step):
-            X = step.transform(X)
-    return X
+def _requested_weights(pipeline: Any, weights: np.ndarray | None) -> dict[str, Any]:
+    """The weights, if a step has asked for them. Steps that have not said are made to decline."""
+    if weights is None or not get_config()["enable_metadata_routing"]:
+        return {}
+    if not get_routing_for_object(pipeline).consumes("fit", ["sample_weight"]):
+        return {}
+    for part in pipeline.get_params().values():
+        request: Any = get_routing_for_object(part) if isinstance(part, BaseEstimator) else None
+        requests = request.fit.requests if isinstance(request, MetadataRequest) else {}
+        if requests.get("sample_weight", False) is None:
+            part.set_fit_request(sample_weight=False)
+    return {"sample_weight": weights}

@@ -12,18 +12,12 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
 
+from skepd._compat import interruptible
 from skepd._learners._base import Observer
-from skepd._learners._clones import is_from, sklearn_family
-from skepd._learners._interrupts import interruptible
+from skepd._learners._clones import sklearn_family
 
-# XGBoost's n_estimators=None stands for this many rounds.
-_XGBOOST_ROUNDS = 100
-# Each leg of a boosting run bins the data again, so the legs are few and double in length.
-_FIRST_LEG = 32
-_LIGHTGBM_ROUND_ALIASES = (
-    *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
-    *("num_rounds", "nrounds", "num_boost_round", "max_iter"),
-)
+# Each call of a booster's fit bins the data again, so the calls are few and double in length.
+_FIRST_FIT_ROUNDS = 32
 
 
 @dataclass
@@ -45,7 +39,7 @@ Steps = Iterator[tuple[int, np.ndarray]]
 Schedule = Callable[[Run, Observer], Steps]
 
 
-def find_schedule(estimator: Any) -> tuple[str | None, Schedule]:
+def sklearn_schedule(estimator: Any) -> tuple[str | None, Schedule]:
     """The parameter that counts the estimator's epochs, if we know it, and how to follow them."""
     known: list[tuple[str, str, Schedule]] = [
         ("MLPClassifier", "max_iter", by_epoch),
@@ -60,30 +54,7 @@ def find_schedule(estimator: Any) -> tuple[str | None, Schedule]:
             # partial_fit would bypass a subclass's own fit, and L-BFGS has none.
             steps = hasattr(estimator, "partial_fit") and type(estimator).fit is family.fit
             return epoch_param, refit if schedule is by_epoch and not steps else schedule
-    params = estimator.get_params()
-    if is_from(estimator, "xgboost"):
-        if any(kind.__name__ == "XGBRFClassifier" for kind in type(estimator).__mro__):
-            return None, refit
-        # Dart rescales earlier trees and gblinear has none, so a prefix is not a shorter run.
-        additive = params["booster"] in (None, "gbtree")
-        return "n_estimators", by_xgboost_round if additive else refit
-    if is_from(estimator, "lightgbm") and params["boosting_type"] != "rf":
-        # An alias overrides n_estimators.
-        name = next((name for name in _LIGHTGBM_ROUND_ALIASES if name in params), "n_estimators")
-        return name, refit if params["boosting_type"] == "dart" else by_lightgbm_round
     return None, refit
-
-
-def own_length(estimator: Any, epoch_param: str) -> int:
-    length = estimator.get_params()[epoch_param]
-    if length is None and is_from(estimator, "xgboost"):
-        return _XGBOOST_ROUNDS
-    if isinstance(length, bool) or not isinstance(length, int | np.integer) or length < 1:
-        raise ValueError(
-            f"The estimator's {epoch_param} counts its epochs, so it must be a positive integer; "
-            f"got {length!r}. Set it, or change epoch_param."
-        )
-    return int(length)
 
 
 def held_out_scores(model: Any, X: Any) -> np.ndarray:
@@ -131,42 +102,41 @@ def by_stage(run: Run, observer: Observer) -> Steps:
     if sklearn_family(model, "GradientBoostingClassifier"):
         settings["n_iter_no_change"] = None  # type: ignore[assignment]
     model.set_params(**{name: value for name, value in settings.items() if hasattr(model, name)})
-    for leg in _legs(observer) if hasattr(model, "warm_start") else [observer.checkpoints]:
-        run.fit(leg[-1])
+    calls = _by_fit_call(observer) if hasattr(model, "warm_start") else [observer.checkpoints]
+    for lengths in calls:
+        run.fit(lengths[-1])
         for stage, proba in enumerate(model.staged_predict_proba(run.X_held), start=1):
-            if stage in leg:
+            if stage in lengths:
                 yield stage, proba
         # AdaBoost ends by itself once it fits perfectly.
-        yield from ((length, proba) for length in leg if length > stage)
+        yield from ((length, proba) for length in lengths if length > stage)
 
 
-def by_xgboost_round(run: Run, observer: Observer) -> Steps:
-    model = run.model
+def by_continued_fit(
+    run: Run,
+    observer: Observer,
+    continuation: Callable[[Any], dict[str, Any]],
+    first_rounds: Callable[[int], dict[str, Any]],
+) -> Steps:
+    """For a booster whose fit can go on from a model, and which can predict with fewer rounds.
+
+    The two functions give those arguments of fit and of predict_proba.
+    """
     done = 0
-    for leg in _legs(observer):
-        run.fit(leg[-1] - done, **({"xgb_model": model.get_booster()} if done else {}))
-        done = leg[-1]
-        for length in leg:
-            yield length, model.predict_proba(run.X_held, iteration_range=(0, length))
+    for lengths in _by_fit_call(observer):
+        run.fit(lengths[-1] - done, **(continuation(run.model) if done else {}))
+        done = lengths[-1]
+        for length in lengths:
+            yield length, run.model.predict_proba(run.X_held, **first_rounds(length))
 
 
-def by_lightgbm_round(run: Run, observer: Observer) -> Steps:
-    model = run.model
-    done = 0
-    for leg in _legs(observer):
-        run.fit(leg[-1] - done, **({"init_model": model.booster_} if done else {}))
-        done = leg[-1]
-        for length in leg:
-            yield length, model.predict_proba(run.X_held, num_iteration=length)
-
-
-def _legs(observer: Observer) -> Iterator[Sequence[int]]:
-    """The checkpoints in runs, between which training can stop."""
+def _by_fit_call(observer: Observer) -> Iterator[Sequence[int]]:
+    """The checkpoints that each call of fit covers. Training can stop between two calls."""
     remaining = list(observer.checkpoints)
-    end = _FIRST_LEG if observer.compares_lengths else remaining[-1]
+    end = _FIRST_FIT_ROUNDS if observer.compares_lengths else remaining[-1]
     while remaining:
-        leg = [length for length in remaining if length <= end]
-        remaining = remaining[len(leg) :]
+        lengths = [length for length in remaining if length <= end]
+        remaining = remaining[len(lengths) :]
         end *= 2
-        if leg:
-            yield leg
+        if lengths:
+            yield lengths

@@ -1,10 +1,11 @@
 """From evaluation probabilities to the targets and weights of the final fit."""
 
-import warnings
-
 import numpy as np
 
-from skepd._data._rows import TrainingSet
+from skepd._data._evidence import Evidence
+from skepd._data._labels import one_hot, top_class
+from skepd._warnings import warn
+from skepd.exceptions import RareClassWarning
 
 RULES = ("auto", "votes", "blend", "threshold", "filter")
 
@@ -13,8 +14,7 @@ def final_targets(
     rule: str,
     shares: np.ndarray,
     posterior: np.ndarray,
-    data: TrainingSet,
-    trusted: np.ndarray,
+    data: Evidence,
     thresholds: tuple[float, float],
     is_soft: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +22,7 @@ def final_targets(
         targets, weights = auto_targets(posterior, data.labels, is_soft)
     else:
         targets, weights = paper_targets(rule, shares, data.labels, thresholds)
-    keep_given(trusted, data.labels, targets, weights)
+    keep_given(data.is_trusted, data.labels, targets, weights)
     rescue_classes(data.labels, data.classes, targets, weights, data.is_used)
     return targets, weights if data.weights is None else weights * data.weights
 
@@ -35,18 +35,6 @@ def auto_targets(
         return posterior.copy(), posterior.max(axis=1)
     is_kept = top_class(posterior, labels) == labels
     return one_hot(labels, posterior.shape[1]), is_kept.astype(float)
-
-
-def top_class(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's highest-scoring class. A tie goes to the given label, if that is in it."""
-    is_top = scores[np.arange(len(labels)), labels] == scores.max(axis=1)
-    return np.where(is_top, labels, scores.argmax(axis=1))
-
-
-def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
-    targets = np.zeros((len(labels), n_classes))
-    targets[np.arange(len(labels)), labels] = 1
-    return targets
 
 
 def paper_targets(
@@ -97,4 +85,4 @@ def rescue_classes(
         message += ", which left nothing to learn, so those rows keep their given labels."
     else:
         message += ", so the final model is unlikely to predict them."
-    warnings.warn(f"{message} To keep them, mark some of their rows as trusted.", stacklevel=2)
+    warn(f"{message} To keep them, mark some of their rows as trusted.", RareClassWarning)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -11,7 +10,9 @@ from urllib.parse import quote
 from tqdm.auto import tqdm
 
 from skepd._extras import needs_extra
+from skepd._warnings import warn
 from skepd.datasets._data_home import resolve_data_home
+from skepd.exceptions import RecordingWarning
 
 _CHECKSUMS = "SHA256SUMS.txt"
 _CHECKSUM_LINE = re.compile(r"([0-9a-f]{64}) [ *]?(.+)")
@@ -151,7 +152,7 @@ def _fetch_checked(url: str, folder: Path, name: str, checksum: str) -> None:
             return
         backups = (Path(f"{file}.backup{number}") for number in count(1))
         backup = file.rename(next(one for one in backups if not one.exists()))
-        warnings.warn(f"{file} differs from PhysioNet's; yours is kept as {backup}.", stacklevel=3)
+        warn(f"{file} differs from PhysioNet's; yours is kept as {backup}.", RecordingWarning)
     _download(url, folder, name, checksum)
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skepd._classifier import EPDClassifier
-from skepd.diagnostics._fitting import is_net
+from skepd._learners import is_net
 from skepd.noise import NoisyLabelClassifier
 
 _ACTIVATIONS: dict[str, Any] = {

@@ -1,7 +1,5 @@
 """One seeded fit of a copy of the user's estimator, as it runs in a worker."""
 
-import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -11,17 +9,16 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skepd._checks import check_classifier, check_training_set
 from skepd._classifier import EPDClassifier
-from skepd._data._rows import TrainingSet, take_rows
+from skepd._compat import interruptible
+from skepd._data._checks import check_training_set
+from skepd._data._evidence import TrainingSet
+from skepd._data._rows import take_rows
+from skepd._learners import is_net
+from skepd._learners._checks import check_classifier
 from skepd._learners._clones import seeded_clone
-from skepd._learners._interrupts import interruptible
-
-
-def is_net(estimator: Any) -> bool:
-    # A net can only exist if its owner has imported skorch already.
-    skorch = sys.modules.get("skorch")
-    return skorch is not None and isinstance(estimator, skorch.NeuralNet)
+from skepd._warnings import warn
+from skepd.exceptions import LeakageWarning
 
 
 def check_problem(
@@ -31,17 +28,17 @@ def check_problem(
     check_classifier("estimator", estimator)
     for net in _own_nets(estimator):
         if net.initialized_ and net.module is net.module_ and len(net.history):
-            warnings.warn(
+            warn(
                 "This net is already trained and holds a module instance, so every copy starts "
                 "from its weights. If it has seen these rows, the scores are too high. Pass the "
                 "module's class, or a new net, instead.",
-                stacklevel=3,
+                LeakageWarning,
             )
     params = dict(params or {})
     is_routed = groups is not None and get_config()["enable_metadata_routing"]
     if is_routed and get_routing_for_object(estimator).consumes("fit", ["groups"]):
         params.setdefault("groups", groups)
-    return check_training_set(X, y, None, params)
+    return check_training_set(X, y, params)
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from scipy.special import betainc
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import precision_recall_fscore_support
 
+from skepd._data._labels import encode_column, encode_labels
 from skepd._data._rows import as_indexable, count_rows
 from skepd.diagnostics._arguments import (
     Scoring,
     Seed,
     check_scorer,
     draw_seed,
-    encode_column,
     encode_subjects,
     make_rng,
 )
@@ -137,7 +137,7 @@ def subject_leakage(
     X, context = as_indexable(X), _context_seconds(estimator)
     n_rows = count_rows(X)
     subjects, names = encode_subjects(groups, n_rows)
-    labels = np.zeros(n_rows) if y is None else encode_column("y", y, n_rows)[0]
+    labels = np.zeros(n_rows) if y is None else encode_labels(y, n_rows)[0]
     timeline = _timeline(X, times, context)
     train, test, n_trials = _split_in_time(X, timeline, subjects, names, buffer)
 

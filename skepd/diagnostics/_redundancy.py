@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,15 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
-from skepd._data._rows import TrainingSet, as_indexable, count_rows, take_rows
+from skepd._data._evidence import TrainingSet
+from skepd._data._labels import encode_labels
+from skepd._data._parameters import as_number, check_count, check_share, require
+from skepd._data._rows import as_indexable, count_rows, take_rows
 from skepd.diagnostics._arguments import (
     Scoring,
     Seed,
-    check_count,
     check_scorer,
-    check_share,
     draw_seed,
-    encode_column,
     encode_subjects,
     make_rng,
 )
@@ -182,10 +182,9 @@ def redundancy_curve(
     >>> curve.saturation_fraction
     0.05
     """
-    check_count("n_subsets", n_subsets, 1)
-    check_count("n_inits", n_inits, 1)
-    if not isinstance(tolerance, Real) or not tolerance >= 0:
-        raise ValueError(f"tolerance must be a number of at least 0; got {tolerance!r}.")
+    check_count("n_subsets", n_subsets)
+    check_count("n_inits", n_inits)
+    require("tolerance", tolerance, as_number(tolerance) >= 0, "a number, 0 or more")
     scorer, score_name = check_scorer(scoring)
     data, rng = check_problem(estimator, X, y, groups, params), make_rng(random_state)
     if X_test is None and y_test is None:
@@ -242,7 +241,7 @@ def _given_split(data: TrainingSet, X_test: Any, y_test: Any, groups: Any, cv: A
             "out; to hand groups to the estimator's fit, put them in params."
         )
     X_test = as_indexable(X_test)
-    codes, classes = encode_column("y_test", y_test, count_rows(X_test))
+    codes, classes = encode_labels(y_test, count_rows(X_test), "y_test")
     if not set(classes.tolist()) & set(data.classes.tolist()):
         raise ValueError(
             f"y_test shares no class with y: {classes[:5].tolist()} against "

@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
-from skepd._data._rows import TrainingSet, take_rows
+from skepd._data._evidence import TrainingSet
+from skepd._data._parameters import check_count
+from skepd._data._rows import take_rows
 from skepd.diagnostics._arguments import (
     Scoring,
     Seed,
-    check_count,
     check_scorer,
     draw_seed,
     encode_subjects,

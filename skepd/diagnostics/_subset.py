@@ -15,8 +15,9 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from skepd._checks import check_training_set
-from skepd.diagnostics._arguments import Seed, check_share, draw_seed, make_rng
+from skepd._data._checks import check_training_set
+from skepd._data._parameters import check_share
+from skepd.diagnostics._arguments import Seed, draw_seed, make_rng
 from skepd.diagnostics._features import hidden_features
 
 _N_COMPONENTS = 50
@@ -77,7 +78,7 @@ def representative_subset(
     (90, 64)
     """
     check_share("fraction", fraction)
-    data, rng = check_training_set(X, y, None, {}), make_rng(random_state)
+    data, rng = check_training_set(X, y, {}), make_rng(random_state)
     n_chosen, counts = round(fraction * len(data)), np.bincount(data.labels)
     if n_chosen < len(counts):
         raise ValueError(

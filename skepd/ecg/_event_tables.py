@@ -1,16 +1,17 @@
 """Tables of events, with a row for each labelled stretch: record, onset, duration, label."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
+from skepd._warnings import warn
 from skepd.ecg._nights import AnyPath, Night, absolute, match_nights
 from skepd.ecg._recording import plain_name
 from skepd.ecg._spans import Spans, group_spans
+from skepd.exceptions import AnnotationWarning
 
 COLUMNS = ["record", "onset", "duration", "label"]
 
@@ -108,10 +109,10 @@ def _clean(
         refuse(wrong, "duration", advice.format(", above 0,"))
     texts = pd.Series([str(label) for label in dict.fromkeys(table["label"])])
     if (twins := texts.map(_rough_spelling).duplicated(keep=False)).any():
-        warnings.warn(
+        warn(
             f"{source} has labels that differ only in case, spelling or type, and stay separate "
             f"classes: {texts[twins].tolist()}.",
-            stacklevel=5,
+            AnnotationWarning,
         )
     return table.assign(onset=onsets.to_numpy(), duration=durations.to_numpy())
 
@@ -138,23 +139,21 @@ def _spans(table: pd.DataFrame, nights: Sequence[Night]) -> list[Spans]:
             f"{[night.name for night in nights[:5]]}."
         )
     if strangers := [key for key in keys if key not in night_of]:
-        warnings.warn(
-            f"Events of records that are not listed are unused: {strangers}.", stacklevel=5
-        )
+        warn(f"Events of records that are not listed are unused: {strangers}.", AnnotationWarning)
     rows: dict[Night | None, list[int]] = {}
     for row, key in enumerate(table["record"]):
         rows.setdefault(night_of.get(key), []).append(row)
     if eventless := [night.name for night in nights if night not in rows]:
-        warnings.warn(f"The table has no events for {eventless}.", stacklevel=5)
+        warn(f"The table has no events for {eventless}.", AnnotationWarning)
     spans = []
     for night in nights:
         own = table.iloc[rows.get(night, [])]
         onsets, seconds = own["onset"].to_numpy(), night.recording.seconds or np.inf
         if late := np.count_nonzero(onsets > seconds):
-            warnings.warn(
+            warn(
                 f"{late} events start after the end of {night.recording.path}, at {seconds:g} s. "
                 "Onsets must be seconds from the start of the record.",
-                stacklevel=5,
+                AnnotationWarning,
             )
         spans.append(group_spans(onsets, onsets + own["duration"].to_numpy(), list(own["label"])))
     return spans

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from skepd._data._parameters import check_choice
 from skepd._extras import needs_extra
-from skepd.ecg._arguments import check_choice
 from skepd.ecg._event_tables import escape_formula
 from skepd.ecg._nights import AnyPath, absolute, night_name, open_recording, record_name
 from skepd.ecg._recording import Recording

@@ -1,17 +1,18 @@
 """How the marks of an annotation file become labelled stretches of time."""
 
 import re
-import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from skepd.ecg._arguments import check_choice, check_positive
+from skepd._data._parameters import check_choice, check_positive
+from skepd._warnings import warn
 from skepd.ecg._nights import AnyPath, Night
 from skepd.ecg._recording import Marks
 from skepd.ecg._spans import TOLERANCE_SECONDS, Spans, group_spans
+from skepd.exceptions import AnnotationWarning
 
 _LARGEST_SNAP_SECONDS = 0.1
 
@@ -110,16 +111,16 @@ def spans_from_rule(rule: LabelRule, nights: Sequence[Night]) -> list[Spans]:
             ends = np.append(starts[1:], starts[-1:] + 1e8)
             spans.append(group_spans(starts, ends, labels, join=False))
     if isinstance(rule.labels, Mapping) and (unknown := sorted(seen - set(map(str, rule.labels)))):
-        warnings.warn(
+        warn(
             f"The rule has no label for {len(unknown)} kinds of mark, which are left unlabelled: "
             f"{unknown[:20]}. Give them a label, or None to accept this.",
-            stacklevel=4,
+            AnnotationWarning,
         )
     elif not any(spans):
-        warnings.warn(
+        warn(
             f"No mark in the .{rule.extension} files gives a label. Check the rule's field "
             f"({rule.field!r}), pattern and labels; the texts found are {sorted(seen)[:20]}.",
-            stacklevel=4,
+            AnnotationWarning,
         )
     return spans
 
@@ -148,8 +149,8 @@ def _label(rule: LabelRule, text: str) -> Hashable:
 def _warn_of_instants(night: Night, labels: list[Hashable], durations: np.ndarray) -> None:
     lost = {labels[row] for row in np.flatnonzero(durations == 0)} - {None}
     if lost:
-        warnings.warn(
+        warn(
             f"Some marks of {night.recording.path} have no duration and label nothing: "
             f"{sorted(map(str, lost))[:20]}. Set epoch_seconds, or map them to None.",
-            stacklevel=5,
+            AnnotationWarning,
         )

@@ -1,18 +1,19 @@
 """Building the window table: which windows there are, and the label of each."""
 
 import os
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from skepd._warnings import warn
 from skepd.ecg._channels import NightChannels, Request
 from skepd.ecg._event_tables import spans_from_csv, spans_from_table
 from skepd.ecg._label_rules import PRESETS, LabelRule, spans_from_rule
 from skepd.ecg._nights import AnyPath, Night
 from skepd.ecg._spans import Spans
+from skepd.exceptions import AnnotationWarning, DroppedWindowsWarning, RecordingWarning
 
 Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame | None
 
@@ -30,11 +31,11 @@ def nights_with_channels(nights: Sequence[Night], request: Request) -> list[Nigh
         source.check(missing_ok=True)
         _warn_if_versions_differ(source.night)
     if lacking:
-        warnings.warn(
+        warn(
             f"Left out {len(lacking)} of {len(nights)} records, which lack one of the channels "
             f"{request.stored_names(lacking[0].recording)}: "
             f"{', '.join(night.name for night in lacking)}.",
-            stacklevel=3,
+            DroppedWindowsWarning,
         )
     return sources
 
@@ -42,10 +43,10 @@ def nights_with_channels(nights: Sequence[Night], request: Request) -> list[Nigh
 def _warn_if_versions_differ(night: Night) -> None:
     lengths = {one.path: one.seconds for one in night.versions if one.names and one.seconds}
     if lengths and max(lengths.values()) - min(lengths.values()) > _SAME_NIGHT_SECONDS:
-        warnings.warn(
+        warn(
             "These records are taken for one night because of their names, but their lengths in "
             f"seconds differ: {lengths}. If they are separate nights, rename them.",
-            stacklevel=4,
+            RecordingWarning,
         )
 
 
@@ -73,7 +74,7 @@ def resolve_policy(
         known |= dict.fromkeys(labels.labels.values())
     if mixed != "auto":
         if not isinstance(mixed, str) and (absent := [one for one in mixed if one not in known]):
-            warnings.warn(f"mixed names {absent}, but the labels are {list(known)}.", stacklevel=3)
+            warn(f"mixed names {absent}, but the labels are {list(known)}.", AnnotationWarning)
         return mixed, None
     if isinstance(labels, str) and labels in PRESETS:
         return PRESETS[labels].mixed, None

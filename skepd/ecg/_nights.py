@@ -2,15 +2,16 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
 
+from skepd._warnings import warn
 from skepd.ecg._edf import EDFRecording, read_edf_marks
 from skepd.ecg._recording import Marks, Recording, plain_name
 from skepd.ecg._wfdb import WFDBRecording, read_wfdb_marks
+from skepd.exceptions import RecordingWarning
 
 AnyPath = str | os.PathLike[str]
 
@@ -42,10 +43,10 @@ class Night:
             # Apnea-ECG itself is in WFDB, so these names may be a study's own.
             has_edf = any(isinstance(one, EDFRecording) for one in (self.recording, other))
             if has_edf and other.stem != stem:
-                warnings.warn(
+                warn(
                     f"{self.recording.path} and {other.path} are taken for one night, as in "
                     "Apnea-ECG. If they are two, rename one.",
-                    stacklevel=2,
+                    RecordingWarning,
                 )
         return [self.recording, *others]
 

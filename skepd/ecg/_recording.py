@@ -2,7 +2,6 @@
 
 import datetime
 import unicodedata
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from skepd._warnings import warn
+from skepd.exceptions import RecordingWarning
 
 # A longer one is far more likely a damaged header, and would fill the memory with windows.
 MAX_DAYS = 31
@@ -53,9 +55,9 @@ class Recording(ABC):
             i for i, name in enumerate(self.names) if plain_name(name) == plain_name(channel)
         ]
         if len(found) > 1:
-            warnings.warn(
+            warn(
                 f"{self.path} has {len(found)} channels named {channel!r}; the first is used.",
-                stacklevel=2,
+                RecordingWarning,
             )
         return found[0]
 

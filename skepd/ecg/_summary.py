@@ -1,12 +1,13 @@
 """One row of figures for each night."""
 
-import warnings
 from collections.abc import Hashable
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from skepd._warnings import warn
 from skepd.ecg._window_table import check_no_overlap, with_labels
+from skepd.exceptions import AnnotationWarning
 
 
 def summarize_nights(
@@ -50,17 +51,17 @@ def summarize_nights(
     is_event = table["label"] == event
     # A healthy night has only these; other labels without the event suggest another name for it.
     if not is_event.any() and not table["label"].isin(["normal", "other"]).all():
-        warnings.warn(
+        warn(
             f"No window is {event!r}; the labels are {table['label'].unique().tolist()}. "
             "Name the one to count with event=.",
-            stacklevel=2,
+            AnnotationWarning,
         )
     elif event == "apnea":
         others = table["label"][~is_event].astype(str).drop_duplicates()
         if uncounted := others[others.str.contains("pno?ea", case=False)].tolist():
-            warnings.warn(
+            warn(
                 f"Only 'apnea' is counted, not {uncounted}. Rename those that should be.",
-                stacklevel=2,
+                AnnotationWarning,
             )
     seconds = pd.DataFrame(
         {"all": table["duration_seconds"], "event": table["duration_seconds"] * is_event}

@@ -1,7 +1,6 @@
 """WFDB records and annotation files, read with wfdb after the checks that it leaves out."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from skepd._extras import needs_extra
+from skepd._warnings import warn
 from skepd.ecg._recording import Marks, Recording, parsing
+from skepd.exceptions import RecordingWarning
 
 _BITS_PER_SAMPLE = {
     **{"8": 8, "80": 8, "16": 16, "61": 16, "160": 16, "24": 24, "32": 32},
@@ -236,10 +237,10 @@ def _read_file(stem: Path, header: Any, channels: list[int]) -> list[np.ndarray]
         # Writers put 0 for "not computed", and a skewed signal is summed before its shift.
         comparable = header.checksum[own] and frames == header.sig_len and not header.skew[own]
         if comparable and (int(digital.sum(dtype=np.int32)) - header.checksum[own]) % 2**16:
-            warnings.warn(
+            warn(
                 f"{file} does not match the checksum in {stem.name}.hea: it is corrupt, or was "
                 "edited after the header was written.",
-                stacklevel=2,
+                RecordingWarning,
             )
     record.dac(expanded=True, return_res=32, inplace=True)
     return record.e_p_signal

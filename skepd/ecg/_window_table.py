@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from skepd._data._identity import is_reordered
 from skepd.ecg._spans import TOLERANCE_SECONDS
 
 _PLACE_COLUMNS = ["record", "start_seconds", "duration_seconds"]
@@ -78,7 +79,7 @@ def check_rows_match(windows: pd.DataFrame, values: ArrayLike, name: str) -> Non
         )
     if isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(windows.index):
         only_counts = values.index.equals(pd.RangeIndex(len(values)))
-        if not only_counts or set(values.index) == set(windows.index):
+        if not only_counts or is_reordered(values.index, windows.index):
             raise ValueError(
                 f"The index of {name} is not that of the windows, so their rows may not match. "
                 f"Select the same rows in the same order, as with windows.loc[{name}.index]."

@@ -1,6 +1,5 @@
 """The transformer from rows of a window table to their signals."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, Self
 
@@ -11,7 +10,8 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from skepd._compat import StoredEstimator
-from skepd.ecg._arguments import check_choice, check_positive, check_share
+from skepd._data._parameters import check_choice, check_positive, check_share
+from skepd._warnings import warn
 from skepd.ecg._channels import NightChannels, Request
 from skepd.ecg._listing import (
     Labels,
@@ -31,6 +31,7 @@ from skepd.ecg._spans import (
 )
 from skepd.ecg._subjects import Subjects, subjects_of
 from skepd.ecg._window_table import check_windows
+from skepd.exceptions import DroppedWindowsWarning, RecordingWarning
 
 _SAMPLES_PER_BATCH = 2**20
 
@@ -207,22 +208,22 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         windows = pd.concat(tables, ignore_index=True).infer_objects()
         windows.attrs["left_out"] = left_out
         if left_out["invalid"]:
-            warnings.warn(
+            warn(
                 f"Left out {left_out['invalid']} of {left_out['invalid'] + len(windows)} windows, "
                 f"in which less than {min_valid:.0%} of the signal is valid.",
-                stacklevel=2,
+                DroppedWindowsWarning,
             )
         if empty := [night.name for night, rows in zip(nights, tables, strict=True) if rows.empty]:
-            warnings.warn(
+            warn(
                 f"No windows are listed for {', '.join(empty)}: they have no {window:g} s that are "
                 "whole, labelled and valid. If only events are marked, see the option unlabelled.",
-                stacklevel=2,
+                DroppedWindowsWarning,
             )
         elif left_out["unlabelled"] > len(windows) + left_out["invalid"]:
-            warnings.warn(
+            warn(
                 f"Left out {left_out['unlabelled']} windows without a label, and kept only "
                 f"{len(windows)}. If only events are marked, see the option unlabelled.",
-                stacklevel=2,
+                DroppedWindowsWarning,
             )
         return windows
 
@@ -267,10 +268,10 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         for source, rows, starts in located:
             for column, signal in enumerate(source.read(rate)):
                 if not signal.valid.any():
-                    warnings.warn(
+                    warn(
                         f"{channels[column]} of {source.recording.path} has no valid signal. "
                         "list_windows(min_valid=...) leaves such windows out.",
-                        stacklevel=3,
+                        RecordingWarning,
                     )
                 self._cut(resample(signal, rate), starts, output[:, column], rows)
         return output.reshape(len(X), -1) if self.flatten else output
@@ -314,7 +315,7 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         if self.sampling_rate is not None:
             check_positive("sampling_rate", self.sampling_rate)
         if self.rr_tolerance is not None:
-            check_share("rr_tolerance", self.rr_tolerance, or_zero=False)
+            check_share("rr_tolerance", self.rr_tolerance)
         check_choice("standardize", self.standardize, ["record", "window", "center", None])
         check_choice("flatten", self.flatten, [False, True])
         return Request(channels, self.beats, self.ecg_channel, self.rr_tolerance)

@@ -1,13 +1,15 @@
 """The label-issue table, drawn."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from skepd._data._identity import is_reordered
 from skepd._data._rows import as_indexable, count_rows, take_rows
+from skepd._warnings import warn
+from skepd.exceptions import RowOrderWarning
 from skepd.plotting._canvas import as_text, axes_or_new, pyplot
 from skepd.plotting._ensemble import fitted_epd
 
@@ -147,12 +149,12 @@ def _check_unsorted(issues: pd.DataFrame) -> None:
             "Pass the table in its original order."
         )
     # Only a warning, since X itself may have been sorted by class.
-    is_rearranged = set(issues.index) == set(range(len(issues)))
+    is_rearranged = is_reordered(issues.index, pd.RangeIndex(len(issues)))
     if is_rearranged and any(_is_sorted(column) for _, column in issues.items()):
-        warnings.warn(
+        warn(
             "The issues seem to have been sorted. They are paired with the images by position, "
             "so pass both in the same order.",
-            stacklevel=3,
+            RowOrderWarning,
         )
 
 

@@ -12,8 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from skepd import EPDClassifier, NoiseTransition, audit_labels
-from skepd._inference._posterior import infer_posterior
+from skepd import EPDClassifier, NoiseTransition, audit_labels, audit_proba
 from tests.doubles import Spy, numbered, small_net
 
 
@@ -52,9 +51,8 @@ def test_faint_predictions_are_sharpened_when_nearly_half_the_labels_are_wrong()
     true = np.arange(40_000) % 2
     given = true ^ (rng.random(len(true)) < 0.47)
     faint = 0.5 + 0.005 * (2 * true - 1 + rng.normal(0, 0.3, len(true)))
-    nobody = np.zeros(len(true), dtype=bool)
-    posterior = infer_posterior(np.column_stack([1 - faint, faint]), given, nobody, ~nobody)
-    assert posterior.proba[np.arange(len(true)), true].mean() > 0.9
+    quality = audit_proba(given, np.column_stack([1 - faint, faint])).label_quality
+    assert np.where(given == true, quality, 1 - quality).mean() > 0.9
 
 
 def test_overlap_between_classes_is_not_called_noise():

@@ -17,11 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 from skepd import EPDClassifier
-from skepd._data._rows import TrainingSet
+from skepd._data._evidence import TrainingSet
 from skepd._ensemble._epochs import checkpoints_up_to, has_peaked
-from skepd._ensemble._holdout import Member
-from skepd._ensemble._member import Course, train_members
-from skepd._learners import make_learner
+from skepd._ensemble._member import Checkpoints, train_members
+from skepd._learners import Member, make_learner
 from tests.doubles import Spy, numbered, small_net
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -39,19 +38,21 @@ WITH_A_LENGTH = {
 }
 
 
-def ballot(estimator, blobs, course):
+def predictions(estimator, blobs, checkpoints):
     X, given, _ = blobs
     learner = make_learner(estimator)
-    data = learner.prepare(TrainingSet(X, given, np.arange(3)))
-    return train_members(learner, data, [Member(0, np.arange(80), 0)], course)[0]
+    data = learner.prepare(TrainingSet(X=X, labels=given, classes=np.arange(3)))
+    return train_members(learner, data, [Member(0, np.arange(80), 0)], checkpoints)[0]
 
 
 @pytest.mark.parametrize("name", WITH_A_LENGTH)
 def test_a_checkpoint_of_a_long_run_is_the_short_run(blobs, name):
     estimator = WITH_A_LENGTH[name]
-    long = ballot(estimator, blobs, Course((2, 36, 40), "all"))
-    for at, course in enumerate([Course((2,)), Course((2, 36))]):
-        assert_allclose(ballot(estimator, blobs, course).proba[0], long.proba[at], atol=2e-3)
+    long = predictions(estimator, blobs, Checkpoints((2, 36, 40), "all"))
+    for at, checkpoints in enumerate([Checkpoints((2,)), Checkpoints((2, 36))]):
+        assert_allclose(
+            predictions(estimator, blobs, checkpoints).proba[0], long.proba[at], atol=2e-3
+        )
     assert np.abs(long.proba[0] - long.proba[1]).max() > 0.02
 
 

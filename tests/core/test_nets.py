@@ -13,9 +13,9 @@ from skorch.dataset import ValidSplit
 from torch import nn
 
 from skepd import EPDClassifier
-from skepd._data._rows import TrainingSet
+from skepd._data._evidence import TrainingSet
 from skepd._ensemble._holdout import plan_members
-from skepd._ensemble._member import Course, train_members
+from skepd._ensemble._member import Checkpoints, train_members
 from skepd._learners import make_learner
 from tests.doubles import Dense, small_net
 
@@ -52,7 +52,7 @@ class Viewing(nn.Module):
 
 
 def training_set(blobs):
-    return TrainingSet(blobs[0], blobs[1], np.arange(3))
+    return TrainingSet(X=blobs[0], labels=blobs[1], classes=np.arange(3))
 
 
 @pytest.mark.parametrize("engine", ["auto", "skorch"])
@@ -61,7 +61,9 @@ def test_a_net_converges_to_the_weighted_mean_of_its_soft_targets(name, engine):
     net = clone(CRITERIA[name]).set_params(**FULL_BATCH)
     X = np.array([[0, 0], [0, 0], [1, 1]], dtype=np.float32)
     targets, weights = np.array([[0.2, 0.8], [0.6, 0.4], [0.9, 0.1]]), np.array([3.0, 1.0, 1.0])
-    data = TrainingSet(X, targets.argmax(axis=1), np.arange(2), weights, targets=targets)
+    data = TrainingSet(
+        X=X, labels=targets.argmax(axis=1), classes=np.arange(2), weights=weights, targets=targets
+    )
     fitted, _ = make_learner(net, engine=engine).fit(data, 0)
     assert_allclose(fitted.predict_proba(X)[:, 0], [0.3, 0.3, 0.9], atol=0.01)
     assert type(fitted.criterion_) is net.criterion
@@ -93,12 +95,17 @@ def test_the_engine_takes_the_steps_that_skorch_takes(blobs, options):
 def test_a_stacked_member_matches_one_trained_alone(blobs, norm, grouped):
     learner = make_learner(small_net(module__norm=norm, lr=0.01))
     data = learner.prepare(training_set(blobs))
-    assert learner.engine == "stacked torch"
+    assert learner.stack_size > 1
     # Uneven groups give the members different numbers of rows and of batches.
     groups = np.sqrt(np.arange(240) / 7).astype(int) if grouped else None
-    members, course = list(plan_members(data.labels, groups, 4, 1 / 3, 0)), Course((1, 3, 5))
-    for member, stacked in zip(members, train_members(learner, data, members, course), strict=True):
-        alone = train_members(learner, data, [member], course)[0]
+    members, checkpoints = (
+        list(plan_members(data.labels, groups, 4, 1 / 3, 0)),
+        Checkpoints((1, 3, 5)),
+    )
+    for member, stacked in zip(
+        members, train_members(learner, data, members, checkpoints), strict=True
+    ):
+        alone = train_members(learner, data, [member], checkpoints)[0]
         assert_allclose(stacked.proba[0], alone.proba[0], atol=1e-4)
 
 

@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from skepd import EPDClassifier, _classifier
-from skepd._ensemble._holdout import Member
-from skepd._training._targets import paper_targets, top_class
+from skepd import EPDClassifier, _audit
+from skepd._data._labels import top_class
+from skepd._learners import Member
+from skepd._training._targets import paper_targets
 from tests.doubles import Spy, numbered
 
 LABELS = np.array([0, 0, 1, 2, 1])
@@ -23,7 +24,7 @@ def test_algorithm_1(monkeypatch):
     held_out = [[0, 1], [2, 3], [4, 5], [1, 2], [3, 4], [2, 5]]
     votes = [[1, 1], [0, 1], [0, 0], [0, 0], [1, 1], [0, 1]]
     plan = [Member(number, np.array(rows), 0) for number, rows in enumerate(held_out)]
-    monkeypatch.setattr(_classifier, "plan_members", lambda *_: iter(plan))
+    monkeypatch.setattr(_audit, "plan_members", lambda *_: iter(plan))
     with pytest.warns(UserWarning, match="chance"):
         model = EPDClassifier(KNeighborsClassifier(1), 6, targets="votes").fit(X, y)
     assert np.bincount(np.ravel(held_out), np.ravel(votes)).tolist() == [1, 1, 0, 2, 1, 1]

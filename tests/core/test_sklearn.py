@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skepd import EPDClassifier
-from skepd._data._rows import TrainingSet
+from skepd._data._evidence import TrainingSet
 from skepd._learners import make_learner
 from tests.doubles import Spy, numbered, small_net
 
@@ -128,14 +128,16 @@ def test_a_pickle_holds_no_private_class(blobs, estimator):
 def test_repeated_rows_minimise_the_soft_cross_entropy():
     targets = np.array([[0.2, 0.8], [0.6, 0.4], [0.9, 0.1]])
     X, weights = np.array([[0.0], [0.0], [1.0]]), np.array([3.0, 1.0, 1.0])
-    data = TrainingSet(X, targets.argmax(axis=1), np.arange(2), weights, targets=targets)
+    data = TrainingSet(
+        X=X, labels=targets.argmax(axis=1), classes=np.arange(2), weights=weights, targets=targets
+    )
     model, _ = make_learner(LogisticRegression(C=1e9, tol=1e-8)).fit(data, 0)
     assert_allclose(model.predict_proba([[0], [1]])[:, 0], [0.3, 0.9], atol=1e-3)
 
 
 def test_preprocessing_never_sees_repeated_rows():
     texts, targets = ["one two", "two", "two"], np.array([[0.5, 0.5], [1, 0], [0, 1]])
-    data = TrainingSet(texts, np.array([0, 0, 1]), np.arange(2), targets=targets)
+    data = TrainingSet(X=texts, labels=np.array([0, 0, 1]), classes=np.arange(2), targets=targets)
     model, _ = make_learner(make_pipeline(TfidfVectorizer(), LogisticRegression())).fit(data, 0)
     assert_array_equal(model[0].idf_, TfidfVectorizer().fit(texts).idf_)
 

@@ -1,6 +1,7 @@
 """Where members run does not change the result: processes, a cluster, or a cache."""
 
 import os
+import threading
 import uuid
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def watched_forest(folder, dies=False):
 
     def note(X):
         threads = max(pool["num_threads"] for pool in threadpool_info())
-        Path(folder, f"{os.getpid()} {threads} {uuid.uuid4()}").touch()
+        Path(folder, f"{os.getpid()} {threads} {threading.get_ident()} {uuid.uuid4()}").touch()
         if dies and len(os.listdir(folder)) > 6:
             try:
                 Path(folder, "died").touch(exist_ok=False)
@@ -56,9 +57,10 @@ def test_n_jobs_changes_nothing(blobs, tmp_path):
 
 
 def test_a_parallel_search_is_not_oversubscribed(blobs, tmp_path):
-    model = EPDClassifier(watched_forest(tmp_path), 3, n_jobs=-1)
+    model = EPDClassifier(watched_forest(tmp_path), 3, n_jobs=2)
     cross_val_score(model, *blobs[:2], cv=2, n_jobs=2, error_score="raise")
-    assert len(processes(tmp_path)) <= 2
+    notes = [name.split() for name in os.listdir(tmp_path)]
+    assert len({(process, thread) for process, _, thread, _ in notes}) <= 2
     threads = max(int(name.split()[1]) for name in os.listdir(tmp_path))
     assert threads <= int(os.environ.get("OMP_NUM_THREADS", max(joblib.cpu_count() // 2, 1)))
 

@@ -120,13 +120,13 @@ def test_default_fractions_suit_small_data():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"fractions": [5]}, "0.05 for 5%"),
+        ({"fractions": [5]}, "0.2 for 20%"),
         ({"fractions": [0.001]}, "cannot hold each of the 2 classes"),
         ({"n_subsets": 0}, "n_subsets"),
         ({"tolerance": -1}, "tolerance"),
         ({"scoring": ["f1", "accuracy"]}, "one scorer"),
         ({"X_test": X}, "both X_test and y_test"),
-        ({"X_test": X, "y_test": Y[:5]}, "y_test needs one value"),
+        ({"X_test": X, "y_test": Y[:5]}, "400 rows, but y_test"),
         ({"X_test": X, "y_test": Y.astype(str)}, "shares no class"),
         ({"X_test": X, "y_test": 0 * Y, "scoring": "roc_auc"}, "score is nan"),
         ({"groups": Y} | TEST_SET, "there is none with X_test"),

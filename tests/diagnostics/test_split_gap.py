@@ -108,8 +108,8 @@ def test_a_subject_with_a_single_window_is_mentioned():
     [
         (np.zeros(400), {}, "only one subject"),
         (np.arange(400), {}, "Every subject has a single window"),
-        (None, {}, "got None"),
-        (SUBJECTS[:9], {}, "each of the 400 rows"),
+        (None, {}, "groups is None"),
+        (SUBJECTS[:9], {}, "there are 400 rows"),
         (["a", "b"] * 199 + ["a", np.nan], {}, "missing for 1 rows"),
         (unrelated_subjects(0)[1], {}, "so few subjects"),
         (SUBJECTS, {"cv": 1}, "at least 2"),

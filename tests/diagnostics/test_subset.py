@@ -77,7 +77,7 @@ def test_the_size_is_exact_with_duplicates_rare_classes_and_blocks(counts, posit
 
 @pytest.mark.parametrize(
     ("X", "fraction", "message"),
-    [(X, 5, "0.05 for 5%"), (X, 0.005, "cannot hold"), (X * np.nan, 0.5, "NaN"), (X[1:], 1, "199")],
+    [(X, 5, "0.2 for 20%"), (X, 0.005, "cannot hold"), (X * np.nan, 0.5, "NaN"), (X[1:], 1, "199")],
 )
 def test_bad_input_is_named(X, fraction, message):
     with pytest.raises(ValueError, match=message):

@@ -8,35 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
-from skorch.dataset import Dataset
 from torch import Tensor, nn, optim
-from torch.utils.data import DataLoader
 
+from skepd._compat import keep_freed_memory
 from skepd._learners._torch._loss import RowLoss
 
-# These update each weight from its own gradient alone, so stacked members cannot mix.
 _FUSED_OPTIMIZERS = (optim.Adam, optim.AdamW, optim.SGD)
-_OPTIMIZERS = (*_FUSED_OPTIMIZERS, optim.RMSprop, optim.Adagrad, optim.Adadelta, optim.Adamax)
-_TRAINING_OPTIONS = {"shuffle", "batch_size", "drop_last", "num_workers", "pin_memory"}
-_PREDICTION_OPTIONS = {"batch_size", "num_workers", "pin_memory"}
-
-
-def engine_can_run(net: Any) -> bool:
-    """Whether the net asks for nothing that the engine would leave out."""
-    return (
-        type(net) in (NeuralNetClassifier, NeuralNetBinaryClassifier)
-        and net.callbacks in (None, [], "disable")
-        and net.dataset is Dataset
-        and net.iterator_train is DataLoader
-        and net.iterator_valid is DataLoader
-        and set(net.get_params_for("iterator_train")) <= _TRAINING_OPTIONS
-        and set(net.get_params_for("iterator_valid")) <= _PREDICTION_OPTIONS
-        and not net.get_params_for("dataset")
-        and net.optimizer in _OPTIMIZERS
-        and net.predict_nonlinearity == "auto"
-        and not net.compile
-    )
 
 
 class Inputs:
@@ -54,15 +31,6 @@ class Inputs:
         """A copy of the rows, so that a module which works in place cannot alter X."""
         batch = self.tensor.index_select(0, rows.reshape(-1).to(self.tensor.device))
         return batch.reshape(*rows.shape, *batch.shape[1:]).to(self.device)
-
-
-def keep_freed_memory() -> None:
-    """Spare each step the page faults of getting its activations' memory back from the system.
-
-    glibc keeps freed blocks up to the size of the largest that it has seen freed, to 32 MB. This
-    block is never touched, so it costs nothing, and other allocators ignore it.
-    """
-    np.empty(31 * 2**20, dtype=np.uint8)
 
 
 def batch_size(net: Any, iterator: str, n_rows: int) -> int:

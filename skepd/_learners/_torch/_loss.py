@@ -9,7 +9,7 @@ import torch
 from skorch import NeuralNetBinaryClassifier
 from torch import Tensor, nn
 
-from skepd._data._rows import TrainingSet
+from skepd._data._evidence import TrainingSet
 
 
 def _log_of_proba(output: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Members and final fits for skorch nets."""
 
-import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -11,21 +11,24 @@ from sklearn.base import clone
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 from torch.utils.data import DataLoader
 
-from skepd._data._rows import TrainingSet, count_rows, is_torch_dataset
-from skepd._ensemble._holdout import Member
-from skepd._learners._base import Learner, Observer, check_proba
+from skepd._compat import shadowed
+from skepd._data._evidence import TrainingSet
+from skepd._data._rows import count_rows, is_torch_dataset
+from skepd._learners._base import Learner, Member, Observer, Outputs, check_proba
 from skepd._learners._torch import _engine
+from skepd._learners._torch._choice import SKORCH, STACKED, EngineChoice
 from skepd._learners._torch._inputs import Relabelled, as_net_input
 from skepd._learners._torch._loss import RowLoss, check_width, is_cross_entropy
 from skepd._learners._torch._seeding import seeded_globally
 from skepd._learners._torch._skorch_loop import (
-    attributes,
     fit_with_skorch,
     has_own_validation,
     member_settings,
     needs_validation,
 )
-from skepd._learners._torch._stack import Stack, best_stack_size, train_stacked
+from skepd._learners._torch._stack import Stack, train_stacked
+from skepd._warnings import warn
+from skepd.exceptions import EstimatorWarning, LeakageWarning
 
 _STOCK_NETS = (NeuralNetClassifier, NeuralNetBinaryClassifier)
 # A subclass that overrides one of these may use its targets in a way of its own.
@@ -36,6 +39,8 @@ _LOSS_METHODS = (
 
 
 class SkorchLearner(Learner):
+    converts_input = True
+
     def __init__(self, net: Any, epoch_param: str | None, engine: str) -> None:
         if epoch_param not in ("auto", "max_epochs", None):
             raise ValueError(
@@ -43,6 +48,7 @@ class SkorchLearner(Learner):
                 "Leave epoch_param at 'auto'."
             )
         self.estimator = net
+        self.epoch_param = epoch_param and "max_epochs"
         self.full_length = None if epoch_param is None else int(net.max_epochs)
         self.criterion = net.initialized_instance(net.criterion, net.get_params_for("criterion"))
         stock = next((kind for kind in _STOCK_NETS if isinstance(net, kind)), None)
@@ -52,8 +58,7 @@ class SkorchLearner(Learner):
             and is_cross_entropy(net, self.criterion)
             and net.iterator_train is DataLoader
         )
-        is_fast = engine == "auto" and self.takes_soft_targets and _engine.engine_can_run(net)
-        self.engine = "torch" if is_fast else "skorch"
+        self._engines = EngineChoice(net, engine, self.takes_soft_targets)
         self.needs_one_process = torch.device(net.device or "cpu").type != "cpu"
 
     def check(self, data: TrainingSet) -> None:
@@ -77,32 +82,23 @@ class SkorchLearner(Learner):
             )
         _check_label_numbers(net, data.classes)
         if isinstance(net.module, torch.nn.Module) and net.initialized_ and len(net.history):
-            warnings.warn(
+            warn(
                 "This net is already trained and holds a module instance, so every member starts "
                 "from its weights. If it has seen these rows, their labels leak into the held-out "
                 "predictions. Pass the module's class, or a new net, instead.",
-                stacklevel=2,
+                LeakageWarning,
             )
 
     def prepare(self, data: TrainingSet) -> TrainingSet:
-        net = self.estimator
-        data = replace(data, X=as_net_input(net, data.X))
-        if not self._uses_engine(data):
-            self.engine = "skorch"
-        elif "param_groups" not in net.get_params_for("optimizer"):
-            size = _engine.batch_size(net, "iterator_train", len(data))
-            batch = torch.tensor(np.ascontiguousarray(data.X[:size]), device=net.device)
-            with seeded_globally(0, net.device):
-                modules = [clone(net).initialize().module_ for _ in range(2)]
-                self.stack_size = best_stack_size(modules, batch)
-            if self.stack_size > 1:
-                self.engine = "stacked torch"
+        data = replace(data, X=as_net_input(self.estimator, data.X))
+        self.stack_size = self._engines.stack_size(data)
         return data
 
     def train_members(
         self, data: TrainingSet, members: Sequence[Member], observers: Sequence[Observer]
-    ) -> None:
-        if not self._uses_engine(data):
+    ) -> str:
+        engine = self._engines.name(data, len(members))
+        if engine == SKORCH:
             return super().train_members(data, members, observers)
         device = self.estimator.device
         inputs = _engine.Inputs(data.X, device)
@@ -133,12 +129,13 @@ class SkorchLearner(Learner):
             return after_epoch(lambda: nets[0].module_, 0, epoch)
 
         with seeded_globally(seeds[0] + 1, device):
-            if len(nets) > 1:
+            if engine == STACKED:
                 train_stacked(nets, inputs, loss, rows, seeds, after_stacked_epoch)
             else:
                 _engine.train_alone(nets[0], inputs, loss, rows[0], seeds[0], after_lone_epoch)
+        return engine
 
-    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> None:
+    def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
         net = self._member_net(observer)
         X_held = _for_prediction(net, X_held)
         n_classes = len(train.classes)
@@ -151,11 +148,12 @@ class SkorchLearner(Learner):
                 recorded[0] = net.max_epochs
             return goes_on
 
-        self._train(net, self._batchable_set(train), seed, after_epoch)
+        engine = self._train(net, self._batchable_set(train), seed, after_epoch)
         # If a callback of the user's ended the training, the later checkpoints see that model.
         for epoch in range(recorded[0] + 1, net.max_epochs + 1):
             if not after_epoch(epoch):
                 break
+        return engine
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         net = clone(self.estimator)
@@ -163,7 +161,7 @@ class SkorchLearner(Learner):
         if not self.takes_soft_targets:
             data = replace(data, targets=None, weights=None)
         validates = needs_validation(net) or has_own_validation(net)
-        with attributes(net, verbose=0, train_split=net.train_split if validates else None):
+        with shadowed(net, verbose=0, train_split=net.train_split if validates else None):
             self._train(net, data, seed)
         columns = np.arange(len(data.classes))
         if isinstance(net, NeuralNetClassifier):
@@ -175,23 +173,22 @@ class SkorchLearner(Learner):
             )
         return net, columns
 
-    def predict(self, X: Any, columns: np.ndarray) -> np.ndarray:
-        if isinstance(self.estimator, NeuralNetBinaryClassifier):
-            return self.estimator.predict(_for_prediction(self.estimator, X))
-        return self.scores("predict_proba", X, columns, len(columns)).argmax(axis=1)
+    def as_input(self, X: Any) -> Any:
+        return _for_prediction(self.estimator, X)
 
-    def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
-        scores = getattr(self.estimator, method)(_for_prediction(self.estimator, X))
+    def read_labels(self, outputs: Outputs, columns: np.ndarray) -> np.ndarray:
+        if isinstance(self.estimator, NeuralNetBinaryClassifier):
+            return outputs("predict")
+        return _as_proba(outputs("predict_proba"), len(columns)).argmax(axis=1)
+
+    def read_scores(
+        self, method: str, scores: np.ndarray, columns: np.ndarray, n_classes: int
+    ) -> np.ndarray:
         return _as_proba(scores, n_classes) if method == "predict_proba" else scores
 
-    def check_fitted(self, X: Any, columns: np.ndarray, n_classes: int) -> None:
+    def keeping_random_state(self) -> AbstractContextManager[None]:
         # Even a DataLoader that does not shuffle draws from the global generator.
-        with seeded_globally(0, self.estimator.device):
-            super().check_fitted(X, columns, n_classes)
-
-    def _uses_engine(self, data: TrainingSet) -> bool:
-        is_array = isinstance(data.X, np.ndarray) and data.X.dtype.kind in "fiub"
-        return self.engine != "skorch" and is_array and not data.params
+        return seeded_globally(0, self.estimator.device)
 
     def _batchable(self, rows: np.ndarray, data: TrainingSet) -> np.ndarray:
         """Rows of our choosing, less one of the largest class if a batch would hold it alone.
@@ -230,16 +227,18 @@ class SkorchLearner(Learner):
         data: TrainingSet,
         seed: int,
         after_epoch: Callable[[int], bool] | None = None,
-    ) -> None:
+    ) -> str:
         data = replace(data, X=as_net_input(net, data.X))
+        engine = self._engines.name(data, validates=bool(net.train_split))
         with seeded_globally(seed, net.device):
-            if self._uses_engine(data) and not net.train_split:
+            if engine != SKORCH:
                 inputs = _engine.Inputs(data.X, net.device)
                 loss = RowLoss.build(self.criterion, data, net.device)
                 rows = np.arange(len(data))
                 _engine.train_alone(net.initialize(), inputs, loss, rows, seed, after_epoch)
             else:
                 fit_with_skorch(net, data, after_epoch)
+        return engine
 
 
 def _check_label_numbers(net: Any, classes: np.ndarray) -> None:
@@ -255,10 +254,10 @@ def _check_label_numbers(net: Any, classes: np.ndarray) -> None:
     layers = net.module.modules() if isinstance(net.module, torch.nn.Module) else ()
     widths = [layer.out_features for layer in layers if isinstance(layer, torch.nn.Linear)]
     if widths and classes[0] >= 0 and classes[-1] < widths[-1]:
-        warnings.warn(
+        warn(
             f"{renumbered}. If its module was pretrained with an output for each of those "
             "numbers, the outputs no longer match; give it a new last layer.",
-            stacklevel=2,
+            EstimatorWarning,
         )
 
 

@@ -1,7 +1,6 @@
 """Training through skorch's own loop, for every net that the torch engine cannot reproduce."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from skorch import NeuralNetBinaryClassifier, callbacks
 from skorch.dataset import ValidSplit
 from torch.utils.data import Dataset, Subset, default_collate
 
-from skepd._data._rows import TrainingSet, is_torch_dataset
+from skepd._compat import shadowed, unshadowed
+from skepd._data._evidence import TrainingSet
+from skepd._data._rows import is_torch_dataset
 from skepd._learners._torch._inputs import Relabelled
 from skepd._learners._torch._loss import RowLoss
 
@@ -83,21 +84,8 @@ def fit_with_skorch(
     overrides: dict[str, Any] = {"notify": hooks.notify}
     if data.targets is not None or data.weights is not None:
         overrides |= {"get_iterator": hooks.get_iterator, "get_loss": hooks.get_loss}
-    with attributes(net, **overrides):
+    with shadowed(net, **overrides):
         net.fit(X, y, **data.params)
-
-
-@contextmanager
-def attributes(net: Any, **values: Any) -> Iterator[None]:
-    """Shadow attributes or methods of one net, and leave no trace of it afterwards."""
-    own = {name: vars(net)[name] for name in values if name in vars(net)}
-    vars(net).update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del vars(net)[name]
-        vars(net).update(own)
 
 
 class _Hooks:
@@ -122,11 +110,8 @@ class _Hooks:
         if event == "on_epoch_end":
             self.is_inside_epoch = False
         # A callback may pickle the net, which must not take us, and so the data, along.
-        stand_ins = {name: vars(self.net).pop(name) for name in _HOOKED if name in vars(self.net)}
-        try:
+        with unshadowed(self.net, _HOOKED):
             self.net.notify(event, **details)
-        finally:
-            vars(self.net).update(stand_ins)
         if event == "on_epoch_begin":
             self.is_inside_epoch = True
         elif event == "on_epoch_end" and self.after_epoch is not None:

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
+from skepd._compat import keep_freed_memory
 from skepd._learners._torch._engine import (
     Inputs,
     epochs_of_batches,
     fuse,
-    keep_freed_memory,
     materialize,
 )
 from skepd._learners._torch._loss import RowLoss

@@ -9,10 +9,11 @@ over a short first axis much faster than over a short last one.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
 
+from skepd._data._evidence import Evidence
 from skepd._inference._trusted import counts_before_review
+from skepd._inference._verdict import Verdict, judge, label_likelihood
 
 _ROUNDS = 3
 _UNMIXING_STEPS = 10
@@ -27,58 +28,47 @@ _BIAS_PENALTY = 2.0
 _SHARPEST = 7.0
 
 
-@dataclass
-class Posterior:
-    proba: np.ndarray  # (rows, classes): P(true class | x, given label)
-    quality: np.ndarray  # its entry for the given label, or 0.5 where that cannot be judged
+@dataclass(frozen=True)
+class NoiseModel:
+    """What inference has learned, which can be applied to any rows."""
+
     transition: np.ndarray  # P(given label | true class)
-    noise_rate: float
-    unrecognised: np.ndarray  # the classes whose labels cannot be judged
+    as_learned: np.ndarray  # the noise in the members' predictions: less, after a review
+    calibration: np.ndarray
+    is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
+
+    def apply(self, held_out_proba: np.ndarray, evidence: Evidence) -> Verdict:
+        mixed = np.ascontiguousarray(held_out_proba.T, dtype=np.float32)
+        prior = _calibrated(_unmixed_scores(mixed, self.as_learned), self.calibration)
+        shares = prior.mean(axis=1, where=evidence.is_used, dtype=float)
+        labels = evidence.labels
+        prior[labels, np.arange(len(labels))] += _rare_class_prior(shares, self.transition)[labels]
+        return judge(prior, self.transition, self.is_unrecognised, evidence)
 
 
-def infer_posterior(
-    mean_proba: np.ndarray, labels: np.ndarray, trusted: np.ndarray, is_used: np.ndarray
-) -> Posterior:
-    mixed = np.ascontiguousarray(mean_proba.T, dtype=np.float32)
-    sample = np.flatnonzero(is_used)
-    if len(sample) > _ROWS_PER_CLASS * len(mixed):
-        sample = np.random.default_rng(0).choice(sample, _ROWS_PER_CLASS * len(mixed), False)
-    sample_mixed, sample_labels = mixed.take(sample, axis=1), labels[sample]
-    counts = _first_counts(sample_mixed, sample_labels)
-    calibration = np.zeros(len(mixed) + 1)
+def fit_noise_model(held_out_proba: np.ndarray, evidence: Evidence) -> NoiseModel:
+    n_classes = len(evidence.classes)
+    sample = np.flatnonzero(evidence.is_used)
+    if len(sample) > _ROWS_PER_CLASS * n_classes:
+        sample = np.random.default_rng(0).choice(sample, _ROWS_PER_CLASS * n_classes, False)
+    mixed = np.ascontiguousarray(held_out_proba[sample].T, dtype=np.float32)
+    labels = evidence.labels[sample]
+    counts = _first_counts(mixed, labels)
+    calibration = np.zeros(n_classes + 1)
     for rounds_left in reversed(range(_ROUNDS)):
         transition = _smoothed(counts)
-        scores = _unmixed_scores(sample_mixed, transition)
-        calibration = _calibrate(scores, _likelihood(transition, sample_labels), calibration)
+        scores = _unmixed_scores(mixed, transition)
+        calibration = _calibrate(scores, label_likelihood(transition, labels), calibration)
         true_proba = _calibrated(scores, calibration)
         if rounds_left:
-            recount = _confident_counts(true_proba, sample_labels)
+            recount = _confident_counts(true_proba, labels)
             # A class that one round loses sight of could never come back.
             counts = np.where(np.diag(recount)[:, None] > 0, recount, counts)
     as_learned = transition
-    if (is_known := trusted[sample]).any():
-        transition = _smoothed(counts_before_review(true_proba, sample_labels, is_known))
-        calibration = _calibrate(scores, _likelihood(transition, sample_labels), calibration)
-        true_proba = _calibrated(scores, calibration)
-    if not np.array_equal(sample, np.arange(len(labels))):
-        true_proba = _calibrated(_unmixed_scores(mixed, as_learned), calibration)
-    doubt = _benefit_of_doubt(true_proba.mean(axis=1, where=is_used, dtype=float), transition)
-    true_proba[labels, np.arange(len(labels))] += doubt[labels]
-    joint = true_proba * _likelihood(transition, labels)
-    proba = np.ascontiguousarray((joint / joint.sum(axis=0, dtype=float)).T)
-    # Of a class that the members never recognise, they can only say that it is rare.
-    is_unjudged = (np.diag(counts) == 0)[labels] & ~trusted
-    stands = trusted | is_unjudged
-    proba[stands] = 0
-    proba[stands, labels[stands]] = 1
-    of_label = proba[np.arange(len(labels)), labels]
-    return Posterior(
-        proba,
-        np.where(is_unjudged, 0.5, of_label),
-        _implied(proba, labels, is_used),
-        float(np.mean(1 - of_label, where=is_used)),
-        np.unique(labels[is_unjudged & is_used]),
-    )
+    if (is_trusted := evidence.is_trusted[sample]).any():
+        transition = _smoothed(counts_before_review(true_proba, labels, is_trusted))
+        calibration = _calibrate(scores, label_likelihood(transition, labels), calibration)
+    return NoiseModel(transition, as_learned, calibration, np.diag(counts) == 0)
 
 
 def _first_counts(mixed: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -87,7 +77,7 @@ def _first_counts(mixed: np.ndarray, labels: np.ndarray) -> np.ndarray:
     if np.diag(counts).all():
         return counts
     scores = np.log(mixed + np.float32(0.01 / len(mixed)))
-    as_given = _likelihood(np.eye(len(mixed)), labels)
+    as_given = label_likelihood(np.eye(len(mixed)), labels)
     calibration = _calibrate(scores, as_given, np.zeros(len(mixed) + 1))
     return _confident_counts(_calibrated(scores, calibration), labels)
 
@@ -109,16 +99,8 @@ def _confident_counts(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _smoothed(counts: np.ndarray) -> np.ndarray:
-    """Rows that sum to 1, after one correct row in advance and half a row spread over all."""
+    """Rows that sum to 1, with pseudo-counts: one correct row, and half a row spread over all."""
     counts = counts + np.eye(len(counts)) + 0.5 / len(counts)
-    return counts / counts.sum(axis=1, keepdims=True)
-
-
-def _implied(proba: np.ndarray, labels: np.ndarray, is_used: np.ndarray) -> np.ndarray:
-    """The noise matrix of the posterior itself, so that it agrees with the label qualities."""
-    n_rows, n_classes = proba.shape
-    given = sparse.csr_array((is_used * 1.0, (labels, np.arange(n_rows))), (n_classes, n_rows))
-    counts = (given @ proba).T + 1e-9 * np.eye(n_classes)
     return counts / counts.sum(axis=1, keepdims=True)
 
 
@@ -144,8 +126,8 @@ def _unmixed_scores(mixed: np.ndarray, transition: np.ndarray) -> np.ndarray:
     return np.log(unmixed / unmixed.sum(axis=0) + floor)
 
 
-def _benefit_of_doubt(shares: np.ndarray, transition: np.ndarray) -> np.ndarray:
-    """Probability that a class is granted on its own rows, whatever the members say.
+def _rare_class_prior(shares: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """The prior that a class gets on its own rows, whatever the members say.
 
     A rare class that overlaps a large one looks just like a little noise from the large one. The
     sign of overlap is that the class's confident rows are less pure than those of the others.
@@ -153,10 +135,6 @@ def _benefit_of_doubt(shares: np.ndarray, transition: np.ndarray) -> np.ndarray:
     purity = np.diag(transition)
     overlap = np.maximum(shares @ purity - purity, 0)
     return overlap * np.maximum(1 / len(shares) - shares, 0)
-
-
-def _likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return transition.astype(np.float32).take(labels, axis=1)
 
 
 def _calibrated(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""From the user's arguments to checked records, before any training starts."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from skepd._data._evidence import Evidence, TrainingSet
+from skepd._data._identity import row_index, warn_of_other_order
+from skepd._data._labels import encode_as, encode_column, encode_labels, one_per_row
+from skepd._data._rows import as_indexable, count_rows, has_columns, is_torch_dataset
+
+
+def check_training_set(X: Any, y: Any, params: dict[str, Any], **columns: Any) -> TrainingSet:
+    """``columns`` are the per-row arguments of ``check_evidence``."""
+    X = as_indexable(X)
+    y = own_labels(X) if y is None else y
+    if has_columns(X):
+        validate_data(BaseEstimator(), X, skip_check_array=True)
+    labels, classes = encode_labels(y, None if y is None else count_rows(X))
+    evidence = check_evidence(labels, classes, **columns)
+    return TrainingSet(X=X, params=params, **vars(evidence))
+
+
+def check_new_labels(X: Any, y: Any, classes: np.ndarray) -> Evidence:
+    """The labels of rows that arrive after a fit, which may all be of one class."""
+    y = own_labels(X) if y is None else y
+    labels = encode_as(classes, y, count_rows(as_indexable(X)), "the model was not fitted on")
+    return Evidence(labels=labels, classes=classes)
+
+
+def own_labels(X: Any) -> list[Any] | None:
+    """The labels that a torch Dataset holds."""
+    if not is_torch_dataset(X):
+        return None
+    return [np.asarray(X[row][1]).item() for row in range(len(X))]
+
+
+def check_evidence(
+    labels: np.ndarray,
+    classes: np.ndarray,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    trusted: Any = None,
+) -> Evidence:
+    n_rows = len(labels)
+    weights = None if sample_weight is None else _check_weights(sample_weight, n_rows)
+    weighted = labels if weights is None else labels[weights > 0]
+    if weighted.min() == weighted.max():
+        among = "" if weights is None else " among the rows with a weight above zero"
+        raise ValueError(
+            f"y has only one class{among} ({classes[weighted[:1]].tolist()[0]!r}); "
+            "a classifier needs at least two."
+        )
+    return Evidence(
+        labels=labels,
+        classes=classes,
+        weights=weights,
+        groups=None if groups is None else encode_column("groups", groups, n_rows)[0],
+        trusted=None if trusted is None else _check_trusted(trusted, n_rows),
+    )
+
+
+def check_order(n_rows: int, **inputs: Any) -> pd.Index | None:
+    """The index of the first input, or else of the second. Warns of others in another order."""
+    owner, other, *_ = inputs
+    index = row_index(inputs[owner], inputs[other])
+    if index is None:
+        # A mask often comes from a sorted table of issues, whose index counts the rows.
+        warn_of_other_order(pd.RangeIndex(n_rows), owner, trusted=inputs.get("trusted"))
+    else:
+        warn_of_other_order(index, owner, **inputs)
+    return index
+
+
+def _check_trusted(trusted: Any, n_rows: int) -> np.ndarray:
+    mask = one_per_row("trusted", trusted, n_rows)
+    if pd.isna(mask).any() or not np.isin(mask, (0, 1)).all():
+        raise ValueError(
+            "trusted must be a boolean mask with True or False for every row, not row numbers "
+            "and with no missing values."
+        )
+    return mask.astype(bool)
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = one_per_row("sample_weight", sample_weight, n_rows).astype(float)
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights

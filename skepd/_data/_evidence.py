@@ -1,0 +1,72 @@
+"""The records that hold everything with one value per row."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skepd._data._rows import take_params, take_rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What is known of the rows, apart from their features."""
+
+    labels: np.ndarray  # indices into classes
+    classes: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None  # numbered from 0
+    trusted: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_used(self) -> np.ndarray:
+        return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
+
+    @property
+    def is_trusted(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self.trusted is None else self.trusted
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, **self._columns_at(rows))
+
+    def _columns_at(self, rows: np.ndarray) -> dict[str, Any]:
+        columns = {name: getattr(self, name) for name in ("labels", "weights", "groups", "trusted")}
+        return {name: column[rows] for name, column in columns.items() if column is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSet(Evidence):
+    """The evidence, with the rest of what a learner is handed."""
+
+    X: Any
+    params: dict[str, Any] = field(default_factory=dict)
+    targets: np.ndarray | None = None  # soft targets, whose top classes are the labels
+
+    def used_rows(self) -> Self:
+        """The rows that have weight, in the plainest form that holds their targets and weights."""
+        data, is_used = self, self.is_used
+        if data.targets is not None and np.count_nonzero(data.targets) == len(data):
+            data = replace(data, targets=None)
+        if data.weights is not None and np.isin(data.weights, (0, 1)).all():
+            data = replace(data, weights=None)
+        return data if is_used.all() else data.take(np.flatnonzero(is_used))
+
+    def for_learners(self) -> "TrainingSet":
+        """Without the evidence that no estimator trains on, which must not change a cache key."""
+        return TrainingSet(
+            X=self.X,
+            labels=self.labels,
+            classes=self.classes,
+            weights=self.weights,
+            params=self.params,
+        )
+
+    def _columns_at(self, rows: np.ndarray) -> dict[str, Any]:
+        return super()._columns_at(rows) | {
+            "X": take_rows(self.X, rows),
+            "params": take_params(self.params, rows, len(self)),
+            "targets": None if self.targets is None else self.targets[rows],
+        }

@@ -1,0 +1,50 @@
+"""Which row is which.
+
+Rows are paired by position, as in scikit-learn. A pandas index names them: it is carried into
+results, and it can show that two inputs are not in the same order.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skepd._warnings import warn
+from skepd.exceptions import RowOrderWarning
+
+# The name and values of each level. A pandas Index would tie a pickle to pandas' own layout.
+Levels = list[tuple[Any, np.ndarray]]
+
+
+def row_index(*inputs: Any) -> pd.Index | None:
+    """The index of the first input that has one."""
+    indexed = (each for each in inputs if isinstance(each, pd.DataFrame | pd.Series))
+    return next((each.index for each in indexed), None)
+
+
+def is_reordered(index: pd.Index | None, reference: pd.Index) -> bool:
+    """Whether it names the rows of the reference in another order."""
+    return index is not None and not index.equals(reference) and set(index) == set(reference)
+
+
+def warn_of_other_order(index: pd.Index, owner: str, **columns: Any) -> None:
+    for name, column in columns.items():
+        if is_reordered(row_index(column), index):
+            warn(
+                f"The index of {name} has the rows of {owner} in another order, but rows are "
+                f"paired by position. Put {name} in the order of {owner}, or pass "
+                f"{name}.to_numpy() if it is.",
+                RowOrderWarning,
+            )
+
+
+def index_levels(index: pd.Index | None) -> Levels:
+    if index is None:
+        return []
+    levels = [index.get_level_values(at) for at in range(index.nlevels)]
+    return [(level.name, level.to_numpy(copy=True)) for level in levels]
+
+
+def index_from(levels: Levels) -> pd.Index | None:
+    each = [pd.Index(values, name=name, tupleize_cols=False) for name, values in levels]
+    return pd.MultiIndex.from_arrays(each) if len(each) > 1 else next(iter(each), None)

@@ -1,0 +1,47 @@
+"""All that skepd knows about LightGBM."""
+
+from typing import Any
+
+from skepd._learners._base import Observer
+from skepd._learners._boosters import without_validation
+from skepd._learners._schedules import Run, Schedule, Steps, by_continued_fit, refit
+from skepd._learners._sklearn import SklearnLearner
+
+_ROUND_ALIASES = (
+    *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
+    *("num_rounds", "nrounds", "num_boost_round", "max_iter"),
+)
+_PATIENCE_ALIASES = (
+    *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
+)
+
+
+class LightGBMLearner(SklearnLearner):
+    package = "lightgbm"
+    unset_n_jobs = -1  # all cores, whatever the environment says
+
+    def find_schedule(self) -> tuple[str | None, Schedule]:
+        params = self.estimator.get_params()
+        if params["boosting_type"] == "rf":
+            return None, refit
+        # An alias overrides n_estimators.
+        name = next((name for name in _ROUND_ALIASES if name in params), "n_estimators")
+        return name, refit if params["boosting_type"] == "dart" else _by_round
+
+    def disable_early_stopping(self, model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
+        from lightgbm import early_stopping
+
+        model.set_params(**{name: 0 for name in _PATIENCE_ALIASES if name in model.get_params()})
+        stopper = type(early_stopping(1))
+        callbacks = fit_params.get("callbacks") or []
+        others = [each for each in callbacks if not isinstance(each, stopper)]
+        return without_validation(fit_params) | {"callbacks": others}
+
+
+def _by_round(run: Run, observer: Observer) -> Steps:
+    return by_continued_fit(
+        run,
+        observer,
+        continuation=lambda model: {"init_model": model.booster_},
+        first_rounds=lambda length: {"num_iteration": length},
+    )

@@ -1,0 +1,61 @@
+"""All that skepd knows about XGBoost."""
+
+from typing import Any
+
+import numpy as np
+
+from skepd._data._evidence import TrainingSet
+from skepd._learners._base import Observer
+from skepd._learners._boosters import without_validation
+from skepd._learners._schedules import Run, Schedule, Steps, by_continued_fit, refit
+from skepd._learners._sklearn import SklearnLearner
+
+
+class XGBoostLearner(SklearnLearner):
+    package = "xgboost"
+    unset_length = 100
+
+    def check(self, data: TrainingSet) -> None:
+        super().check(data)
+        self.own_fit_params(data.params, data.classes)
+
+    def find_schedule(self) -> tuple[str | None, Schedule]:
+        from xgboost import XGBRFClassifier
+
+        if isinstance(self.estimator, XGBRFClassifier):
+            return None, refit
+        # Dart rescales earlier trees and gblinear has none, so a prefix is not a shorter run.
+        is_additive = self.estimator.get_params()["booster"] in (None, "gbtree")
+        return "n_estimators", _by_round if is_additive else refit
+
+    def disable_early_stopping(self, model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
+        from xgboost.callback import EarlyStopping
+
+        others = [each for each in model.callbacks or [] if not isinstance(each, EarlyStopping)]
+        model.set_params(early_stopping_rounds=None, callbacks=others or None)
+        return without_validation(fit_params)
+
+    def own_labels(self, data: TrainingSet, columns: np.ndarray) -> np.ndarray:
+        """XGBoost takes only 0, 1, 2..."""
+        return np.searchsorted(columns, data.labels)
+
+    def own_fit_params(self, fit_params: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:
+        """The validation labels have to be numbered as y is."""
+        encoded = []
+        for X, y in fit_params.get("eval_set") or []:
+            if not np.isin(y, classes).all():
+                raise ValueError(
+                    f"The labels in eval_set must be among those that the model trains on, "
+                    f"{classes.tolist()}. Give them as they are in y."
+                )
+            encoded.append((X, np.searchsorted(classes, y)))
+        return fit_params | {"eval_set": encoded} if encoded else fit_params
+
+
+def _by_round(run: Run, observer: Observer) -> Steps:
+    return by_continued_fit(
+        run,
+        observer,
+        continuation=lambda model: {"xgb_model": model.get_booster()},
+        first_rounds=lambda length: {"iteration_range": (0, length)},
+    )
