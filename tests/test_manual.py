@@ -10,7 +10,7 @@ import pytest
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 PAGES = {
     page.name: blocks
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,10 +39,12 @@ def number_after(label, text):
 
 @pytest.mark.parametrize("page", PAGES)
 @pytest.mark.filterwarnings("error:The members")
-def test_a_pages_code_runs_from_top_to_bottom(page):
+def test_a_pages_code_runs_from_top_to_bottom(page, capsys):
     names = {"__name__": "__main__"}
-    for block in PAGES[page]:
+    for block, shown in PAGES[page]:
         exec(compile(block, page, "exec"), names)
+        printed = capsys.readouterr().out
+        assert not shown or printed.split() == shown.split()
 
 
 @pytest.mark.parametrize("name", ["demo", "mixed_table", "skorch_cnn"])

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skepd.noise import NoiseTransition, NoisyLabelClassifier
+from skepd.noise import NoiseSampler, NoiseTransition, NoisyLabelClassifier
 
 X, Y = make_blobs(600, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
 
@@ -148,9 +148,10 @@ def test_a_plain_pipeline_names_the_two_ways(routing):
 
 
 @pytest.mark.parametrize("routing", [False, True])
-def test_both_ways_train_on_noisy_labels_and_score_on_clean_ones(routing):
+@pytest.mark.parametrize("sampler", [NoiseSampler, NoiseTransition])
+def test_both_ways_train_on_noisy_labels_and_score_on_clean_ones(routing, sampler):
     noise, memoriser = NoiseTransition("pair", 0.3, random_state=0), KNeighborsClassifier(1)
-    sampled = make_sampler_pipeline(StandardScaler(), noise, memoriser)
+    sampled = make_sampler_pipeline(StandardScaler(), sampler(**noise.get_params()), memoriser)
     wrapped = NoisyLabelClassifier(make_pipeline(StandardScaler(), memoriser), noise)
     with sklearn.config_context(enable_metadata_routing=routing):
         scores = [cross_val_score(model, X, Y, error_score="raise") for model in (sampled, wrapped)]
@@ -209,3 +210,14 @@ def test_a_rate_in_place_of_the_noise_is_refused():
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_the_sampler_corrupts_as_the_transition_does():
+    y = np.arange(90) % 3
+    X, sampler = y[:, None], NoiseSampler("pair", 0.3, random_state=0)
+    same_X, noisy = sampler.fit_resample(X, y)
+    assert same_X is X
+    assert (noisy == NoiseTransition("pair", 0.3, random_state=0).fit_transform(y)).all()
+    assert not hasattr(sampler, "transform")
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        sampler.fit_resample(X[1:], y)
