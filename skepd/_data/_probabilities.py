@@ -1,5 +1,6 @@
 """Checks of held-out probabilities that were made elsewhere."""
 
+from collections.abc import Iterable, KeysView, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from skepd._data._labels import encode_as, encode_labels, places_among
+from skepd._data._parameters import require
 
-# Room for probabilities that were rounded to two decimals, or stored in half precision.
+# Room for probabilities that were rounded, or stored in half precision.
 _SUM_TOLERANCE = 0.025
 _STANDARD_ERRORS = 4
 
@@ -62,7 +64,7 @@ def _as_probabilities(proba: Any) -> np.ndarray:
             "scipy.special.softmax(proba, axis=1); divide percentages by 100."
         )
     sums = values.sum(axis=1, keepdims=True)
-    if (is_off := np.abs(sums[:, 0] - 1) > _SUM_TOLERANCE).any():
+    if (is_off := np.abs(sums[:, 0] - 1) > _sum_tolerance(values)).any():
         raise ValueError(
             f"Each row of proba must sum to 1, but {is_off.sum()} do not: the first, at position "
             f"{is_off.argmax()}, sums to {sums[is_off.argmax(), 0]:.3g}. Check that no class's "
@@ -71,24 +73,37 @@ def _as_probabilities(proba: Any) -> np.ndarray:
     return values.clip(0) / sums
 
 
+def _sum_tolerance(values: np.ndarray) -> float:
+    """Rounding to two decimals adds an error for each column. Six standard deviations of it."""
+    if not np.allclose(values, values.round(2), rtol=0, atol=1e-6):
+        return _SUM_TOLERANCE
+    return max(_SUM_TOLERANCE, 0.06 * (values.shape[1] / 12) ** 0.5)
+
+
 def _column_names(proba: Any, classes: Any, found: np.ndarray) -> Any:
     """The class of each column, or None where the columns are simply in sorted order."""
     columns = getattr(proba, "columns", None)
     headers = None if columns is None else np.asarray(list(columns), dtype=object)
+    # pandas' default names. Reversed columns are a RangeIndex too.
+    is_unnamed = isinstance(columns, pd.RangeIndex) and (columns.start, columns.step) == (0, 1)
     if classes is not None:
+        is_ordered = isinstance(classes, Iterable) and not isinstance(classes, Mapping | Set | str)
+        # A dict's keys are a Set too, but they keep their order.
+        is_ordered = is_ordered or isinstance(classes, KeysView)
+        require("classes", classes, is_ordered, "a list, in the order of the columns of proba")
         classes = np.asarray(list(classes), dtype=object)
-        names = [] if headers is None or isinstance(columns, pd.RangeIndex) else list(headers)
+        names = [] if headers is None or is_unnamed else list(headers)
         if set(names) == set(classes) and names != list(classes):
             raise ValueError(
                 f"classes is {classes[:20].tolist()}, but the columns of proba name them in "
                 "another order. Leave classes out to go by the names."
             )
         return classes.tolist()
-    if headers is None:
+    if headers is None or (is_unnamed and len(headers) == len(found)):
         return None
     if (places_among(headers, found) >= 0).all():
         return headers.tolist()
-    if isinstance(columns, pd.RangeIndex):
+    if is_unnamed:
         return None
     raise ValueError(
         f"The columns of proba, {headers[:20].tolist()}, do not match the classes in y, "

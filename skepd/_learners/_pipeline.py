@@ -4,8 +4,8 @@ A stand-in takes the last step's place during fit, and hands what reaches it to 
 learner. So the preprocessing is fitted once, on the real rows, however the last step is trained.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -24,6 +24,7 @@ from skepd._learners._schedules import held_out_scores
 from skepd._learners._sklearn import ENGINE
 
 _METHODS = {"fit", "predict", "predict_proba", "decision_function"}
+_WEIGHTS = "skepd_sample_weight"
 
 
 class PipelineLearner(Learner):
@@ -122,7 +123,8 @@ class PipelineLearner(Learner):
 
         stand_in = _StandIn(on_fit, self._last_param_names(data.params))
         pipeline.steps[-1] = (self._last_name, stand_in)
-        pipeline.fit(data.X, y, **data.params, **_requested_weights(pipeline, data.weights))
+        with _requested_weights(pipeline, data.weights) as weights:
+            pipeline.fit(data.X, y, **data.params, **weights)
 
     def _last_param_names(self, params: dict[str, Any]) -> dict[str, str]:
         """The last step's fit parameters, and the name under which the Pipeline takes each."""
@@ -188,15 +190,28 @@ def _has_methods_of_its_own(pipeline: Any) -> bool:
     )
 
 
-def _requested_weights(pipeline: Any, weights: np.ndarray | None) -> dict[str, Any]:
-    """The weights, if a step has asked for them. Steps that have not said are made to decline."""
+@contextmanager
+def _requested_weights(pipeline: Any, weights: np.ndarray | None) -> Iterator[dict[str, Any]]:
+    """The weights, for the steps that have asked for them.
+
+    They travel under an alias, or every other step and scorer would have to decline them.
+    """
     if weights is None or not get_config()["enable_metadata_routing"]:
-        return {}
-    if not get_routing_for_object(pipeline).consumes("fit", ["sample_weight"]):
-        return {}
+        yield {}
+        return
+    _rename_requests(pipeline, "sample_weight", _WEIGHTS)
+    # A meta-estimator's request for itself keeps its name.
+    names = get_routing_for_object(pipeline).consumes("fit", [_WEIGHTS, "sample_weight"])
+    yield dict.fromkeys(names, weights)
+    _rename_requests(pipeline, _WEIGHTS, "sample_weight")
+
+
+def _rename_requests(pipeline: Any, old: str, new: str) -> None:
     for part in pipeline.get_params().values():
-        request: Any = get_routing_for_object(part) if isinstance(part, BaseEstimator) else None
-        requests = request.fit.requests if isinstance(request, MetadataRequest) else {}
-        if requests.get("sample_weight", False) is None:
-            part.set_fit_request(sample_weight=False)
-    return {"sample_weight": weights}
+        request = get_routing_for_object(part) if isinstance(part, BaseEstimator) else None
+        if not isinstance(request, MetadataRequest):
+            continue
+        for method in ("fit", "transform", "score"):
+            for param, alias in getattr(request, method).requests.items():
+                if (param if alias is True else alias) == old:
+                    getattr(part, f"set_{method}_request")(**{param: new})
