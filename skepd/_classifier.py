@@ -256,8 +256,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             A row per row, in order, with the index of X (or else of y). The columns are
             ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the
             given label is right) and ``is_issue`` (another label is more probable).
-            ``issues.attrs`` holds those rows' ``noise_rate`` and ``noise_transition``, and the
-            ``classes``.
+            ``issues.attrs`` holds those rows' ``noise_rate``, and the model's ``noise_transition``
+            and ``classes``.
         """
         check_is_fitted(self)
         if X is not None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.exceptions import DataConversionWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -33,6 +34,12 @@ def test_a_warning_names_the_calling_line(call):
     assert {(each.filename, each.lineno) for each in ours} == {
         (__file__, call.__code__.co_firstlineno)
     }
+
+
+def test_a_column_of_labels_names_the_calling_line():
+    with pytest.warns(DataConversionWarning) as caught:
+        audit_proba(Y[:, None], np.eye(2)[Y])
+    assert caught[0].filename == __file__
 
 
 def test_one_filter_catches_them_all():

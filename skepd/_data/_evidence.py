@@ -1,6 +1,6 @@
 """The records that hold everything with one value per row."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,7 +33,8 @@ class Evidence:
         return replace(self, **self._columns_at(rows))
 
     def _columns_at(self, rows: np.ndarray) -> dict[str, Any]:
-        columns = {name: getattr(self, name) for name in ("labels", "weights", "groups", "trusted")}
+        columns = {each.name: getattr(self, each.name) for each in fields(Evidence)}
+        del columns["classes"]
         return {name: column[rows] for name, column in columns.items() if column is not None}
 
 

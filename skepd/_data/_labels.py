@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
+
+from skepd._warnings import warn
 
 # Keeps one confidently contradicted label from dominating the log loss.
 _SMALLEST_PROBA = 1e-3
@@ -29,7 +32,11 @@ def encode_labels(
             f"Input {name} contains NaN: {is_missing.sum()} labels are missing, first at position "
             f"{is_missing.argmax()}. Drop those rows, or label them."
         )
-    values = column_or_1d(values, warn=True)
+    if values.ndim == 2:
+        # scikit-learn's estimator checks look for these words.
+        message = "A column-vector y was passed when a 1d array was expected"
+        warn(f"{message}. Pass the column itself.", DataConversionWarning)
+    values = column_or_1d(values)
     if n_rows is not None:
         one_per_row(name, values, n_rows)
     if not len(values):

@@ -4,7 +4,7 @@ The features give each row a prior over its true class. Each further kind of evi
 likelihood of the same shape, (classes, rows).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -66,7 +66,9 @@ def judge_new_rows(
     n_classes = len(transition)
     prior = predicted.T + _LEAST_PRIOR / n_classes
     is_unrecognised = np.isin(np.arange(n_classes), unrecognised)
-    return judge(prior, transition + _LEAST_LIKELIHOOD / n_classes, is_unrecognised, evidence)
+    verdict = judge(prior, transition + _LEAST_LIKELIHOOD / n_classes, is_unrecognised, evidence)
+    # A handful of rows cannot give a matrix of their own.
+    return replace(verdict, transition=transition)
 
 
 def _implied(proba: np.ndarray, labels: np.ndarray, is_used: np.ndarray) -> np.ndarray:

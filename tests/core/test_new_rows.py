@@ -90,3 +90,9 @@ def test_a_class_that_nobody_recognised_stays_unjudged(blobs, is_from_first_rele
     issues = pickle.loads(pickle.dumps(model)).label_issues(CENTRES, [7, 0, 2])
     assert issues.label_quality.iloc[0] == 0.5
     assert_array_equal(issues.is_issue, [False, True, False])
+
+
+def test_a_small_batch_carries_the_fitted_matrix(blobs):
+    model = fitted(blobs)
+    attrs = model.label_issues(CENTRES[:1], ["a"]).attrs
+    assert_array_equal(attrs["noise_transition"], model.noise_transition_)

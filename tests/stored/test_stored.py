@@ -73,6 +73,14 @@ def test_a_pickle_from_before_a_parameter_gets_its_default(folder, name, paramet
         assert opened.score(TABLE, LABELS) == 1
 
 
+@needs_the_same_libraries
+def test_a_stored_model_judges_new_rows(folder):
+    epd = load(folder)["epd"]
+    wrong = np.where(LABELS[:2] == epd.classes_[0], epd.classes_[1], epd.classes_[0])
+    of_right, of_wrong = (epd.label_issues(TABLE[:2], y).label_quality for y in (LABELS[:2], wrong))
+    assert (of_wrong < of_right).all()
+
+
 def test_every_call_that_the_release_took_still_binds(folder):
     now = public_signatures()
     for name, old in json.loads((folder / "signatures.json").read_text()).items():
