@@ -50,7 +50,7 @@ PAPER = Protocol(200, 4, {"n_members": 100, "member_epochs": 4, "targets": "vote
 PAPER_SMALL_DATA = Protocol(200, 20, SMALL_DATA | {"targets": "votes"}, 10)
 
 
-def predict(method, protocol, X, y, X_test, seed):
+def predict(method, protocol, X, y, X_test, seed, memory=None):
     """Test predictions, a row for each scored epoch."""
     final = make_net(ApneaNet, max_epochs=protocol.epochs)
     if protocol.scored_epochs > 1:
@@ -60,19 +60,22 @@ def predict(method, protocol, X, y, X_test, seed):
         final.fit(X, y)
     else:
         member = make_net(ApneaNet, max_epochs=protocol.member_epochs_cap)
-        model = EPDClassifier(member, final_estimator=final, random_state=seed, **protocol.ensemble)
-        final = model.fit(X, y).estimator_
+        model = EPDClassifier(member, final_estimator=final, memory=memory, random_state=seed)
+        final = model.set_params(**protocol.ensemble).fit(X, y).estimator_
     if protocol.scored_epochs > 1:
         return np.array(final.history[-protocol.scored_epochs :, "test_predictions"])
     return final.predict(X_test)[np.newaxis]
 
 
-def score(protocol, method, X, y, splits, rate, seed):
+def score(protocol, options, method, X, y, splits, rate, seed):
     """Kappa against the experts' labels, over the test rows of all splits together."""
     given = NoiseTransition("pair", rate, random_state=seed).fit_transform(y)
     with warnings.catch_warnings(record=True, action="always") as caught:
         predictions = np.hstack(
-            [predict(method, protocol, X[fit], given[fit], X[test], seed) for fit, test in splits]
+            [
+                predict(method, protocol, X[fit], given[fit], X[test], seed, options.cache)
+                for fit, test in splits
+            ]
         )
     truth = np.concatenate([y[test] for _, test in splits])
     return {
@@ -116,13 +119,13 @@ def flipped(protocol, options, method, signal, split, rate, seed):
         splits = [train_test_split(rows, test_size=0.25, random_state=seed)]
     else:
         splits = list(GroupKFold(4).split(rows, groups=windows["subject"]))
-    return score(protocol, method, X, y, splits, rate, seed)
+    return score(protocol, options, method, X, y, splits, rate, seed)
 
 
 def one_night(protocol, options, method, signal, rate, seed):
     X, y, _ = load(options.data, "santa-fe-b", signal)
     splits = list(StratifiedKFold(4, shuffle=True, random_state=seed).split(X, y))
-    return score(protocol, method, X, y, splits, rate, seed)
+    return score(protocol, options, method, X, y, splits, rate, seed)
 
 
 def mixed(protocol, options, method, signal, share, seed):
@@ -130,13 +133,15 @@ def mixed(protocol, options, method, signal, share, seed):
     X_slp, y_slp, _ = load(options.data, "slpdb", signal.replace("Resp N", "Resp (nasal)"))
     train, test = draw_minutes(windows, signal, share, 0.75, seed)
     splits = [(np.r_[train, len(y) + np.arange(len(y_slp))], test)]
-    return score(protocol, method, np.vstack([X, X_slp]), np.r_[y, y_slp], splits, 0.0, seed)
+    return score(
+        protocol, options, method, np.vstack([X, X_slp]), np.r_[y, y_slp], splits, 0.0, seed
+    )
 
 
 def small_data(protocol, options, method, signal, rate, seed):
     X, y, windows = load(options.data, "apnea-ecg", signal)
     splits = [draw_minutes(windows, signal, 0.05, 0.95, seed)]
-    return score(protocol, method, X, y, splits, rate, seed)
+    return score(protocol, options, method, X, y, splits, rate, seed)
 
 
 def experiments(paper):
@@ -191,6 +196,7 @@ def main(arguments=None):
     parser = option_parser(__doc__)
     parser.add_argument("--experiments", nargs="+", choices=list(experiments(paper=False)))
     parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
+    parser.add_argument("--cache", help="a folder for the members' predictions")
     options = parser.parse_args(arguments)
     for name, (measure, settings) in experiments(options.paper).items():
         if options.experiments and name not in options.experiments:

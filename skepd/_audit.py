@@ -1,7 +1,7 @@
 """The audit: its stages in order, and the two functions that run them without a final model."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,16 @@ from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
 from skepd._data._checks import check_evidence, check_order, check_training_set
+from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._probabilities import check_probabilities
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
 from skepd._ensemble._workers import Workers
 from skepd._inference._caveats import warn_of_caveats
-from skepd._inference._noise_model import fit_noise_model
+from skepd._inference._noise_model import NoiseModel, fit_noise_model
 from skepd._inference._verdict import Verdict
-from skepd._learners import Learner, make_learner
+from skepd._learners import Learner, make_learner, without_balancing
 from skepd._settings import Settings, check_cache, check_length_applies, check_settings
 
 
@@ -31,6 +32,7 @@ class Job:
     data: TrainingSet
     index: pd.Index | None
     learner: Learner
+    has_final_members: bool  # whether they are the final model's estimator, unchanged
     memory: Any
     plan_seed: int
     final_seed: int
@@ -42,12 +44,19 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
     data = check_training_set(X, y, params, **columns)
     index = check_order(len(data), X=X, y=y, **columns)
     check_enough_groups(data.groups, settings.eval_fraction)
-    learner = make_learner(settings._base(), settings.epoch_param, settings.engine)
+    base = settings._base()
+    learner = make_learner(base, settings.epoch_param, settings.engine)
     check_length_applies(settings.member_epochs, learner)
     learner.check(data)
+    # The paper's rules keep the paper's members.
+    if settings.targets == "auto":
+        learner = make_learner(without_balancing(base), settings.epoch_param, settings.engine)
+        if data.groups is None:
+            data = replace(data, groups=groups_of_copies(data))
     memory = check_cache(settings.memory, settings.random_state)
-    plan_seed, final_seed = check_random_state(settings.random_state).randint(2**31 - 1, size=2)
-    return Job(settings, data, index, learner, memory, int(plan_seed), int(final_seed))
+    seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
+    has_final_members = settings.final_estimator is None and learner.estimator is base
+    return Job(settings, data, index, learner, has_final_members, memory, *seeds)
 
 
 def evaluate(job: Job, progress: tqdm) -> Evaluation:
@@ -64,11 +73,12 @@ def evaluate(job: Job, progress: tqdm) -> Evaluation:
     ).evaluate(job.settings.member_epochs, job.learner.full_length)
 
 
-def infer(held_out_proba: np.ndarray, evidence: Evidence) -> Verdict:
+def infer(held_out_proba: np.ndarray, evidence: Evidence) -> tuple[NoiseModel, Verdict]:
     """The third stage, which needs arrays only."""
-    verdict = fit_noise_model(held_out_proba, evidence).apply(held_out_proba, evidence)
-    warn_of_caveats(held_out_proba, verdict, evidence)
-    return verdict
+    model = fit_noise_model(held_out_proba, evidence)
+    verdict = model.apply(held_out_proba, evidence)
+    warn_of_caveats(model, verdict, evidence)
+    return model, verdict
 
 
 def progress_bar(n_fits: int, verbose: int) -> tqdm:
@@ -112,7 +122,8 @@ def audit_labels(
         A row per row of X, in order, with the index of X (or else of y). The columns are
         ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the given
         label is right) and ``is_issue`` (another label is more probable). ``issues.attrs`` holds
-        ``noise_rate``, ``noise_transition`` and the ``classes`` of its rows and columns.
+        ``noise_rate``, ``noise_rate_interval``, ``noise_transition`` and the ``classes`` of its
+        rows and columns.
 
     See Also
     --------
@@ -135,7 +146,8 @@ def audit_labels(
     job = prepare(settings, X, y, dict(params or {}), **columns)
     with progress_bar(settings.n_members, settings.verbose) as progress:
         evaluation = evaluate(job, progress)
-    return infer(evaluation.mean_proba, job.data).table(job.data, job.index)
+    _, verdict = infer(evaluation.mean_proba, job.data)
+    return verdict.table(job.data, job.index)
 
 
 def audit_proba(
@@ -162,7 +174,7 @@ def audit_proba(
     sample_weight : array-like of shape (n_samples,), default=None
         Rows of weight zero are judged, but have no say in the noise estimate.
     groups, trusted : array-like of shape (n_samples,), default=None
-        As in ``EPDClassifier.fit``. Groups matter only to the test against chance.
+        As in ``EPDClassifier.fit``. Groups widen the interval and the test against chance.
 
     Returns
     -------
@@ -190,7 +202,8 @@ def audit_proba(
     columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
     evidence = check_evidence(labels, classes, **columns)
     index = check_order(len(evidence), y=y, proba=proba, **columns)
-    return infer(values, evidence).table(evidence, index)
+    _, verdict = infer(values, evidence)
+    return verdict.table(evidence, index)
 
 
 def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:

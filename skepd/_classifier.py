@@ -21,8 +21,9 @@ from skepd._data._rows import as_indexable, has_columns
 from skepd._inference._verdict import judge_new_rows
 from skepd._learners import Learner, make_learner
 from skepd._settings import Settings
+from skepd._training._auto import AutoFit
 from skepd._training._final import fit_final
-from skepd._training._targets import final_targets
+from skepd._training._targets import paper_targets
 from skepd._warnings import warn
 from skepd.exceptions import LeakageWarning
 
@@ -112,7 +113,11 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     noise_transition_ : ndarray of shape (n_classes, n_classes)
         The estimated probability that a row of true class i is given label j.
     noise_rate_ : float
-        The estimated share of wrong labels. Overlap between the classes adds to it.
+        The estimated share of wrong labels. It is low where the data cannot tell wrong labels
+        from overlap between the classes, so read it with its interval.
+    noise_rate_interval_ : (float, float)
+        A 95% interval around it. It assumes that a label's chance of being wrong depends on its
+        true class alone. People err most on hard rows, and then more may be wrong than it says.
     n_features_in_ : int
         The number of columns of X, where it has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -176,23 +181,22 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
         job = prepare(self, X, y, member_params, **columns)
         data = replace(job.data, params=final_params)
-        learner = make_learner(self._final(), None, self.engine)
+        epoch_param = self.epoch_param if self.final_estimator is None else "auto"
+        learner = make_learner(self._final(), epoch_param, self.engine)
         if self.final_estimator is not None:
             learner.check(data)
 
         with progress_bar(self.n_members + 1, self.verbose) as progress:
             evaluation = evaluate(job, progress)
-            verdict = infer(evaluation.mean_proba, data)
+            noise_model, verdict = infer(evaluation.mean_proba, data)
             progress.set_description(f"members ({evaluation.engine} engine), final fit")
-            targets, weights = final_targets(
-                self.targets,
-                evaluation.vote_shares,
-                verdict.proba,
-                data,
-                self.thresholds,
-                learner.takes_soft_targets,
-            )
-            final = fit_final(learner, data, targets, weights, job.final_seed)
+            if self.targets == "auto":
+                fit = AutoFit(learner, data, evaluation.mean_proba, noise_model, job.final_seed)
+                final = fit.run(evaluation.epochs, job.has_final_members)
+            else:
+                shares = evaluation.vote_shares
+                targets = paper_targets(self.targets, shares, data.labels, self.thresholds)
+                final = fit_final(learner, data, *targets, job.final_seed)
             progress.update()
 
         self._remember_columns(data.X, final.estimator)
@@ -207,8 +211,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         self.label_proba_ = verdict.proba
         self.noise_transition_ = verdict.transition
         self.noise_rate_ = verdict.noise_rate
-        self.targets_ = targets
-        self.sample_weight_ = weights
+        self.noise_rate_interval_ = verdict.interval
+        self.targets_ = final.targets
+        self.sample_weight_ = final.weights
         self._final_columns = final.columns
         self._given_labels = data.labels
         self._suggested_labels = verdict.suggested
@@ -271,6 +276,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             self._label_quality,
             index_from(self._index_levels),
             self.noise_rate_,
+            getattr(self, "noise_rate_interval_", None),  # 0.1.0 stored none
             self.noise_transition_,
         )
 

@@ -32,6 +32,9 @@ class Evidence:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, **self._columns_at(rows))
 
+    def without_features(self) -> "Evidence":
+        return Evidence(**{each.name: getattr(self, each.name) for each in fields(Evidence)})
+
     def _columns_at(self, rows: np.ndarray) -> dict[str, Any]:
         columns = {each.name: getattr(self, each.name) for each in fields(Evidence)}
         del columns["classes"]

@@ -13,6 +13,7 @@ def issue_table(
     quality: np.ndarray,
     index: pd.Index | None,
     noise_rate: float,
+    interval: tuple[float, float] | None,
     noise_transition: np.ndarray,
 ) -> pd.DataFrame:
     columns = {
@@ -27,4 +28,6 @@ def issue_table(
         "noise_rate": noise_rate,
         "noise_transition": SharedTuple(map(tuple, noise_transition.tolist())),
     }
+    if interval is not None:
+        table.attrs["noise_rate_interval"] = interval
     return table

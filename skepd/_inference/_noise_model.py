@@ -1,170 +1,167 @@
-"""The noise matrix, and the probability of each row's true class.
+"""The simplest noise that the held-out predictions call for: none, one rate, or one per class."""
 
-Members learn to predict the given labels, so their mean probabilities are q = p T, where p is the
-probability of the true class and T the noise matrix. T and p are estimated in turns, and Bayes'
-rule then adds the given label as evidence. Arrays here are (classes, rows), because NumPy reduces
-over a short first axis much faster than over a short last one.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
 
 from skepd._data._evidence import Evidence
-from skepd._inference._trusted import counts_before_review
+from skepd._inference._calibration import calibrate, calibrated
+from skepd._inference._chance import is_at_chance
+from skepd._inference._noise import Noise
+from skepd._inference._ranking import Ranking, rank_rows
+from skepd._inference._rate import RateEstimate
+from skepd._inference._transition import error_pattern, transition_matrix
 from skepd._inference._verdict import Verdict, judge, label_likelihood
 
-_ROUNDS = 3
-_UNMIXING_STEPS = 10
-# Unmixing costs the square of the classes that it considers, so it takes each row's likeliest.
-_UNMIXED_CLASSES = 12
-# Rows per class beyond this add nothing to the estimate of T.
+_ROUNDS = 2
+# Rows per class beyond this add nothing to the estimates.
 _ROWS_PER_CLASS = 20_000
-# Gaussian penalties, in nats, which keep the calibration sane on few rows.
-_TEMPERATURE_PENALTY = 0.1
-_BIAS_PENALTY = 2.0
-# The largest log inverse temperature, which keeps the softmax from overflowing.
-_SHARPEST = 7.0
+# With fewer rows, in all or per class, members are much weaker than a model of all the rows.
+_LEAST_ROWS, _LEAST_ROWS_PER_CLASS = 400, 30
+# Members are overconfident if they expect less than this share of the disagreement that they meet.
+_OVERCONFIDENT = 0.8
+# Classes stand apart if the features leave less doubt than this about a row's class.
+_APART = 0.05
+# A rate per class must find this much more noise than one rate does. Unless the classes stand
+# apart, it must also predict better, by this many nats a row, and leave at most this doubt.
+_MORE_NOISE, _BETTER, _MOST_DOUBT = 0.03, 0.0075, 0.14
 
 
 @dataclass(frozen=True)
 class NoiseModel:
     """What inference has learned, which can be applied to any rows."""
 
-    transition: np.ndarray  # P(given label | true class)
-    as_learned: np.ndarray  # the noise in the members' predictions: less, after a review
-    calibration: np.ndarray
+    as_given: np.ndarray  # the calibration of the members' probabilities to the given labels
+    noise: Noise
+    rate: RateEstimate
+    corrected: float  # the part of that rate which a review has already put right
+    confident_disagreement: float  # on the clearer half of the rows, from noise or overlap
     is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
+    is_at_chance: bool
+    is_overconfident: bool
+    has_few_rows: bool
 
     def apply(self, held_out_proba: np.ndarray, evidence: Evidence) -> Verdict:
-        mixed = np.ascontiguousarray(held_out_proba.T, dtype=np.float32)
-        prior = _calibrated(_unmixed_scores(mixed, self.as_learned), self.calibration)
-        shares = prior.mean(axis=1, where=evidence.is_used, dtype=float)
-        labels = evidence.labels
-        prior[labels, np.arange(len(labels))] += _rare_class_prior(shares, self.transition)[labels]
-        return judge(prior, self.transition, self.is_unrecognised, evidence)
+        prior = self.noise.prior(_log_given(_logarithms(held_out_proba), self.as_given))
+        verdict = judge(prior, self.noise.transition, self.is_unrecognised, evidence)
+        low = min(max(self.rate.low - self.corrected, 0.0), verdict.noise_rate)
+        high = max(self.rate.high - self.corrected, verdict.noise_rate)
+        return replace(verdict, interval=(low, high))
+
+    def at_rate(self, rate: float) -> Self:
+        """The same model, had this share of the labels been wrong."""
+        rates = self.noise.rates
+        scaled = rate if np.ndim(rates) == 0 else rates * rate / self.rate.median
+        return replace(self, noise=replace(self.noise, rates=scaled))
 
 
 def fit_noise_model(held_out_proba: np.ndarray, evidence: Evidence) -> NoiseModel:
     n_classes = len(evidence.classes)
-    sample = np.flatnonzero(evidence.is_used)
-    if len(sample) > _ROWS_PER_CLASS * n_classes:
-        sample = np.random.default_rng(0).choice(sample, _ROWS_PER_CLASS * n_classes, False)
-    mixed = np.ascontiguousarray(held_out_proba[sample].T, dtype=np.float32)
-    labels = evidence.labels[sample]
-    counts = _first_counts(mixed, labels)
-    calibration = np.zeros(n_classes + 1)
-    for rounds_left in reversed(range(_ROUNDS)):
-        transition = _smoothed(counts)
-        scores = _unmixed_scores(mixed, transition)
-        calibration = _calibrate(scores, label_likelihood(transition, labels), calibration)
-        true_proba = _calibrated(scores, calibration)
-        if rounds_left:
-            recount = _confident_counts(true_proba, labels)
-            # A class that one round loses sight of could never come back.
-            counts = np.where(np.diag(recount)[:, None] > 0, recount, counts)
-    as_learned = transition
-    if (is_trusted := evidence.is_trusted[sample]).any():
-        transition = _smoothed(counts_before_review(true_proba, labels, is_trusted))
-        calibration = _calibrate(scores, label_likelihood(transition, labels), calibration)
-    return NoiseModel(transition, as_learned, calibration, np.diag(counts) == 0)
+    # Shuffled, or rows that tie in a ranking would stay sorted by their labels.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(evidence.is_used))
+    rows = rows[: _ROWS_PER_CLASS * n_classes]
+    sample = evidence.without_features().take(rows)
+    at_chance = is_at_chance(held_out_proba[rows], sample)
+    is_overconfident = _is_overconfident(held_out_proba[rows], sample.labels)
+    has_few_rows = len(rows) < max(_LEAST_ROWS, _LEAST_ROWS_PER_CLASS * n_classes)
+
+    log_given = _logarithms(held_out_proba[rows])
+    as_given = calibrate(log_given, label_likelihood(np.eye(n_classes), sample.labels))
+    log_given = _log_given(log_given, as_given)
+    noise, ranking, is_recognised = _rank_by_true_class(log_given, sample)
+    counts = ranking.confident_counts()
+    disagreement = float(1 - np.trace(counts) / counts.sum())
+
+    rate, class_rates = ranking.one_rate(is_overconfident), ranking.mean_of_class_rates()
+    class_rates_find_more = class_rates.low > rate.median + _MORE_NOISE
+    # The upper end allows for a rate per class, even where the data do not call for one.
+    rate = replace(rate, high=max(rate.high, class_rates.high))
+    if at_chance:
+        rate = RateEstimate(0.0, 0.0, 0.0, 0.0, 1 - 1 / n_classes)
+    elif _stand_apart(noise):
+        # No overlap is left to explain the disagreement.
+        whole = min(disagreement, rate.high)
+        rate = replace(rate, cautious=whole, median=whole, bold=whole)
+    elif has_few_rows:
+        rate = replace(rate, cautious=rate.low)
+    noise = replace(noise, pattern=error_pattern(counts), rates=rate.median)
+    # Wrong labels are learned along with the rest, so members that did not expect them are weak.
+    if not at_chance and not is_overconfident and class_rates_find_more:
+        by_class = _as_if_all_noise(log_given, ranking, by_class=True)
+        by_class = _as_if_all_noise(log_given, rank_rows(by_class.prior(), sample), by_class=True)
+        if _is_called_for(by_class, noise, ranking):
+            noise, rate = by_class, class_rates
+    return NoiseModel(
+        as_given,
+        noise,
+        rate,
+        float(ranking.corrected.mean()),
+        disagreement,
+        ~is_recognised,
+        at_chance,
+        is_overconfident,
+        has_few_rows,
+    )
 
 
-def _first_counts(mixed: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Timid members may never predict a class that they rank well; calibration brings it out."""
-    counts = _confident_counts(mixed, labels)
-    if np.diag(counts).all():
-        return counts
-    scores = np.log(mixed + np.float32(0.01 / len(mixed)))
-    as_given = label_likelihood(np.eye(len(mixed)), labels)
-    calibration = _calibrate(scores, as_given, np.zeros(len(mixed) + 1))
-    return _confident_counts(_calibrated(scores, calibration), labels)
+def _rank_by_true_class(
+    log_given: np.ndarray, sample: Evidence
+) -> tuple[Noise, Ranking, np.ndarray]:
+    """Estimate the noise and the ranking in turns. Also say which classes any turn recognised.
 
-
-def _confident_counts(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The labels given to the more confident half of each predicted class.
-
-    Fitting T by likelihood instead cannot tell noise from uncertainty, and may find no noise.
+    Under pair noise, a row's two likeliest labels are both signs of one true class.
     """
-    n_classes = len(proba)
-    predicted, confidence = proba.argmax(axis=0), proba.max(axis=0)
-    counts = np.zeros((n_classes, n_classes))
-    ends = np.cumsum(np.bincount(predicted, minlength=n_classes))
-    for true_class, rows in enumerate(np.split(np.argsort(predicted, kind="stable"), ends[:-1])):
-        if len(rows):
-            confident = rows[confidence[rows] >= np.median(confidence[rows])]
-            counts[true_class] += np.bincount(labels[confident], minlength=n_classes)
-    return counts
+    ranking = rank_rows(np.exp(log_given), sample)
+    is_recognised = np.diag(ranking.confident_counts()) > 0
+    for _ in range(_ROUNDS):
+        noise = _as_if_all_noise(log_given, ranking, by_class=False)
+        ranking = rank_rows(noise.prior(), sample)
+        is_recognised |= np.diag(ranking.confident_counts()) > 0
+    return noise, ranking, is_recognised
 
 
-def _smoothed(counts: np.ndarray) -> np.ndarray:
-    """Rows that sum to 1, with pseudo-counts: one correct row, and half a row spread over all."""
-    counts = counts + np.eye(len(counts)) + 0.5 / len(counts)
-    return counts / counts.sum(axis=1, keepdims=True)
+def _as_if_all_noise(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> Noise:
+    """The noise, if all the disagreement on the clearer half of each class came from it."""
+    counts, labels = ranking.confident_counts(), ranking.evidence.labels
+    rates = 1 - np.trace(counts) / counts.sum()
+    if by_class:
+        # Two pseudo-rows at the common rate steady a small class.
+        rates = (counts.sum(axis=1) - np.diag(counts) + 2 * rates) / (counts.sum(axis=1) + 2)
+    pattern = error_pattern(counts)
+    return Noise(log_given, labels, transition_matrix(rates, pattern), pattern, rates)
 
 
-def _unmixed_scores(mixed: np.ndarray, transition: np.ndarray) -> np.ndarray:
-    """log p, for the p >= 0 that best solves q = p T, by expectation-maximisation."""
-    n_classes, floor = len(mixed), np.float32(0.01 / len(mixed))
-    transition = transition.astype(np.float32)
-    if n_classes <= _UNMIXED_CLASSES:
-        unmixed = mixed.copy()
-        for _ in range(_UNMIXING_STEPS):
-            unmixed *= transition @ (mixed / (transition.T @ unmixed))
-        return np.log(unmixed + floor)
-    likeliest = np.argpartition(mixed, -_UNMIXED_CLASSES, axis=0)[-_UNMIXED_CLASSES:]
-    observed = np.take_along_axis(mixed, likeliest, axis=0)
-    among = transition[likeliest[:, None], likeliest[None, :]]
-    reach = among.sum(axis=1)
-    shares = observed.copy()
-    for _ in range(_UNMIXING_STEPS):
-        ratio = observed / np.einsum("in,ijn->jn", shares, among)
-        shares *= np.einsum("ijn,jn->in", among, ratio) / reach
-    unmixed = mixed.copy()
-    np.put_along_axis(unmixed, likeliest, shares, axis=0)
-    return np.log(unmixed / unmixed.sum(axis=0) + floor)
+def _stand_apart(noise: Noise) -> bool:
+    return noise.doubt < _APART
 
 
-def _rare_class_prior(shares: np.ndarray, transition: np.ndarray) -> np.ndarray:
-    """The prior that a class gets on its own rows, whatever the members say.
+def _is_called_for(by_class: Noise, one_rate: Noise, ranking: Ranking) -> bool:
+    """A class with no pure rows looks noisy, so class rates need classes that hardly overlap."""
+    predicted, agrees = ranking.predicted, ranking.predicted == ranking.evidence.labels
 
-    A rare class that overlaps a large one looks just like a little noise from the large one. The
-    sign of overlap is that the class's confident rows are less pure than those of the others.
-    """
-    purity = np.diag(transition)
-    overlap = np.maximum(shares @ purity - purity, 0)
-    return overlap * np.maximum(1 / len(shares) - shares, 0)
+    def log_likelihood(noise: Noise) -> float:
+        of_agreeing = label_likelihood(noise.transition, predicted)
+        expected = np.einsum("kn,kn->n", noise.prior(), of_agreeing)
+        return np.log(np.where(agrees, expected, 1 - expected).clip(1e-4)).mean()
 
-
-def _calibrated(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
-    """A softmax, for a log inverse temperature followed by a bias per class."""
-    logits = scores * np.float32(np.exp(min(calibration[0], _SHARPEST)))
-    logits += calibration[1:, None].astype(np.float32)
-    logits -= logits.max(axis=0)
-    # The clip keeps out denormal numbers, which are slow.
-    proba = np.exp(logits.clip(-40, None, out=logits), out=logits)
-    proba /= proba.sum(axis=0)
-    return proba
+    # Each further rate costs a nat, as in Akaike's criterion.
+    gain = log_likelihood(by_class) - log_likelihood(one_rate) - len(by_class.aims) / len(agrees)
+    return _stand_apart(by_class) or (gain > _BETTER and by_class.doubt < _MOST_DOUBT)
 
 
-def _calibrate(scores: np.ndarray, likelihood: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The calibration under which the given labels, seen through T, are likeliest."""
-    penalties = np.r_[_TEMPERATURE_PENALTY, np.full(len(scores), _BIAS_PENALTY)]
-    n_rows = scores.shape[1]
+def _is_overconfident(proba: np.ndarray, labels: np.ndarray) -> bool:
+    expected, met = 1 - proba.max(axis=1).mean(), np.mean(proba.argmax(axis=1) != labels)
+    return bool(expected < _OVERCONFIDENT * met)
 
-    def loss_and_gradient(calibration: np.ndarray) -> tuple[float, np.ndarray]:
-        proba = _calibrated(scores, calibration)
-        joint = proba * likelihood
-        evidence = joint.sum(axis=0)
-        joint /= evidence
-        proba -= joint
-        slope = np.einsum("kn,kn->n", proba, scores).sum(dtype=float)
-        slope *= np.exp(calibration[0]) if calibration[0] < _SHARPEST else 0
-        gradient = np.r_[slope, proba.sum(axis=1, dtype=float)] + 2 * penalties * calibration
-        loss = penalties @ calibration**2 - np.log(evidence).sum(dtype=float)
-        return loss / n_rows, gradient / n_rows
 
-    # Near 50% noise the slope is tiny. With bounds, so would be the first step, and the last.
-    options = {"maxiter": 40, "ftol": 1e-7, "gtol": 1e-7}
-    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
+def _logarithms(proba: np.ndarray) -> np.ndarray:
+    columns = np.array(proba.T, dtype=np.float32, order="C")
+    columns += np.float32(0.01 / len(columns))
+    return np.log(columns, out=columns)
+
+
+def _log_given(logarithms: np.ndarray, as_given: np.ndarray) -> np.ndarray:
+    proba = calibrated(logarithms, as_given)
+    proba += np.float32(1e-6)
+    return np.log(proba, out=proba)

@@ -27,10 +27,12 @@ class Verdict:
     transition: np.ndarray  # P(given label | true class), as these probabilities imply it
     noise_rate: float
     unrecognised: np.ndarray  # the classes whose labels could not be judged
+    interval: tuple[float, float] | None = None  # around the rate; new rows have none
 
     def table(self, evidence: Evidence, index: pd.Index | None) -> pd.DataFrame:
         columns = (evidence.labels, self.suggested, self.quality)
-        return issue_table(evidence.classes, *columns, index, self.noise_rate, self.transition)
+        noise = (self.noise_rate, self.interval, self.transition)
+        return issue_table(evidence.classes, *columns, index, *noise)
 
 
 def label_likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -41,8 +43,9 @@ def judge(
     prior: np.ndarray, transition: np.ndarray, is_unrecognised: np.ndarray, evidence: Evidence
 ) -> Verdict:
     labels, is_used = evidence.labels, evidence.is_used
-    joint = prior * label_likelihood(transition, labels)
-    proba = np.ascontiguousarray((joint / joint.sum(axis=0, dtype=float)).T)
+    proba = transition.T[labels]
+    proba *= prior.T
+    proba /= proba.sum(axis=1, keepdims=True)
     # Of a class that the members never recognise, they can only say that it is rare.
     is_unjudged = is_unrecognised[labels] & ~evidence.is_trusted
     stands = evidence.is_trusted | is_unjudged

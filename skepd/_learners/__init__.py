@@ -6,14 +6,23 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skepd._learners._base import Learner, Member, Observer
+from skepd._learners._balance import with_balance_off
+from skepd._learners._base import Learner, Member, Observer, TargetForm
 from skepd._learners._clones import is_from
 from skepd._learners._lightgbm import LightGBMLearner
 from skepd._learners._pipeline import PipelineLearner
 from skepd._learners._sklearn import SklearnLearner
 from skepd._learners._xgboost import XGBoostLearner
 
-__all__ = ["Learner", "Member", "Observer", "is_net", "make_learner"]
+__all__ = [
+    "Learner",
+    "Member",
+    "Observer",
+    "TargetForm",
+    "is_net",
+    "make_learner",
+    "without_balancing",
+]
 
 # A library whose estimators need more than scikit-learn's interface has a file, and an entry here.
 _LIBRARIES = (XGBoostLearner, LightGBMLearner)
@@ -39,6 +48,12 @@ def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str =
         return SkorchLearner(estimator, epoch_param, engine)
     own = (kind for kind in _LIBRARIES if is_from(estimator, kind.package))
     return next(own, SklearnLearner)(estimator, epoch_param)
+
+
+def without_balancing(estimator: Any) -> Any:
+    """The estimator without its class weights and resampling; itself, if it has none."""
+    values = {k: v for kind in (SklearnLearner, *_LIBRARIES) for k, v in kind.balance_off.items()}
+    return with_balance_off(estimator, values)
 
 
 def is_net(estimator: Any) -> bool:

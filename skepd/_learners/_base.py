@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from skepd._learners._seeding import numpy_seeded
 
 # What a fitted model's method of this name gives for the rows in question.
 Outputs = Callable[[str], np.ndarray]
+# What a final fit can take: soft targets in its loss; a weighted copy of a row for each class; one
+# weight for each row; or nothing but a choice of rows.
+TargetForm = Literal["soft", "copies", "weights", "rows"]
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,9 @@ class Learner(ABC):
                 "with weights. Leave sample_weight out, or use an estimator that takes it "
                 "(for a net: a stock cross-entropy criterion and DataLoader)."
             )
+
+    def target_form(self, n_rows: int) -> TargetForm:
+        return "soft" if self.takes_soft_targets else "rows"
 
     def prepare(self, data: TrainingSet) -> TrainingSet:
         """Do once what all members would each do, and settle the stack size."""

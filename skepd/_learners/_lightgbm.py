@@ -1,6 +1,6 @@
 """All that skepd knows about LightGBM."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from skepd._learners._base import Observer
 from skepd._learners._boosters import without_validation
@@ -19,6 +19,10 @@ _PATIENCE_ALIASES = (
 class LightGBMLearner(SklearnLearner):
     package = "lightgbm"
     unset_n_jobs = -1  # all cores, whatever the environment says
+    balance_off: ClassVar[dict[str, Any]] = {
+        "scale_pos_weight": 1,
+        **dict.fromkeys(("is_unbalance", "unbalance", "unbalanced_sets"), False),
+    }
 
     def find_schedule(self) -> tuple[str | None, Schedule]:
         params = self.estimator.get_params()

@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import encode_as
 from skepd._data._rows import as_indexable, count_rows
-from skepd._learners._base import Learner, Observer, Outputs, spread_columns
+from skepd._learners._base import Learner, Observer, Outputs, TargetForm, spread_columns
 from skepd._learners._clones import seeded_clone
 from skepd._learners._schedules import held_out_scores
 from skepd._learners._sklearn import ENGINE
@@ -45,6 +45,9 @@ class PipelineLearner(Learner):
         super().check(data)
         names = self._last_param_names(data.params)
         self.last.check(replace(data, params={own: data.params[key] for own, key in names.items()}))
+
+    def target_form(self, n_rows: int) -> TargetForm:
+        return "rows" if self.resamples else self.last.target_form(n_rows)
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
         if _has_methods_of_its_own(self.estimator):

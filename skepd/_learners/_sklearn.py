@@ -1,7 +1,7 @@
 """Members and final fits for estimators with scikit-learn's interface."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import config_context
@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 from skepd._data._evidence import TrainingSet
 from skepd._data._parameters import is_count
 from skepd._data._rows import count_rows
-from skepd._learners._base import Learner, Observer, Outputs, spread_columns
+from skepd._learners._base import Learner, Observer, Outputs, TargetForm, spread_columns
 from skepd._learners._boosters import last_sound_round, without_validation
 from skepd._learners._clones import (
     is_from,
@@ -36,12 +36,18 @@ _AUTO_STOPPING_ROWS = 10_000
 
 
 class SklearnLearner(Learner):
-    """A subclass for another library overrides these three values and the four methods below."""
+    """A subclass for another library overrides these values and the four methods below."""
 
     package = "sklearn"
     # What None stands for, as the training length and as n_jobs.
     unset_length: int | None = None
     unset_n_jobs = 1
+    # Each parameter that shifts the balance of the classes, with the value that turns it off.
+    balance_off: ClassVar[dict[str, Any]] = {
+        "class_weight": None,
+        "priors": None,
+        "class_prior": None,
+    }
 
     def find_schedule(self) -> tuple[str | None, Schedule]:
         """The parameter that counts the estimator's epochs, if any, and how to follow them."""
@@ -68,6 +74,11 @@ class SklearnLearner(Learner):
         self.schedule = schedule if self.epoch_param == known_param else refit
         self.full_length = self._own_length(self.epoch_param) if self.epoch_param else None
         self.takes_weights = has_fit_parameter(estimator, "sample_weight")
+
+    def target_form(self, n_rows: int) -> TargetForm:
+        if not self.takes_weights:
+            return "rows"
+        return "weights" if _splits_rows(self.estimator, n_rows) else "copies"
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
         n_classes = len(train.classes)

@@ -1,6 +1,6 @@
 """All that skepd knows about XGBoost."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from skepd._learners._sklearn import SklearnLearner
 class XGBoostLearner(SklearnLearner):
     package = "xgboost"
     unset_length = 100
+    balance_off: ClassVar[dict[str, Any]] = {"scale_pos_weight": 1}
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)

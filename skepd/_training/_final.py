@@ -11,21 +11,28 @@ from skepd._data._labels import top_class
 from skepd._data._rows import take_rows
 from skepd._learners import Learner, make_learner
 from skepd._learners._seeding import numpy_seeded
+from skepd._training._targets import keep_given, rescue_classes
 
 
 @dataclass(frozen=True)
 class FinalModel:
     estimator: Any
     columns: np.ndarray  # the class of each of its outputs
+    targets: np.ndarray
+    weights: np.ndarray
 
 
 def fit_final(
     learner: Learner, data: TrainingSet, targets: np.ndarray, weights: np.ndarray, seed: int
 ) -> FinalModel:
+    """``weights`` are a rule's own, which the user's then multiply. Both arrays are changed."""
+    keep_given(data.is_trusted, data.labels, targets, weights)
+    rescue_classes(data.labels, data.classes, targets, weights, data.is_used)
+    weights = weights if data.weights is None else weights * data.weights
     labels = top_class(targets, data.labels)
     data = replace(data.for_learners(), labels=labels, targets=targets, weights=weights)
     with interruptible(), numpy_seeded(seed):
         model, columns = learner.fit(data, seed)
     first_rows = take_rows(data.X, np.arange(min(len(data), 8)))
     make_learner(model, None).check_fitted(first_rows, columns, len(data.classes))
-    return FinalModel(model, columns)
+    return FinalModel(model, columns, targets, weights)

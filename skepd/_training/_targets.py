@@ -4,37 +4,43 @@ import numpy as np
 
 from skepd._data._evidence import Evidence
 from skepd._data._labels import one_hot, top_class
+from skepd._inference._verdict import Verdict
+from skepd._learners import TargetForm
 from skepd._warnings import warn
 from skepd.exceptions import RareClassWarning
 
 RULES = ("auto", "votes", "blend", "threshold", "filter")
+# Each share of a target may cost a copy of its row.
+_MOST_COPIES = 3
+_LEAST_SHARE = 0.02
 
 
-def final_targets(
-    rule: str,
-    shares: np.ndarray,
-    posterior: np.ndarray,
-    data: Evidence,
-    thresholds: tuple[float, float],
-    is_soft: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    if rule == "auto":
-        targets, weights = auto_targets(posterior, data.labels, is_soft)
-    else:
-        targets, weights = paper_targets(rule, shares, data.labels, thresholds)
-    keep_given(data.is_trusted, data.labels, targets, weights)
-    rescue_classes(data.labels, data.classes, targets, weights, data.is_used)
-    return targets, weights if data.weights is None else weights * data.weights
+def given_targets(data: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    return one_hot(data.labels, len(data.classes)), np.ones(len(data))
 
 
 def auto_targets(
-    posterior: np.ndarray, labels: np.ndarray, is_soft: bool
+    verdict: Verdict, data: Evidence, form: TargetForm
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior, for a loss that takes it; else the rows whose label is the likeliest one."""
-    if is_soft:
-        return posterior.copy(), posterior.max(axis=1)
-    is_kept = top_class(posterior, labels) == labels
-    return one_hot(labels, posterior.shape[1]), is_kept.astype(float)
+    """The probabilities of the true class, as nearly as the estimator can take them."""
+    if form == "soft":
+        return verdict.proba, np.ones(len(data))
+    if form == "copies":
+        return _largest_shares(verdict.proba), np.ones(len(data))
+    targets, _ = given_targets(data)
+    if form == "weights":
+        return targets, verdict.proba[np.arange(len(data)), data.labels]
+    return targets, (verdict.suggested == data.labels).astype(float)
+
+
+def _largest_shares(proba: np.ndarray) -> np.ndarray:
+    rows = np.arange(len(proba))[:, None]
+    kept = np.argpartition(proba, -min(_MOST_COPIES, proba.shape[1]), axis=1)[:, -_MOST_COPIES:]
+    shares = proba[rows, kept]
+    shares[shares < np.minimum(_LEAST_SHARE, shares.max(axis=1, keepdims=True))] = 0
+    targets = np.zeros_like(proba)
+    targets[rows, kept] = shares / shares.sum(axis=1, keepdims=True)
+    return targets
 
 
 def paper_targets(

@@ -83,7 +83,7 @@ def test_random_labels_leak_only_through_ungrouped_copies(copies, grouped):
     rng = np.random.default_rng(0)
     rows = np.repeat(np.arange(600), copies)
     X, y = rng.normal(size=(600, 5))[rows], rng.integers(2, size=600)[rows]
-    model = EPDClassifier(KNeighborsClassifier(1), random_state=0)
+    model = EPDClassifier(KNeighborsClassifier(1), targets="votes", random_state=0)
     if copies > 1 and not grouped:
         assert model.fit(X, y).evaluation_proba_[np.arange(len(y)), y].mean() > 0.9
         return

@@ -1,0 +1,151 @@
+"""Is wrapping ever a mistake? The default against plain training, on cases that invite harm."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics import balanced_accuracy_score, f1_score
+
+from benchmarks.harm_problems import MODELS, NOISES, SETS, SETTLED_ON, draw_problem, make_base
+from benchmarks.harness import grid, option_parser, publish_table, run_cells
+from skepd import EPDClassifier
+
+CELL = ["data_set", "model", "noise"]
+HALVES = ["settled on", "kept apart"]
+
+
+def scores(model, problem):
+    proba = model.predict_proba(problem.X_test)
+    predicted, of_truth = model.predict(problem.X_test), proba[range(len(proba)), problem.y_test]
+    return {
+        "accuracy": np.mean(predicted == problem.y_test),
+        "balanced": balanced_accuracy_score(problem.y_test, predicted),
+        # The floor keeps a ratio of two perfect scores from being a ratio of rounding errors.
+        "loss": max(-np.log(of_truth.clip(1e-15)).mean(), 0.001),
+    }
+
+
+def audit(estimator, problem, seed, cache):
+    epd = EPDClassifier(estimator, memory=cache, random_state=seed)
+    epd.fit(problem.X_train, problem.y_given)
+    is_wrong, flags = problem.y_given != problem.y_true, epd.label_issues().is_issue
+    low, high = epd.noise_rate_interval_
+    return scores(epd, problem) | {
+        "wrong": is_wrong.mean(),
+        "rate": epd.noise_rate_,
+        "low": low,
+        "high": high,
+        "flagged": flags.mean(),
+        "f1": f1_score(is_wrong, flags, zero_division=0),
+    }
+
+
+def measure(options, data_set, model, noise, seed):
+    warnings.simplefilter("ignore")
+    problem, estimator = draw_problem(options.data, data_set, noise, seed), make_base(model, seed)
+    plain = scores(clone(estimator).fit(problem.X_train, problem.y_given), problem)
+    found = audit(estimator, problem, seed, options.cache)
+    found |= {f"plain_{name}": value for name, value in plain.items()}
+    return {name: round(float(value), 5) for name, value in found.items()}
+
+
+def with_comparisons(runs):
+    return runs.assign(
+        half=np.where(runs.data_set.isin(list(SETTLED_ON)), *HALVES),
+        rows=runs.data_set.map(lambda name: SETS[name][1]),
+        is_pure=runs.data_set.map(lambda name: SETS[name][2]),
+        gain=100 * (runs.accuracy - runs.plain_accuracy),
+        balanced_gain=100 * (runs.balanced - runs.plain_balanced),
+        holds=(runs.low <= runs.wrong) & (runs.wrong <= runs.high),
+        error=(runs.rate - runs.wrong).abs(),
+        width=runs.high - runs.low,
+    )
+
+
+def by_cell(runs):
+    cells = runs.groupby([*CELL, "half"], sort=False).mean(numeric_only=True).reset_index()
+    most_flags = np.where(cells.data_set.str.contains("grades"), 0.05, 0.03)
+    is_large = cells.rows >= 2000
+    return cells.assign(
+        ratio=cells.loss / cells.plain_loss,
+        is_behind=cells.gain < np.where(cells.rows < 200, -1, -0.5),
+        is_clean=is_large & (cells.noise == "clean"),
+        is_noisy=is_large & (cells.noise != "clean"),
+        cries_wolf=(cells.flagged > most_flags) | (cells.rate >= 0.06),
+    )
+
+
+def targets_met(runs):
+    cells = by_cell(runs)
+    clean, noisy = cells[cells.is_clean], cells[cells.is_noisy]
+    pure = noisy[noisy.is_pure > 0]
+
+    def count(passes, worst):
+        return f"{passes.sum()} of {len(passes)}; worst {worst}"
+
+    return {
+        "Cells at most 0.5 points behind (1 under 200 rows)": count(
+            ~cells.is_behind, f"{cells.gain.min():+.1f}"
+        ),
+        "Runs at most 3 points behind": count(runs.gain >= -3, f"{runs.gain.min():+.1f}"),
+        "Cells with log loss at most 1.05 times plain": count(
+            cells.ratio <= 1.05, f"{cells.ratio.max():.2f}"
+        ),
+        "Clean cells with at most 3% flagged (grades: 5%) and a rate under 0.06": count(
+            ~clean.cries_wolf, f"{clean.flagged.max():.1%} and {clean.rate.max():.2f}"
+        ),
+        "Noisy runs whose interval holds the truth": (
+            f"{noisy.holds.mean():.0%}; worst cell {noisy.holds.min():.0%}"
+        ),
+        "Noisy cells with a pure core: rate within 0.06": count(
+            pure.error <= 0.06, f"{pure.error.max():.2f}"
+        ),
+        "The same: interval under 0.15 wide": count(pure.width < 0.15, f"{pure.width.max():.2f}"),
+    }
+
+
+def worst_cells(cells):
+    picks = [cells.nsmallest(5, "gain"), cells.nlargest(3, "ratio")]
+    picks += [cells[cells.is_clean].nlargest(2, "flagged"), cells.nsmallest(1, "balanced_gain")]
+    worst = pd.concat(picks).drop_duplicates(CELL)
+    columns = {
+        "Data": worst.data_set + np.where(worst.half == "kept apart", " (kept apart)", ""),
+        "Model": worst.model,
+        "Noise": worst.noise,
+        "Accuracy": worst.gain.map("{:+.1f}".format),
+        "Balanced accuracy": worst.balanced_gain.map("{:+.1f}".format),
+        "Log loss": worst.ratio.map("{:.2f}".format),
+        "`noise_rate_`": worst.rate.map("{:.2f}".format),
+        "Flagged": worst.flagged.map("{:.1%}".format),
+    }
+    return pd.DataFrame(columns)
+
+
+def means(cells):
+    rows = []
+    for model, own in cells.groupby("model", sort=False):
+        row = {"Model": model}
+        for noise, part in own.groupby("noise", sort=False):
+            row[f"Accuracy, {noise}"] = f"{part.gain.mean():+.1f} ({part.gain.min():+.1f})"
+        row["Balanced accuracy"] = (
+            f"{own.balanced_gain.mean():+.1f} ({own.balanced_gain.min():+.1f})"
+        )
+        rows.append(row | {"Log loss": f"{own.ratio.mean():.2f} ({own.ratio.max():.2f})"})
+    return pd.DataFrame(rows)
+
+
+def main():
+    parser = option_parser(__doc__, seeds=5)
+    parser.add_argument("--cache", help="a folder; the ablations then share these members")
+    options = parser.parse_args()
+    cells = grid(seed=range(options.seeds), data_set=SETS, model=MODELS, noise=NOISES)
+    runs = with_comparisons(run_cells("harm", measure, cells, options))
+    met = {half.capitalize(): targets_met(own) for half, own in runs.groupby("half", sort=False)}
+    publish_table("harm-worst", worst_cells(by_cell(runs)), options)
+    publish_table("harm-targets", pd.DataFrame(met).reset_index(names="Target"), options)
+    publish_table("harm-means", means(by_cell(runs)), options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Noise matrices, as a rate for each class and a pattern of where its wrong labels go."""
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+# A class keeps its own label more often than it gets any other, by at least this margin.
+_DOMINANCE = 0.98
+
+
+def error_pattern(counts: np.ndarray) -> np.ndarray:
+    """P(given j | true i, and the label is wrong), from counts of true by given class.
+
+    Pseudo-counts of many sizes are averaged by how well each explains the counts, so scattered
+    errors give an even pattern, and errors that agree give a sharp one.
+    """
+    is_other = ~np.eye(len(counts), dtype=bool)
+    errors = counts * is_other
+    pseudo = np.geomspace(0.5 / (len(counts) - 1), 300, 20)[:, None]
+    per_class = pseudo * (len(counts) - 1)
+    totals = per_class + errors.sum(axis=1)
+    evidence = np.sum(gammaln(per_class) - gammaln(totals), axis=1)
+    evidence += np.sum(gammaln(pseudo + errors[errors > 0]) - gammaln(pseudo), axis=1)
+    shares = softmax(evidence)[:, None] / totals
+    return (errors * shares.sum(axis=0)[:, None] + shares.T @ pseudo) * is_other
+
+
+def transition_matrix(rates: np.ndarray | float, pattern: np.ndarray) -> np.ndarray:
+    capped = np.minimum(rates, _DOMINANCE / (1 + pattern.max(axis=1)))
+    return np.diag(1 - capped) + capped[:, None] * pattern
