@@ -28,7 +28,7 @@ def confident_half(ranking, _):
     return RateEstimate(*[1 - np.trace(counts) / counts.sum()] * 5)
 
 
-def even_pattern(counts):
+def even_pattern(counts, _):
     return (1 - np.eye(len(counts))) / (len(counts) - 1)
 
 

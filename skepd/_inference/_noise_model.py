@@ -80,12 +80,10 @@ def fit_noise_model(held_out_proba: np.ndarray, evidence: Evidence) -> NoiseMode
     if at_chance:
         rate = RateEstimate(0.0, 0.0, 0.0, 0.0, 1 - 1 / n_classes)
     elif _stand_apart(noise):
-        # No overlap is left to explain the disagreement.
-        whole = min(disagreement, rate.high)
-        rate = replace(rate, cautious=whole, median=whole, bold=whole)
+        rate = _without_overlap(rate, disagreement, counts.sum(), has_few_rows)
     elif has_few_rows:
         rate = replace(rate, cautious=rate.low)
-    noise = replace(noise, pattern=error_pattern(counts), rates=rate.median)
+    noise = replace(noise, pattern=error_pattern(counts, sample.labels), rates=rate.median)
     # Wrong labels are learned along with the rest, so members that did not expect them are weak.
     if not at_chance and not is_overconfident and class_rates_find_more:
         by_class = _as_if_all_noise(log_given, ranking, by_class=True)
@@ -128,12 +126,22 @@ def _as_if_all_noise(log_given: np.ndarray, ranking: Ranking, by_class: bool) ->
     if by_class:
         # Two pseudo-rows at the common rate steady a small class.
         rates = (counts.sum(axis=1) - np.diag(counts) + 2 * rates) / (counts.sum(axis=1) + 2)
-    pattern = error_pattern(counts)
+    pattern = error_pattern(counts, labels)
     return Noise(log_given, labels, transition_matrix(rates, pattern), pattern, rates)
 
 
 def _stand_apart(noise: Noise) -> bool:
     return noise.doubt < _APART
+
+
+def _without_overlap(
+    rate: RateEstimate, disagreement: float, n_rows: float, has_few_rows: bool
+) -> RateEstimate:
+    """Where the classes stand apart, only noise is left to explain the disagreement."""
+    whole = min(disagreement, rate.high)
+    low = min(max(rate.low, whole - _APART - 2 * np.sqrt(whole / n_rows)), whole)
+    cautious = 0.0 if has_few_rows and rate.median == 0 else whole
+    return RateEstimate(float(low), cautious, whole, whole, rate.high)
 
 
 def _is_called_for(by_class: Noise, one_rate: Noise, ranking: Ranking) -> bool:

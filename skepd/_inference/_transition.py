@@ -7,16 +7,17 @@ from scipy.special import gammaln, softmax
 _DOMINANCE = 0.98
 
 
-def error_pattern(counts: np.ndarray) -> np.ndarray:
+def error_pattern(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """P(given j | true i, and the label is wrong), from counts of true by given class.
 
     Pseudo-counts of many sizes are averaged by how well each explains the counts, so scattered
     errors give an even pattern, and errors that agree give a sharp one.
     """
-    is_other = ~np.eye(len(counts), dtype=bool)
+    is_other = ~np.eye(len(counts), dtype=bool) & (np.bincount(labels, minlength=len(counts)) > 0)
+    n_others = np.maximum(is_other.sum(axis=1), 1)
     errors = counts * is_other
-    pseudo = np.geomspace(0.5 / (len(counts) - 1), 300, 20)[:, None]
-    per_class = pseudo * (len(counts) - 1)
+    pseudo = np.geomspace(0.5 / n_others.min(), 300, 20)[:, None]
+    per_class = pseudo * n_others
     totals = per_class + errors.sum(axis=1)
     evidence = np.sum(gammaln(per_class) - gammaln(totals), axis=1)
     evidence += np.sum(gammaln(pseudo + errors[errors > 0]) - gammaln(pseudo), axis=1)

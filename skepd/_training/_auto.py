@@ -24,8 +24,6 @@ _BOLD_SHARE = 0.75
 _LEAST_BOLD = 0.05
 # A fit has memorised if it does this much better on its own rows than the members did.
 _MEMORISED = 0.12
-# The label quality that a row needs, to be shown to a model that is fitted whole and memorises.
-_SURE = 0.7
 
 
 @dataclass
@@ -51,7 +49,7 @@ class AutoFit:
         if not is_like_the_members or not hasattr(final.estimator, "predict_proba"):
             return final
         if may_be_bold and self._has_memorised(final):
-            return self._on_sure_rows() if is_whole else self._at_rate(self._bold_rate)
+            return self._favouring_sure_rows() if is_whole else self._at_rate(self._bold_rate)
         if is_whole and model.rate.cautious > 0 and not self._follows_its_targets(final):
             return self._at_rate(0)
         return final
@@ -75,10 +73,10 @@ class AutoFit:
     def _at_rate(self, rate: float) -> FinalModel:
         return fit_final(self.learner, self.data, *self._targets(rate), self.seed)
 
-    def _on_sure_rows(self) -> FinalModel:
-        """A model that can fit every row does so whatever its weight, unless that is zero."""
+    def _favouring_sure_rows(self) -> FinalModel:
+        """A model that can fit every row would memorise a doubtful soft target too."""
         targets, weights = self._targets(self.noise_model.confident_disagreement)
-        weights *= weights * targets[np.arange(len(targets)), self.data.labels] > _SURE
+        weights *= targets[np.arange(len(targets)), self.data.labels] ** 2
         return fit_final(self.learner, self.data, targets, weights, self.seed)
 
     def _has_memorised(self, final: FinalModel) -> bool:

@@ -1,0 +1,163 @@
+"""Inputs on which cleaning is a mistake, and the default has to see that."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from lightgbm import LGBMClassifier
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import clone
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
+
+from skepd import EPDClassifier, NoiseTransition, audit_labels
+from skepd.exceptions import ChanceLevelWarning, ClassOverlapWarning
+from tests.doubles import small_net
+
+pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
+
+
+def flipped(y, rate, seed=0):
+    return NoiseTransition("symmetric", rate, random_state=seed).fit_transform(y)
+
+
+def shifted(n_rows, share, distance, seed=0):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(n_rows, 5)), (rng.random(n_rows) < share).astype(int)
+    X[:, 0] += distance * y
+    return X, y
+
+
+def table(data_home, name, n_rows):
+    X = pd.read_csv(data_home / "tabular" / f"{name}.tsv.gz", sep="\t")
+    y = X.pop("target").to_numpy()
+    return train_test_split(scale(X.to_numpy(float)), y, train_size=n_rows, random_state=0)
+
+
+def assert_is_plain(estimator, X, y):
+    model = EPDClassifier(estimator, random_state=0).fit(X, y)
+    assert_allclose(model.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X))
+    return model
+
+
+@pytest.mark.parametrize("n_rows", [3000, 30_000])
+def test_grades_are_not_errors(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 5))
+    y = pd.qcut(X[:, :3].sum(axis=1) / np.sqrt(3) + 0.7 * rng.normal(size=n_rows), 5, labels=False)
+    with pytest.warns(ClassOverlapWarning, match="from 0% to"):
+        model = assert_is_plain(LogisticRegression(), X, y)
+    assert model.label_issues().is_issue.mean() < 0.01
+    assert model.noise_rate_ < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "estimator"),
+    [
+        ("phoneme", LogisticRegression()),
+        ("spambase", GaussianNB()),
+        ("satimage", GaussianNB()),
+        ("satimage", DecisionTreeClassifier(max_depth=3, random_state=0)),
+    ],
+)
+def test_a_weak_models_mistakes_are_not_label_errors(data_home, name, estimator):
+    X, _, y, _ = table(data_home, name, 2700)
+    model = assert_is_plain(estimator, X, y)
+    assert model.label_issues().is_issue.mean() < 0.03
+    assert model.noise_rate_ < 0.06
+
+
+@pytest.mark.parametrize(
+    ("name", "estimator", "rate"),
+    [("adult", LogisticRegression(), 0.4), ("spambase", GaussianNB(), 0.2)],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_cleaning_does_not_lose_to_plain_training(data_home, name, estimator, rate, seed):
+    X, X_test, y, y_test = table(data_home, name, 4000 if name == "adult" else 2000)
+    given = flipped(y, rate, seed)
+    model = EPDClassifier(estimator, random_state=0).fit(X, given)
+    plain = clone(estimator).fit(X, given)
+    assert model.score(X_test, y_test) > plain.score(X_test, y_test) - 0.01
+    ours, theirs = (log_loss(y_test, each.predict_proba(X_test)) for each in (model, plain))
+    assert ours < 1.05 * theirs
+
+
+def test_a_few_clean_rows_for_each_class_are_left_alone():
+    X, y = load_digits(return_X_y=True)
+    assert_is_plain(LogisticRegression(), X[:50] / 16, y[:50])
+    assert_is_plain(GaussianNB(), *make_blobs(500, 10, centers=100, cluster_std=4, random_state=0))
+
+
+@pytest.mark.parametrize(
+    ("weighted", "unweighted"),
+    [
+        (LogisticRegression(class_weight="balanced"), LogisticRegression()),
+        (GaussianNB(priors=[0.5, 0.5]), GaussianNB()),
+        (XGBClassifier(n_estimators=4, scale_pos_weight=19), XGBClassifier(n_estimators=4)),
+        (
+            LGBMClassifier(n_estimators=4, is_unbalance=True, verbose=-1),
+            LGBMClassifier(n_estimators=4, verbose=-1),
+        ),
+        (
+            make_sampling_pipeline(RandomOverSampler(), GaussianNB()),
+            make_pipeline("passthrough", GaussianNB()),
+        ),
+        (small_net(criterion__weight=torch.tensor([1.0, 19])), small_net()),
+    ],
+    ids=["class_weight", "priors", "xgboost", "lightgbm", "sampler", "net"],
+)
+def test_class_weights_shape_the_final_model_and_not_the_audit(weighted, unweighted):
+    X, y = shifted(2000, 0.05, 1.5)
+    X = X[:, :2]
+    models = [EPDClassifier(each, 3, random_state=0).fit(X, y) for each in (weighted, unweighted)]
+    assert_allclose(models[0].held_out_proba_, models[1].held_out_proba_, atol=1e-5)
+    assert models[0].label_issues().is_issue.mean() < 0.03
+    assert models[0].predict_proba(X)[:, 1].mean() > models[1].predict_proba(X)[:, 1].mean() + 0.03
+
+
+@pytest.mark.parametrize("kind", [np.asarray, pd.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_a_copy_does_not_vouch_for_its_row(kind):
+    X, true = load_digits(n_class=5, return_X_y=True)
+    given, rows = flipped(true, 0.2), np.repeat(np.arange(len(X)), 2)
+    forest = RandomForestClassifier(20)
+    issues = audit_labels(forest, kind(X[rows]), given[rows], n_members=3, random_state=0)
+    assert issues.is_issue[(given != true)[rows]].mean() > 0.85
+
+
+def test_a_table_of_a_few_categories_still_learns_from_identical_rows():
+    levels = np.random.default_rng(0).integers(3, size=(900, 2))
+    true = levels.sum(axis=1) % 2
+    given = flipped(true, 0.2)
+    issues = audit_labels(DecisionTreeClassifier(), levels, given, random_state=0)
+    assert_array_equal(issues.is_issue, given != true)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rare_class_that_is_found_well_is_not_at_chance(seed):
+    X, true = shifted(5000, 0.01, 5, seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ChanceLevelWarning)
+        given = flipped(true, 0.1, seed)
+        issues = audit_labels(LogisticRegression(), X, given, n_members=3, random_state=0)
+    assert (given != true)[issues.is_issue].mean() > 0.9
+
+
+def test_members_at_chance_change_nothing():
+    X, y = shifted(300, 0.5, 0)
+    model = assert_is_plain(KNeighborsClassifier(), X, y)
+    assert not model.label_issues().is_issue.any()
+    assert model.noise_rate_interval_ == (0, 0.5)
