@@ -98,7 +98,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     n_votes_ : ndarray of shape (n_samples,)
         How many members voted on each row.
     targets_ : ndarray of shape (n_samples, n_classes)
-        The targets of the final fit. Rows sum to 1.
+        The targets of the final fit. Rows sum to 1. Under "auto" they may assume another noise
+        rate than ``label_proba_`` does.
     sample_weight_ : ndarray of shape (n_samples,)
         The weights of the final fit: the rule's own, from 0 to 1, times ``sample_weight``.
     member_epochs_ : int or None

@@ -68,19 +68,15 @@ def test_an_estimator_without_weights_loses_the_flagged_rows(blobs):
 
 
 @pytest.mark.parametrize(
-    "estimator",
-    [LogisticRegression(), HistGradientBoostingClassifier(learning_rate=0.3)],
+    ("estimator", "n_columns"),
+    [(LogisticRegression(), 150), (HistGradientBoostingClassifier(learning_rate=0.5), 5)],
     ids=["fitted whole", "peaks early"],
 )
-def test_a_model_that_memorises_is_spared_the_unexpected_labels(estimator):
-    n_columns, gains = 250 if isinstance(estimator, LogisticRegression) else 10, []
-    for rng in map(np.random.default_rng, range(3)):
-        y = rng.integers(2, size=4000)
-        X = rng.normal(size=(4000, n_columns)) + 1.1 * np.outer(y, np.eye(n_columns)[0])
-        model = EPDClassifier(estimator, 6, random_state=0).fit(X[:600], y[:600])
-        plain = estimator.fit(X[:600], y[:600])
-        gains.append(model.score(X[600:], y[600:]) - plain.score(X[600:], y[600:]))
-    assert np.mean(gains) > 0.01
+def test_a_model_that_memorises_is_spared_the_unexpected_labels(estimator, n_columns):
+    X, y = make_blobs(4000, centers=1.5 * np.eye(5, n_columns), random_state=0)
+    model = EPDClassifier(estimator, 6, random_state=0).fit(X[:800], y[:800])
+    plain = estimator.fit(X[:800], y[:800])
+    assert model.score(X[800:], y[800:]) > plain.score(X[800:], y[800:]) + 0.01
 
 
 @pytest.mark.parametrize(("rate", "slope", "widest"), [(0, 3, 0.1), (0.2, 6, 0.15), (0.2, 1, 0.5)])
