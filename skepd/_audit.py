@@ -32,7 +32,7 @@ class Job:
     data: TrainingSet
     index: pd.Index | None
     learner: Learner
-    has_final_members: bool  # whether they are the final model's estimator, unchanged
+    is_weighted: bool  # whether the base estimator has class weights, which the members lack
     memory: Any
     plan_seed: int
     final_seed: int
@@ -55,8 +55,7 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
             data = replace(data, groups=groups_of_copies(data))
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
-    has_final_members = settings.final_estimator is None and learner.estimator is base
-    return Job(settings, data, index, learner, has_final_members, memory, *seeds)
+    return Job(settings, data, index, learner, learner.estimator is not base, memory, *seeds)
 
 
 def evaluate(job: Job, progress: tqdm) -> Evaluation:

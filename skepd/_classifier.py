@@ -193,7 +193,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             progress.set_description(f"members ({evaluation.engine} engine), final fit")
             if self.targets == "auto":
                 fit = AutoFit(learner, data, evaluation.mean_proba, noise_model, job.final_seed)
-                final = fit.run(evaluation.epochs, job.has_final_members)
+                final = fit.run(evaluation.epochs, self.final_estimator is None, job.is_weighted)
             else:
                 shares = evaluation.vote_shares
                 targets = paper_targets(self.targets, shares, data.labels, self.thresholds)

@@ -46,7 +46,8 @@ class NoiseModel:
         prior = self.noise.prior(_log_given(_logarithms(held_out_proba), self.as_given))
         verdict = judge(prior, self.noise.transition, self.is_unrecognised, evidence)
         low = min(max(self.rate.low - self.corrected, 0.0), verdict.noise_rate)
-        high = max(self.rate.high - self.corrected, verdict.noise_rate)
+        untrusted = float(np.mean(~evidence.is_trusted, where=evidence.is_used))
+        high = max(min(self.rate.high - self.corrected, untrusted), verdict.noise_rate)
         return replace(verdict, interval=(low, high))
 
     def at_rate(self, rate: float) -> Self:

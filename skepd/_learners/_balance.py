@@ -1,45 +1,62 @@
 """Class weights and resampling, which say what a mistake costs and not which label is right."""
 
-from copy import deepcopy
+import inspect
 from typing import Any
 
 from sklearn.base import clone
 
 _CRITERION_WEIGHTS = ("weight", "pos_weight")
+# Other samplers, such as those that drop outliers, clean the rows and stay.
+_BALANCING_SAMPLERS = {"BaseOverSampler", "BaseUnderSampler", "SMOTEENN", "SMOTETomek"}
 
 
 def with_balance_off(estimator: Any, off_values: dict[str, Any]) -> Any:
     """``off_values`` has the value that turns each parameter off, wherever it is nested."""
+    params = estimator.get_params()
     changes: dict[str, Any] = {}
-    for key, value in estimator.get_params().items():
-        *owners, name = key.split("__")
+    criteria = []
+    for key, value in params.items():
+        path, _, name = key.rpartition("__")
+        owner = params.get(path, None if path else estimator)
         if value is None:
             continue
-        if name in off_values:
-            changes[key] = off_values[name]
-        elif hasattr(value, "fit_resample") and hasattr(value, "sampling_strategy"):
-            # A sampler that is no step of a Pipeline is part of how its owner learns.
-            owner = estimator.get_params()["__".join(owners)] if owners else estimator
-            if hasattr(owner, "steps"):
-                changes[key] = "passthrough"
-        elif name == "criterion" and any(_has(value, each) for each in _CRITERION_WEIGHTS):
-            changes[key] = _unweighted(value)
-        elif owners[-1:] == ["criterion"] and name in _CRITERION_WEIGHTS:
-            changes[key] = None
+        if name in off_values and _may_be_unset(owner, name):
+            if not isinstance(value, int | float) or value != off_values[name]:
+                changes[key] = off_values[name]
+        # A sampler that is no step of a Pipeline is part of how its owner learns.
+        elif hasattr(owner, "steps") and _balances(value):
+            changes[key] = "passthrough"
+        elif name == "criterion" and _weights_of(value):
+            criteria.append(key)
+        elif path.endswith("criterion") and name in _CRITERION_WEIGHTS and hasattr(value, "fill_"):
+            changes[key] = value.clone().fill_(1)
+    if not changes and not criteria:
+        return estimator
     # A part that is replaced takes its own parameters with it.
     replaced = tuple(f"{key}__" for key in changes)
     changes = {key: value for key, value in changes.items() if not key.startswith(replaced)}
-    return clone(estimator).set_params(**changes) if changes else estimator
+    unweighted = clone(estimator).set_params(**changes)
+    for key in criteria:
+        # skorch refuses a new criterion, but the clone's is a copy.
+        for weights in _weights_of(unweighted.get_params()[key]):
+            weights.fill_(1)
+    return unweighted
 
 
-def _has(criterion: Any, name: str) -> bool:
-    is_module = hasattr(criterion, "named_buffers") and not isinstance(criterion, type)
-    return is_module and name in dict(criterion.named_buffers())
+def _may_be_unset(owner: Any, name: str) -> bool:
+    """A user's own class may have a parameter of this name that it cannot do without."""
+    if not hasattr(owner, "get_params"):
+        return False
+    declared = inspect.signature(type(owner)).parameters.get(name)
+    return declared is None or declared.default is None or isinstance(declared.default, str)
 
 
-def _unweighted(criterion: Any) -> Any:
-    criterion = deepcopy(criterion)
-    for name in _CRITERION_WEIGHTS:
-        if _has(criterion, name):
-            setattr(criterion, name, None)
-    return criterion
+def _balances(step: Any) -> bool:
+    kinds = (kind for kind in type(step).__mro__ if kind.__module__.startswith("imblearn."))
+    return any(kind.__name__ in _BALANCING_SAMPLERS for kind in kinds)
+
+
+def _weights_of(criterion: Any) -> list[Any]:
+    if not hasattr(criterion, "named_buffers") or isinstance(criterion, type):
+        return []
+    return [values for name, values in criterion.named_buffers() if name in _CRITERION_WEIGHTS]

@@ -78,7 +78,11 @@ class SklearnLearner(Learner):
     def target_form(self, n_rows: int) -> TargetForm:
         if not self.takes_weights:
             return "rows"
-        return "weights" if _splits_rows(self.estimator, n_rows) else "copies"
+        # One that balances the classes by counting rows would count the copies.
+        counts_rows = hasattr(self.estimator, "sampling_strategy") or any(
+            getattr(self.estimator, name, None) is True for name in self.balance_off
+        )
+        return "weights" if counts_rows or _splits_rows(self.estimator, n_rows) else "copies"
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
         n_classes = len(train.classes)

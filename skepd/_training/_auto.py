@@ -34,7 +34,9 @@ class AutoFit:
     noise_model: NoiseModel
     seed: int
 
-    def run(self, member_epochs: int | None, is_like_the_members: bool) -> FinalModel:
+    def run(self, member_epochs: int | None, is_base: bool, is_weighted: bool) -> FinalModel:
+        """The members speak for the final model if it is the base estimator; and for its
+        probabilities too, unless class weights were taken out of them."""
         model = self.noise_model
         is_whole = member_epochs is None
         if member_epochs is None:
@@ -46,11 +48,12 @@ class AutoFit:
             # Most of the disagreement is noise, so a trial fit would only cost time.
             return self._at_rate(self._bold_rate)
         final = self._at_rate(model.rate.cautious)
-        if not is_like_the_members or not hasattr(final.estimator, "predict_proba"):
+        if not is_base or not hasattr(final.estimator, "predict_proba"):
             return final
         if may_be_bold and self._has_memorised(final):
             return self._favouring_sure_rows() if is_whole else self._at_rate(self._bold_rate)
-        if is_whole and model.rate.cautious > 0 and not self._follows_its_targets(final):
+        is_comparable = is_whole and not is_weighted and model.rate.cautious > 0
+        if is_comparable and not self._follows_its_targets(final):
             return self._at_rate(0)
         return final
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from imblearn import FunctionSampler
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from lightgbm import LGBMClassifier
@@ -20,13 +21,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from skepd import EPDClassifier, NoiseTransition, audit_labels
 from skepd.exceptions import ChanceLevelWarning, ClassOverlapWarning
-from tests.doubles import small_net
+from tests.doubles import Dense, small_net
 
 pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
 
@@ -117,8 +118,12 @@ def test_a_few_clean_rows_for_each_class_are_left_alone():
             make_pipeline("passthrough", GaussianNB()),
         ),
         (small_net(criterion__weight=torch.tensor([1.0, 19])), small_net()),
+        (
+            small_net(criterion=torch.nn.CrossEntropyLoss(torch.tensor([1.0, 19]))),
+            small_net(criterion=torch.nn.CrossEntropyLoss()),
+        ),
     ],
-    ids=["class_weight", "priors", "xgboost", "lightgbm", "sampler", "net"],
+    ids=["class_weight", "priors", "xgboost", "lightgbm", "sampler", "net", "criterion"],
 )
 def test_class_weights_shape_the_final_model_and_not_the_audit(weighted, unweighted):
     X, y = shifted(2000, 0.05, 1.5)
@@ -161,3 +166,47 @@ def test_members_at_chance_change_nothing():
     model = assert_is_plain(KNeighborsClassifier(), X, y)
     assert not model.label_issues().is_issue.any()
     assert model.noise_rate_interval_ == (0, 0.5)
+
+
+def test_a_row_that_recurs_often_is_a_pattern_to_learn():
+    X, y = shifted(600, 0.5, 4)
+    X[:60], y[:60] = [0, 9, 0, 0, 0], 1
+    model = EPDClassifier(RandomForestClassifier(20), 3, random_state=0).fit(X, y)
+    assert not model.label_issues().is_issue[:60].any()
+    assert model.predict(X[:1]) == 1
+
+
+@pytest.mark.parametrize("cell", [["a", "b"], np.ones(2), {"a": 1}, b"\xff", "\ud800", {1}, None])
+def test_copies_are_found_whatever_a_column_holds(cell):
+    X, true = shifted(200, 0.5, 6)
+    given, rows = flipped(true, 0.2), np.repeat(np.arange(200), 2)
+    table = pd.DataFrame({"x": X[rows, 0], "other": pd.Series([cell] * 400, dtype=object)})
+    numbers = FunctionTransformer(lambda table: table[["x"]])
+    model = EPDClassifier(make_pipeline(numbers, KNeighborsClassifier(1)), 3, random_state=0)
+    agreement = model.fit(table, given[rows]).evaluation_proba_[np.arange(400), given[rows]]
+    assert agreement.mean() < 0.75
+
+
+def test_a_sampler_that_drops_outliers_stays_in_the_members():
+    X, true = shifted(600, 0.5, 5)
+    X[:12, 0] = 1e6 * (0.5 - true[:12])
+    sampler = FunctionSampler(func=lambda X, y: (X[abs(X[:, 0]) < 99], y[abs(X[:, 0]) < 99]))
+    pipeline = make_sampling_pipeline(sampler, GaussianNB())
+    model = EPDClassifier(pipeline, 3, random_state=0).fit(X, flipped(true, 0.2))
+    assert model.noise_rate_ == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_users_own_priors_are_not_taken_for_class_priors():
+    class Module(Dense):
+        def __init__(self, priors):
+            super().__init__(n_out=len(priors))
+
+    X, y = shifted(200, 0.5, 4)
+    net = small_net(Module, module__priors=[0.5, 0.5])
+    assert EPDClassifier(net, 3, random_state=0).fit(X[:, :2], y).score(X[:, :2], y) > 0.9
+
+
+def test_trusted_rows_are_outside_the_interval():
+    X, y = shifted(300, 0.5, 1)
+    model = EPDClassifier(GaussianNB(), 3).fit(X, y, trusted=np.arange(300) >= 3)
+    assert model.noise_rate_interval_[1] <= 0.01
