@@ -9,7 +9,7 @@ which needs both databases in full:
 
 import warnings
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,24 +17,17 @@ import torch
 from sklearn.metrics import cohen_kappa_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold, train_test_split
 
-from benchmarks.apnea_data import in_test_set, load_rr, load_waveform
+from benchmarks.apnea_data import in_test_set, load
 from benchmarks.harness import grid, mean_and_error, option_parser, publish_table, run_cells
 from benchmarks.last_epochs import LastPredictions
 from skepd import EPDClassifier, NoiseTransition
 from skepd.models import ApneaNet, make_net
 
 METHODS = {"plain": "Plain", "epd": "EPD"}
-RR_CONTEXT_SECONDS = {"RR": 0, "RR with context": 60}
 FLIP_RATES = [0.0, 0.2, 0.35, 0.45]
 SHARES_OF_APNEA_ECG = [0.25, 0.125, 0.05, 0.0125, 0.0]
 # The paper's non-expert agreed with the experts on 94%, 85.5% and 74.5% of the minutes.
 NON_EXPERT_RATES = {"Resp N": 0.06, "Resp A": 0.145, "SpO2": 0.255}
-EIGHT_NIGHTS = ["a01r", "a02r", "a03r", "a04r", "b01r", "c01r", "c02r", "c03r"]
-# Those with nasal flow, less the four that the paper leaves out.
-ELEVEN_RECORDS = [
-    *("slp02a", "slp02b", "slp03", "slp04", "slp14", "slp16"),
-    *("slp32", "slp37", "slp48", "slp59", "slp66"),
-]
 
 
 @dataclass(frozen=True)
@@ -82,18 +75,6 @@ def score(protocol, options, method, X, y, splits, rate, seed):
         "kappa": np.mean([cohen_kappa_score(truth, row) for row in predictions]),
         "warned_of_chance": any("than chance" in str(warning.message) for warning in caught),
     }
-
-
-@cache
-def load(data, database, signal):
-    """X, y with 1 for apnea, and the window table."""
-    if signal in RR_CONTEXT_SECONDS:
-        X, windows = load_rr(data, database, RR_CONTEXT_SECONDS[signal])
-    else:
-        names = {"apnea-ecg": EIGHT_NIGHTS, "slpdb": ELEVEN_RECORDS, "santa-fe-b": ["slp60b"]}
-        records = [data / database / name for name in names[database]]
-        X, windows = load_waveform(records, signal, database.replace("santa-fe-b", "slpdb"))
-    return X, (windows["label"] == "apnea").to_numpy(np.int64), windows
 
 
 def draw_minutes(windows, signal, share, test_share, seed):

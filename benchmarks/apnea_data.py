@@ -1,5 +1,6 @@
 """The sleep recordings as the benchmarks prepare them."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,13 @@ from skepd.ecg import ECGWindowizer
 # About the spread of a sleeper's intervals, so that the net sees values near 1.
 RR_SCALE_SECONDS = 0.08
 BEATS = {"apnea-ecg": "qrs", "slpdb": "ecg"}
+RR_CONTEXT_SECONDS = {"RR": 0, "RR with context": 60}
+EIGHT_NIGHTS = ["a01r", "a02r", "a03r", "a04r", "b01r", "c01r", "c02r", "c03r"]
+# Those with nasal flow, less the four that the paper leaves out.
+ELEVEN_RECORDS = [
+    *("slp02a", "slp02b", "slp03", "slp04", "slp14", "slp16"),
+    *("slp32", "slp37", "slp48", "slp59", "slp66"),
+]
 
 
 def load_rr(
@@ -41,3 +49,15 @@ def load_waveform(records: Path | list[Path], channel: str, labels: str):
     windowizer = ECGWindowizer([channel])
     windows = windowizer.list_windows(records, labels=labels)
     return windowizer.fit_transform(windows), windows
+
+
+@cache
+def load(data, database, signal):
+    """X, y with 1 for apnea, and the window table."""
+    if signal in RR_CONTEXT_SECONDS:
+        X, windows = load_rr(data, database, RR_CONTEXT_SECONDS[signal])
+    else:
+        names = {"apnea-ecg": EIGHT_NIGHTS, "slpdb": ELEVEN_RECORDS, "santa-fe-b": ["slp60b"]}
+        records = [data / database / name for name in names[database]]
+        X, windows = load_waveform(records, signal, database.replace("santa-fe-b", "slpdb"))
+    return X, (windows["label"] == "apnea").to_numpy(np.int64), windows

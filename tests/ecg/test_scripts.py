@@ -11,7 +11,7 @@ import wfdb
 
 pytest.importorskip("skorch")
 
-from benchmarks import apnea
+from benchmarks import apnea, apnea_data
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,12 +32,12 @@ def test_the_example_lists_the_same_minutes_in_both_formats(data_home, tmp_path,
 def simulated_download(tmp_path_factory, write_apnea_ecg, write_marks):
     """Both databases in their real layout, with simulated signals."""
     data = tmp_path_factory.mktemp("physionet")
-    for seed, name in enumerate(apnea.EIGHT_NIGHTS):
+    for seed, name in enumerate(apnea_data.EIGHT_NIGHTS):
         write_apnea_ecg(data / "apnea-ecg", name[:3], minutes=51, seed=seed)
     (data / "slpdb").mkdir()
     depth = np.repeat([1, 0.1], 15_000)
     flow = 900 * depth * np.sin(np.arange(30_000) * np.pi / 500)
-    for number, name in enumerate(apnea.ELEVEN_RECORDS):
+    for number, name in enumerate(apnea_data.ELEVEN_RECORDS):
         order = slice(None, None, -1 if number % 2 else 1)  # the channel's place varies
         wfdb.wrsamp(
             name,
