@@ -8,6 +8,7 @@ nav:
   - method.md
   - parameters.md
   - audit.md
+  - checked-rows.md
   - skorch.md
   - scaling.md
   - sleep-and-ecg.md

@@ -42,6 +42,8 @@ def load_problem(data: Path, name: str, noise: str, seed: int) -> Problem:
     """Features are scaled here, without labels, so that every method gets the same matrix."""
     if name == "ag-news":
         return _load_ag_news(data)
+    if name == "trec":
+        return _load_trec(data)
     if name in DIGITS:
         X, y, X_test, y_test = DIGITS[name](data)
         X, X_test = X.reshape(len(X), -1), X_test.reshape(len(X_test), -1)
@@ -74,6 +76,16 @@ def _load_ag_news(data: Path) -> Problem:
         vectorizer.transform(test["text"]),
         np.searchsorted(classes, test["y_true"]),
     )
+
+
+def _load_trec(data: Path) -> Problem:
+    """Labelled by the majority of the keyword rules that fired; ties are drawn at random."""
+    stored = np.load(data / "crowd" / "trec-rules.npz")
+    votes = (stored["answers"][:, :, None] == np.arange(len(stored["classes"]))).sum(axis=1)
+    given = np.argmax(votes + np.random.default_rng(0).random(votes.shape), axis=1)
+    vectorizer = TfidfVectorizer(min_df=2, sublinear_tf=True).fit(stored["text"])
+    X, X_test = (vectorizer.transform(stored[name]) for name in ("text", "text_test"))
+    return Problem(X, given, stored["gold"].astype(int), X_test, stored["gold_test"].astype(int))
 
 
 def make_model(model: str, seed: int) -> Any:

@@ -1,23 +1,25 @@
-"""Audit, have the worst labels checked, and audit again with those rows trusted."""
+"""Audit, have some labels checked, and audit again with the reviewer's answers."""
 
-import numpy as np
+import pandas as pd
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skepd import NoiseTransition, audit_labels
+from skepd.review import next_rows
 
 data = load_breast_cancer(as_frame=True)
-truth = data.target_names[data.target]
-labels = NoiseTransition("symmetric", 0.15, random_state=0).fit_transform(truth)
+truth = pd.Series(data.target_names[data.target])
+labels = NoiseTransition("symmetric", 0.15, random_state=0).fit_transform(truth.to_numpy())
 estimator = make_pipeline(StandardScaler(), LogisticRegression(C=0.1))
 
-verified = np.zeros(len(labels), dtype=bool)
+answers = pd.Series(None, index=data.data.index, dtype=object)
 print(f"Wrong labels at the start: {(labels != truth).sum()}")
-for _ in range(3):
-    issues = audit_labels(estimator, data.data, labels, trusted=verified, random_state=0)
-    to_check = issues[issues.is_issue].nsmallest(30, "label_quality").index
+for seed in range(3):
+    issues = audit_labels(estimator, data.data, labels, verified=answers, random_state=0)
+    to_check = next_rows(issues, 30, random_state=seed).index
     # Here a person would look at these rows. The original labels stand in for their answers.
-    labels[to_check], verified[to_check] = truth[to_check], True
-    print(f"Wrong after checking {verified.sum()} rows: {(labels != truth).sum()}")
+    answers[to_check] = truth[to_check]
+    left = (labels != truth) & answers.isna()
+    print(f"Wrong after checking {answers.count()} rows: {left.sum()}")

@@ -13,14 +13,19 @@ from tqdm.auto import tqdm
 from skepd._data._checks import check_evidence, check_order, check_training_set
 from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import Evidence, TrainingSet
+from skepd._data._identity import row_index
+from skepd._data._labels import places_among
 from skepd._data._probabilities import check_probabilities
+from skepd._ensemble._checked import checked_rows_proba
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
 from skepd._ensemble._workers import Workers
 from skepd._inference._caveats import warn_of_caveats
 from skepd._inference._noise_model import NoiseModel, fit_noise_model
+from skepd._inference._reviewed import reviewed_verdict
 from skepd._inference._verdict import Verdict
 from skepd._learners import Learner, make_learner, without_balancing
+from skepd._learners._base import spread_columns
 from skepd._settings import Settings, check_cache, check_length_applies, check_settings
 
 
@@ -72,10 +77,20 @@ def evaluate(job: Job, progress: tqdm) -> Evaluation:
     ).evaluate(job.settings.member_epochs, job.learner.full_length)
 
 
-def infer(held_out_proba: np.ndarray, evidence: Evidence) -> tuple[NoiseModel, Verdict]:
+def evaluate_checked(job: Job) -> np.ndarray | None:
+    """The second stage again, for the verified rows alone."""
+    return checked_rows_proba(job.learner, job.data, job.settings.n_jobs, job.memory, job.plan_seed)
+
+
+def infer(
+    held_out_proba: np.ndarray, evidence: Evidence, checked_proba: np.ndarray | None = None
+) -> tuple[NoiseModel, Verdict]:
     """The third stage, which needs arrays only."""
     model = fit_noise_model(held_out_proba, evidence)
-    verdict = model.apply(held_out_proba, evidence)
+    if (evidence.is_verified & evidence.is_used).any():
+        verdict = reviewed_verdict(model, held_out_proba, checked_proba, evidence)
+    else:
+        verdict = model.apply(held_out_proba, evidence)
     warn_of_caveats(model, verdict, evidence)
     return model, verdict
 
@@ -92,6 +107,7 @@ def audit_labels(
     sample_weight: Any = None,
     groups: Any = None,
     trusted: Any = None,
+    verified: Any = None,
     params: dict[str, Any] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -107,7 +123,7 @@ def audit_labels(
         Anything that the estimator takes, with one entry per row.
     y : array-like of shape (n_samples,)
         The given labels.
-    sample_weight, groups, trusted : array-like of shape (n_samples,), default=None
+    sample_weight, groups, trusted, verified : array-like of shape (n_samples,), default=None
         As in ``EPDClassifier.fit``.
     params : dict, default=None
         Passed to the estimator's ``fit``. Values with one entry per row are sliced along with X.
@@ -120,7 +136,8 @@ def audit_labels(
     issues : DataFrame
         A row per row of X, in order, with the index of X (or else of y). The columns are
         ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the given
-        label is right) and ``is_issue`` (another label is more probable). ``issues.attrs`` holds
+        label is right) and ``is_issue`` (another label is more probable), and, with
+        ``verified``, ``is_verified``. ``issues.attrs`` holds
         ``noise_rate``, ``noise_rate_interval``, ``noise_transition`` and the ``classes`` of its
         rows and columns.
 
@@ -142,10 +159,10 @@ def audit_labels(
     """
     settings = _settings_for(estimator, options)
     columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-    job = prepare(settings, X, y, dict(params or {}), **columns)
+    job = prepare(settings, X, y, dict(params or {}), verified=verified, **columns)
     with progress_bar(settings.n_members, settings.verbose) as progress:
         evaluation = evaluate(job, progress)
-    _, verdict = infer(evaluation.mean_proba, job.data)
+    _, verdict = infer(evaluation.mean_proba, job.data, evaluate_checked(job))
     return verdict.table(job.data, job.index)
 
 
@@ -157,6 +174,7 @@ def audit_proba(
     sample_weight: Any = None,
     groups: Any = None,
     trusted: Any = None,
+    verified: Any = None,
 ) -> pd.DataFrame:
     """Find the labels that are probably wrong, from held-out probabilities made anywhere.
 
@@ -172,7 +190,7 @@ def audit_proba(
         labels of y.
     sample_weight : array-like of shape (n_samples,), default=None
         Rows of weight zero are judged, but have no say in the noise estimate.
-    groups, trusted : array-like of shape (n_samples,), default=None
+    groups, trusted, verified : array-like of shape (n_samples,), default=None
         As in ``EPDClassifier.fit``. Groups widen the interval and the test against chance.
 
     Returns
@@ -199,8 +217,9 @@ def audit_proba(
     """
     labels, classes, values = check_probabilities(y, proba, classes)
     columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-    evidence = check_evidence(labels, classes, **columns)
-    index = check_order(len(evidence), y=y, proba=proba, **columns)
+    evidence = check_evidence(labels, classes, row_index(y, proba), verified=verified, **columns)
+    index = check_order(len(evidence), y=y, proba=proba, verified=verified, **columns)
+    values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
     _, verdict = infer(values, evidence)
     return verdict.table(evidence, index)
 

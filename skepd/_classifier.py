@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from skepd._audit import evaluate, infer, prepare, progress_bar
+from skepd._audit import evaluate, evaluate_checked, infer, prepare, progress_bar
 from skepd._compat import with_newer_fitted_state
 from skepd._data._checks import check_new_labels, check_order
 from skepd._data._identity import index_from, index_levels
@@ -117,8 +117,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         The estimated share of wrong labels. It is low where the data cannot tell wrong labels
         from overlap between the classes, so read it with its interval.
     noise_rate_interval_ : (float, float)
-        A 95% interval around it. It assumes that a label's chance of being wrong depends on its
-        true class alone. People err most on hard rows, and then more may be wrong than it says.
+        A 95% interval around it. Without ``verified`` rows, it assumes that a label's chance of
+        being wrong depends on its true class alone. People err most on hard rows, and then more may
+        be wrong than it says.
     n_features_in_ : int
         The number of columns of X, where it has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -143,8 +144,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     estimator_: Any
     _final_columns: np.ndarray
 
-    # Without this, cross-validation would hand groups to its splitter only.
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    # Without this, cross-validation would hand groups to its splitter only, and refuse verified.
+    __metadata_request__fit = {"groups": True, "verified": True}  # noqa: RUF012
 
     def fit(
         self,
@@ -153,6 +154,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         sample_weight: Any = None,
         groups: Any = None,
         trusted: Any = None,
+        *,
+        verified: Any = None,
         **params: Any,
     ) -> Self:
         """Train the members, then the final model. A fit that fails changes nothing.
@@ -168,7 +171,13 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         groups : array-like of shape (n_samples,), default=None
             Rows of one group, such as a patient, are held out together.
         trusted : boolean array-like of shape (n_samples,), default=None
-            Verified rows, which keep their label at full weight and are never flagged.
+            Rows whose label in y is known to be right. They keep it at full weight, and are never
+            flagged. After a review, ``verified`` gets far more from the same rows.
+        verified : array-like of shape (n_samples,) or Series, default=None
+            A reviewer's answer for each checked row, and None or NaN for the others, while y keeps
+            the original labels. The answers settle their rows, teach how far to believe the other
+            labels, and correct ``noise_rate_``. An answer may be a class that y lacks. A Series of
+            the checked rows alone is joined by the index of X, or else of y.
         **params : dict
             Passed to the base estimator's ``fit``, and to the final fit unless there is a
             ``final_estimator`` (which gets what it requests, with metadata routing on). Values
@@ -180,7 +189,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         """
         member_params, final_params = self._route(params)
         columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-        job = prepare(self, X, y, member_params, **columns)
+        job = prepare(self, X, y, member_params, verified=verified, **columns)
         data = replace(job.data, params=final_params)
         epoch_param = self.epoch_param if self.final_estimator is None else "auto"
         learner = make_learner(self._final(), epoch_param, self.engine)
@@ -189,10 +198,12 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
 
         with progress_bar(self.n_members + 1, self.verbose) as progress:
             evaluation = evaluate(job, progress)
-            noise_model, verdict = infer(evaluation.mean_proba, data)
+            noise_model, verdict = infer(evaluation.mean_proba, data, evaluate_checked(job))
             progress.set_description(f"members ({evaluation.engine} engine), final fit")
-            if self.targets == "auto":
-                fit = AutoFit(learner, data, evaluation.mean_proba, noise_model, job.final_seed)
+            fit = AutoFit(learner, data, evaluation.mean_proba, noise_model, job.final_seed)
+            if self.targets == "auto" and fit.is_taught_by_a_review:
+                final = fit.after_review(verdict)
+            elif self.targets == "auto":
                 final = fit.run(evaluation.epochs, self.final_estimator is None, job.is_weighted)
             else:
                 shares = evaluation.vote_shares
@@ -220,6 +231,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         self._suggested_labels = verdict.suggested
         self._label_quality = verdict.quality
         self._unrecognised = verdict.unrecognised
+        self._is_verified = None if data.verified is None else data.is_verified
         self._index_levels = index_levels(job.index)
         return self
 
@@ -279,6 +291,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             self.noise_rate_,
             getattr(self, "noise_rate_interval_", None),  # 0.1.0 stored none
             self.noise_transition_,
+            getattr(self, "_is_verified", None),
         )
 
     def _new_label_issues(self, X: Any, y: Any) -> pd.DataFrame:

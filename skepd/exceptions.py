@@ -18,6 +18,7 @@ __all__ = [
     "LeakageWarning",
     "RareClassWarning",
     "RecordingWarning",
+    "ReviewWarning",
     "RowOrderWarning",
     "SkepdWarning",
 ]
@@ -37,6 +38,10 @@ class ClassOverlapWarning(SkepdWarning):
 
 class RareClassWarning(SkepdWarning):
     """A class could not be checked, or lost all its rows before the final fit."""
+
+
+class ReviewWarning(SkepdWarning):
+    """A review's answers were chosen or passed in a way that may mislead."""
 
 
 class RowOrderWarning(SkepdWarning):

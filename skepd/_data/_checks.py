@@ -12,16 +12,18 @@ from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._identity import row_index, warn_of_other_order
 from skepd._data._labels import encode_as, encode_column, encode_labels, one_per_row
 from skepd._data._rows import as_indexable, count_rows, has_columns, is_torch_dataset
+from skepd._data._verified import check_verified
 
 
 def check_training_set(X: Any, y: Any, params: dict[str, Any], **columns: Any) -> TrainingSet:
     """``columns`` are the per-row arguments of ``check_evidence``."""
+    index = row_index(X, y)
     X = as_indexable(X)
     y = own_labels(X) if y is None else y
     if has_columns(X):
         validate_data(BaseEstimator(), X, skip_check_array=True)
     labels, classes = encode_labels(y, None if y is None else count_rows(X))
-    evidence = check_evidence(labels, classes, **columns)
+    evidence = check_evidence(labels, classes, index, **columns)
     return TrainingSet(X=X, params=params, **vars(evidence))
 
 
@@ -42,10 +44,12 @@ def own_labels(X: Any) -> list[Any] | None:
 def check_evidence(
     labels: np.ndarray,
     classes: np.ndarray,
+    index: pd.Index | None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
     trusted: Any = None,
+    verified: Any = None,
 ) -> Evidence:
     n_rows = len(labels)
     weights = None if sample_weight is None else _check_weights(sample_weight, n_rows)
@@ -56,12 +60,15 @@ def check_evidence(
             f"y has only one class{among} ({classes[weighted[:1]].tolist()[0]!r}); "
             "a classifier needs at least two."
         )
+    if verified is not None:
+        verified, labels, classes = check_verified(verified, labels, classes, index)
     return Evidence(
         labels=labels,
         classes=classes,
         weights=weights,
         groups=None if groups is None else encode_column("groups", groups, n_rows)[0],
         trusted=None if trusted is None else _check_trusted(trusted, n_rows),
+        verified=verified,
     )
 
 
@@ -70,9 +77,12 @@ def check_order(n_rows: int, **inputs: Any) -> pd.Index | None:
     owner, other, *_ = inputs
     index = row_index(inputs[owner], inputs[other])
     if index is None:
-        # A mask often comes from a sorted table of issues, whose index counts the rows.
-        warn_of_other_order(pd.RangeIndex(n_rows), owner, trusted=inputs.get("trusted"))
+        # These often come from a sorted table of issues, whose index counts the rows.
+        reviewed = {name: inputs.get(name) for name in ("trusted", "verified")}
+        warn_of_other_order(pd.RangeIndex(n_rows), owner, **reviewed)
     else:
+        if not isinstance(row_index(inputs.get("verified")), pd.RangeIndex):
+            inputs.pop("verified", None)  # it has been joined by its index
         warn_of_other_order(index, owner, **inputs)
     return index
 

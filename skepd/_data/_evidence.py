@@ -17,6 +17,7 @@ class Evidence:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # numbered from 0
     trusted: np.ndarray | None = None
+    verified: np.ndarray | None = None  # a reviewer's answers as indices, negative for none
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -28,6 +29,17 @@ class Evidence:
     @property
     def is_trusted(self) -> np.ndarray:
         return np.zeros(len(self), dtype=bool) if self.trusted is None else self.trusted
+
+    @property
+    def is_verified(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self.verified is None else self.verified >= 0
+
+    @property
+    def answers(self) -> np.ndarray:
+        """The reviewer's answer where there is one, and the given label elsewhere."""
+        if self.verified is None:
+            return self.labels
+        return np.where(self.verified >= 0, self.verified, self.labels)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, **self._columns_at(rows))

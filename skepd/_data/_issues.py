@@ -15,6 +15,7 @@ def issue_table(
     noise_rate: float,
     interval: tuple[float, float] | None,
     noise_transition: np.ndarray,
+    is_verified: np.ndarray | None,
 ) -> pd.DataFrame:
     columns = {
         "given_label": classes[given],
@@ -22,6 +23,8 @@ def issue_table(
         "label_quality": quality,
         "is_issue": suggested != given,
     }
+    if is_verified is not None:
+        columns["is_verified"] = is_verified
     table = pd.DataFrame(columns, index=index)
     table.attrs = {
         "classes": SharedTuple(classes.tolist()),

@@ -2,9 +2,15 @@
 
 from skepd._data._evidence import Evidence
 from skepd._inference._noise_model import NoiseModel
+from skepd._inference._reviewed import is_one_sided
 from skepd._inference._verdict import Verdict
 from skepd._warnings import warn
-from skepd.exceptions import ChanceLevelWarning, ClassOverlapWarning, RareClassWarning
+from skepd.exceptions import (
+    ChanceLevelWarning,
+    ClassOverlapWarning,
+    RareClassWarning,
+    ReviewWarning,
+)
 
 # Overlap is worth a warning if it leaves this share of the labels in doubt.
 _NOTABLE_DOUBT = 0.1
@@ -26,10 +32,30 @@ def warn_of_caveats(model: NoiseModel, verdict: Verdict, data: Evidence) -> None
             "and not flagged, with a label quality of 0.5. Check them for typos, or add rows.",
             RareClassWarning,
         )
-    if model.confident_disagreement - model.rate.low > _NOTABLE_DOUBT:
+    looks_clean = model.rate.median == 0 or model.corrected > verdict.noise_rate
+    if looks_clean and 0 < data.is_trusted.mean() < 1 and not data.is_verified.any():
+        warn(
+            "Few errors show beside the trusted rows. If those were corrected in a review, it took "
+            "the errors that were easiest to see, and the rest look cleaner than they are. Keep "
+            "the original labels in y, and pass the reviewer's answers as verified.",
+            ReviewWarning,
+        )
+    if is_one_sided(data):
+        warn(
+            "The answers in verified lack a common class, or are all corrections, so they settle "
+            "their own rows but teach nothing about the others. Include the rows that were "
+            "confirmed, and have some rows checked at random.",
+            ReviewWarning,
+        )
+    # Checked rows can tell the two apart, and their interval says how well.
+    if (
+        model.confident_disagreement - model.rate.low > _NOTABLE_DOUBT
+        and not data.is_verified.any()
+    ):
         warn(
             "The classes overlap in X, as the members see it, and overlap cannot be told from "
             f"wrong labels: from {model.rate.low:.0%} to {model.rate.high:.0%} may be wrong. Few "
-            "flags do not mean clean labels. Have the rows of lowest label_quality checked.",
+            "flags do not mean clean labels. Have skepd.review.next_rows checked, and pass the "
+            "answers as verified.",
             ClassOverlapWarning,
         )

@@ -42,8 +42,12 @@ class NoiseModel:
     is_overconfident: bool
     has_few_rows: bool
 
+    def prior(self, held_out_proba: np.ndarray) -> np.ndarray:
+        """P(true class | x), as (classes, rows)."""
+        return self.noise.prior(_log_given(_logarithms(held_out_proba), self.as_given))
+
     def apply(self, held_out_proba: np.ndarray, evidence: Evidence) -> Verdict:
-        prior = self.noise.prior(_log_given(_logarithms(held_out_proba), self.as_given))
+        prior = self.prior(held_out_proba)
         verdict = judge(prior, self.noise.transition, self.is_unrecognised, evidence)
         low = min(max(self.rate.low - self.corrected, 0.0), verdict.noise_rate)
         untrusted = float(np.mean(~evidence.is_trusted, where=evidence.is_used))

@@ -48,7 +48,7 @@ def read_rate(
     edges = np.unique(np.round(len(disagrees) * _fine_at_both_ends(_BINS + 1)).astype(int))
     sizes = np.diff(edges)
     observed = np.add.reduceat(disagrees.astype(float), edges[:-1]) / sizes
-    worth = sizes / _design_effect(disagrees - np.repeat(observed, sizes), groups)
+    worth = sizes / design_effect(disagrees - np.repeat(observed, sizes), groups)
     chance = 1 - 1 / n_classes
     rates = chance * _fine_at_both_ends(_RATES + 1)[:-1]
     blind_share = _BLIND_IF_OVERCONFIDENT if is_overconfident else _BLIND
@@ -67,7 +67,7 @@ def _fine_at_both_ends(n_points: int) -> np.ndarray:
     return (1 - np.cos(np.linspace(0, np.pi, n_points))) / 2
 
 
-def _design_effect(residuals: np.ndarray, groups: np.ndarray | None) -> float:
+def design_effect(residuals: np.ndarray, groups: np.ndarray | None) -> float:
     """How many rows are worth one independent row."""
     if groups is None or not residuals.any():
         return 1

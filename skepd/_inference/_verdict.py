@@ -32,7 +32,8 @@ class Verdict:
     def table(self, evidence: Evidence, index: pd.Index | None) -> pd.DataFrame:
         columns = (evidence.labels, self.suggested, self.quality)
         noise = (self.noise_rate, self.interval, self.transition)
-        return issue_table(evidence.classes, *columns, index, *noise)
+        is_verified = None if evidence.verified is None else evidence.is_verified
+        return issue_table(evidence.classes, *columns, index, *noise, is_verified)
 
 
 def label_likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -42,15 +43,21 @@ def label_likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def judge(
     prior: np.ndarray, transition: np.ndarray, is_unrecognised: np.ndarray, evidence: Evidence
 ) -> Verdict:
+    joint = transition.T[evidence.labels]
+    joint *= prior.T
+    return verdict_from(joint, is_unrecognised, evidence)
+
+
+def verdict_from(proba: np.ndarray, is_unrecognised: np.ndarray, evidence: Evidence) -> Verdict:
+    """``proba`` is (rows, classes), need not sum to 1, and is changed."""
     labels, is_used = evidence.labels, evidence.is_used
-    proba = transition.T[labels]
-    proba *= prior.T
     proba /= proba.sum(axis=1, keepdims=True)
     # Of a class that the members never recognise, they can only say that it is rare.
-    is_unjudged = is_unrecognised[labels] & ~evidence.is_trusted
-    stands = evidence.is_trusted | is_unjudged
+    is_settled = evidence.is_trusted | evidence.is_verified
+    is_unjudged = is_unrecognised[labels] & ~is_settled
+    stands = is_settled | is_unjudged
     proba[stands] = 0
-    proba[stands, labels[stands]] = 1
+    proba[stands, evidence.answers[stands]] = 1
     of_label = proba[np.arange(len(labels)), labels]
     return Verdict(
         proba,

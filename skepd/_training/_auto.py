@@ -13,6 +13,8 @@ import numpy as np
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import take_rows
 from skepd._inference._noise_model import NoiseModel
+from skepd._inference._reviewed import is_one_sided
+from skepd._inference._verdict import Verdict
 from skepd._learners import Learner, make_learner
 from skepd._training._final import FinalModel, fit_final
 from skepd._training._targets import auto_targets, given_targets
@@ -56,6 +58,19 @@ class AutoFit:
         if is_comparable and not self._follows_its_targets(final):
             return self._at_rate(0)
         return final
+
+    @property
+    def is_taught_by_a_review(self) -> bool:
+        has_errors = (self.data.answers != self.data.labels)[self.data.is_used].any()
+        return bool(has_errors) and not is_one_sided(self.data)
+
+    def after_review(self, verdict: Verdict) -> FinalModel:
+        """A reviewer has found errors, so the noise is measured and needs no caution."""
+        form = self.learner.target_form(len(self.data))
+        targets, weights = auto_targets(verdict, self.data, form)
+        if self.noise_model.is_overconfident:
+            weights *= targets.max(axis=1) ** 3
+        return fit_final(self.learner, self.data, targets, weights, self.seed)
 
     @property
     def _bold_rate(self) -> float:

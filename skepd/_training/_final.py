@@ -26,10 +26,10 @@ def fit_final(
     learner: Learner, data: TrainingSet, targets: np.ndarray, weights: np.ndarray, seed: int
 ) -> FinalModel:
     """``weights`` are a rule's own, which the user's then multiply. Both arrays are changed."""
-    keep_given(data.is_trusted, data.labels, targets, weights)
-    rescue_classes(data.labels, data.classes, targets, weights, data.is_used)
+    keep_given(data.is_trusted | data.is_verified, data.answers, targets, weights)
+    rescue_classes(data.answers, data.classes, targets, weights, data.is_used)
     weights = weights if data.weights is None else weights * data.weights
-    labels = top_class(targets, data.labels)
+    labels = top_class(targets, data.answers)
     data = replace(data.for_learners(), labels=labels, targets=targets, weights=weights)
     with interruptible(), numpy_seeded(seed):
         model, columns = learner.fit(data, seed)

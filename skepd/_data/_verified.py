@@ -1,0 +1,114 @@
+"""A reviewer's answers: matched to their rows, and to the classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skepd._data._labels import encode_labels, one_per_row, places_among
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning, RowOrderWarning
+
+UNCHECKED = -1
+_NO_ANSWER = ("", "?")
+_PLACEHOLDERS = ("-1", "-1.0", "nan", "none", "<na>")
+
+
+def check_verified(
+    verified: Any, labels: np.ndarray, classes: np.ndarray, index: pd.Index | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The answers and the labels as indices into the classes, to which an answer may add one."""
+    values = _by_row(verified, len(labels), index)
+    is_checked = ~pd.isna(values)
+    blanks = set(_NO_ANSWER) - set(classes.tolist())
+    is_checked[is_checked] = [str(each).strip() not in blanks for each in values[is_checked]]
+    answers = np.full(len(labels), UNCHECKED)
+    if not is_checked.any():
+        return answers, labels, classes
+    codes, found = encode_labels(values[is_checked].tolist(), name="verified")
+    if found.dtype == bool and classes.dtype != bool:
+        raise ValueError(
+            "verified holds True and False, but it takes the reviewer's answer for each checked "
+            "row, and None elsewhere. For a mask, use np.where(mask, answers, None)."
+        )
+    is_new = places_among(classes, found) < 0
+    if is_new.any():
+        _check_new_classes(found[is_new], classes, np.mean(is_new[codes]))
+        new = found[is_new] if classes.dtype.kind in "OU" else found[is_new].astype(np.int64)
+        known, classes = classes, np.unique(np.concatenate([classes, new]))
+        labels = places_among(classes, known)[labels]
+    answers[is_checked] = places_among(classes, found)[codes]
+    if is_checked.all() and set(found.tolist()) <= {0, 1} and np.mean(answers != labels) > 0.4:
+        warn(
+            "verified has a 0 or a 1 for every row, and often differs from y. If it is a mask, "
+            "pass np.where(mask, answers, None) instead.",
+            ReviewWarning,
+        )
+    return answers, labels, classes
+
+
+def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> np.ndarray:
+    if isinstance(verified, pd.Series):
+        if len(verified) != n_rows:
+            verified = _joined(verified.dropna(), n_rows, index)
+        elif index is not None and _names_rows_otherwise(verified.index, index):
+            if not verified.dropna().index.isin(index).all():
+                warn(
+                    "verified is joined by its index, which also names rows that X lacks. Under "
+                    "cross-validation, pass verified.dropna(); to pair it by position, "
+                    "verified.to_numpy().",
+                    RowOrderWarning,
+                )
+            verified = _joined(verified.dropna(), n_rows, index)
+    return one_per_row("verified", np.asarray(verified, dtype=object), n_rows)
+
+
+def _names_rows_otherwise(names: pd.Index, index: pd.Index) -> bool:
+    """A Series that was given no index, or one of another kind, is paired by position."""
+    is_named = not isinstance(names, pd.RangeIndex) and names.inferred_type == index.inferred_type
+    return is_named and not names.equals(index)
+
+
+def _joined(answers: pd.Series, n_rows: int, index: pd.Index | None) -> pd.Series:
+    if index is None:
+        raise ValueError(
+            "verified holds only some of the rows, but neither X nor y has an index to join it by. "
+            f"If its index counts the rows, pass verified.reindex(range({n_rows}))."
+        )
+    if not answers.index.is_unique or index[index.isin(answers.index)].has_duplicates:
+        raise ValueError(
+            "verified is joined by index, but a checked row's name occurs twice, in verified or in "
+            "X. Give each row a name of its own, and keep one answer for each."
+        )
+    # Under cross-validation, the answers for the other folds' rows arrive too.
+    if len(answers) and not answers.index.isin(index).any():
+        message = (
+            f"No name in the index of verified, such as {answers.index.tolist()[0]!r}, is among "
+            f"those of the rows, such as {index.tolist()[0]!r}."
+        )
+        if answers.index.inferred_type != index.inferred_type:
+            raise ValueError(f"{message} Give both the same index.")
+        warn(f"{message} So this fit has no answers.", ReviewWarning)
+    return answers.astype(object).reindex(index)
+
+
+def _check_new_classes(new: np.ndarray, classes: np.ndarray, share_of_answers: float) -> None:
+    known = f"The classes of y are {classes[:20].tolist()}."
+    if (new.dtype.kind in "OU") != (classes.dtype.kind in "OU") or classes.dtype == bool:
+        raise ValueError(
+            f"verified holds answers of another type than y, such as {new.tolist()[0]!r}. {known} "
+            "Convert the answers, and leave unchecked rows as None."
+        )
+    spellings = {str(name).strip().casefold(): name for name in classes.tolist()}
+    for name in new.tolist():
+        if str(name).casefold() in _PLACEHOLDERS:
+            raise ValueError(f"verified holds {name!r}. Leave unchecked rows as None or NaN.")
+        if (meant := spellings.get(str(name).strip().casefold())) is not None:
+            raise ValueError(
+                f"verified holds {name!r}, which y spells {meant!r}. Spell both alike."
+            )
+    if share_of_answers > 0.5 and len(new) > 1:
+        raise ValueError(
+            f"Most answers in verified are no class of y, such as {new.tolist()[0]!r}. {known} "
+            "Use those names, and leave unchecked rows as None or NaN."
+        )

@@ -1,0 +1,45 @@
+"""A model of the checked rows alone, which cannot learn the errors that the given labels share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skepd._data._evidence import TrainingSet
+from skepd._ensemble._evaluation import Ensemble
+from skepd._ensemble._holdout import plan_members
+from skepd._ensemble._workers import Workers
+from skepd._learners import Learner, Member
+from skepd._warnings import warn
+from skepd.exceptions import EstimatorWarning
+
+_FOLDS = 5
+_LEAST_ROWS = 30
+
+
+def checked_rows_proba(
+    learner: Learner, data: TrainingSet, n_jobs: int | None, memory: Any, seed: int
+) -> np.ndarray | None:
+    """Cross-fitted, so that no row is predicted from its own answer. None for too few rows."""
+    rows = np.flatnonzero(data.is_verified & data.is_used)
+    groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+    if len(rows) < _LEAST_ROWS or (groups is not None and groups.max() + 1 < _FOLDS):
+        return None
+    others = np.setdiff1d(np.arange(len(data)), rows)
+    members = (
+        Member(fold.number, np.union1d(others, rows[fold.held_out]), fold.seed)
+        for fold in plan_members(data.answers[rows], groups, _FOLDS, 1 / _FOLDS, seed)
+    )
+    answered = learner.prepare(replace(data.for_learners(), labels=data.answers))
+    workers = Workers(learner, answered, n_jobs, memory)
+    ensemble = Ensemble(workers, answered, members, _FOLDS, _FOLDS, tqdm(disable=True))
+    try:
+        return ensemble.evaluate(learner.full_length, learner.full_length).mean_proba
+    except ValueError as error:
+        warn(
+            f"The base estimator could not be trained on the {len(rows)} verified rows alone, so "
+            f"they only weigh the other evidence. More rows may help. It said: {error}",
+            EstimatorWarning,
+        )
+        return None
