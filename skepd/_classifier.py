@@ -200,10 +200,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             evaluation = evaluate(job, progress)
             noise_model, verdict = infer(evaluation.mean_proba, data, evaluate_checked(job))
             progress.set_description(f"members ({evaluation.engine} engine), final fit")
-            fit = AutoFit(learner, data, evaluation.mean_proba, noise_model, job.final_seed)
-            if self.targets == "auto" and fit.is_taught_by_a_review:
-                final = fit.after_review(verdict)
-            elif self.targets == "auto":
+            if self.targets == "auto":
+                proba = evaluation.mean_proba
+                fit = AutoFit(learner, data, proba, noise_model, verdict, job.final_seed)
                 final = fit.run(evaluation.epochs, self.final_estimator is None, job.is_weighted)
             else:
                 shares = evaluation.vote_shares

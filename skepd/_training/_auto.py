@@ -26,6 +26,8 @@ _BOLD_SHARE = 0.75
 _LEAST_BOLD = 0.05
 # A fit has memorised if it does this much better on its own rows than the members did.
 _MEMORISED = 0.12
+# Fewer answers than this measure the noise too roughly to replace a bold rate.
+_LEAST_ANSWERS_IF_BOLD = 30
 
 
 @dataclass
@@ -34,6 +36,7 @@ class AutoFit:
     data: TrainingSet
     held_out_proba: np.ndarray
     noise_model: NoiseModel
+    verdict: Verdict
     seed: int
 
     def run(self, member_epochs: int | None, is_base: bool, is_weighted: bool) -> FinalModel:
@@ -46,6 +49,8 @@ class AutoFit:
         else:
             may_memorise = 2 * member_epochs <= (self.learner.full_length or 0)
         may_be_bold = may_memorise and self._may_be_bold()
+        if self._is_taught_by_a_review(_LEAST_ANSWERS_IF_BOLD if may_be_bold else 1):
+            return self._after_review()
         if may_be_bold and not is_whole and model.rate.median > model.confident_disagreement / 2:
             # Most of the disagreement is noise, so a trial fit would only cost time.
             return self._at_rate(self._bold_rate)
@@ -59,15 +64,15 @@ class AutoFit:
             return self._at_rate(0)
         return final
 
-    @property
-    def is_taught_by_a_review(self) -> bool:
+    def _is_taught_by_a_review(self, least_answers: int) -> bool:
         has_errors = (self.data.answers != self.data.labels)[self.data.is_used].any()
-        return bool(has_errors) and not is_one_sided(self.data)
+        has_enough = self.data.is_verified.sum() >= least_answers
+        return bool(has_errors and has_enough) and not is_one_sided(self.data)
 
-    def after_review(self, verdict: Verdict) -> FinalModel:
+    def _after_review(self) -> FinalModel:
         """A reviewer has found errors, so the noise is measured and needs no caution."""
         form = self.learner.target_form(len(self.data))
-        targets, weights = auto_targets(verdict, self.data, form)
+        targets, weights = auto_targets(self.verdict, self.data, form)
         if self.noise_model.is_overconfident:
             weights *= targets.max(axis=1) ** 3
         return fit_final(self.learner, self.data, targets, weights, self.seed)
