@@ -23,7 +23,10 @@ _DRAWS = 4000
 def checked_rate(
     quality_before: np.ndarray, quality: np.ndarray, data: Evidence
 ) -> tuple[float, tuple[float, float]]:
-    """The estimate and its 95% interval. ``quality`` stands in where the checked rows cannot."""
+    """The estimate and its 95% interval.
+
+    ``quality`` is what the review has taught, also on the checked rows, as if they had no answer.
+    """
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(data.is_used))
     rows = rows[np.argsort(quality_before[rows], kind="stable")]
@@ -56,15 +59,21 @@ def checked_rate(
         # A review that skipped the worst rows may have begun anywhere within its first stratum.
         is_thin[np.argmin(is_thin)] = True
     is_fair = ~is_thin & ~is_picked
-    highs = _carried_on(draws, ~is_thin, 1.0)
-    lows = np.minimum(_carried_on(draws[:, ::-1], is_fair[::-1], 0.0)[:, ::-1], highs)
+    # Later rounds pick by what earlier ones taught, so a stratum's checked rows may not be typical.
+    modelled, on_checked = (
+        np.bincount(strata, among * (1 - quality[rows])) / np.maximum(count, 1)
+        for among, count in ((is_open, n_open), (is_checked, checked))
+    )
+    shift = modelled - on_checked
+    highs = _carried_on((draws + shift.clip(0)).clip(0, 1), ~is_thin, 1.0)
+    lows = (draws + shift.clip(None, 0)).clip(0, 1)
+    lows = np.minimum(_carried_on(lows[:, ::-1], is_fair[::-1], 0.0)[:, ::-1], highs)
     low, high = (
         np.quantile(rng.binomial(n_open.astype(int), rates).sum(axis=1), point) + wrong.sum()
         for rates, point in ((lows, 0.025), (highs, 0.975))
     )
     high += is_unknown.sum()
-    modelled = np.bincount(strata, is_open * (1 - quality[rows]))
-    estimate = np.where(is_fair, observed * n_open, modelled).sum() + wrong.sum()
+    estimate = np.where(is_fair, observed + shift, modelled).clip(0, 1) @ n_open + wrong.sum()
     estimate = np.clip(estimate + is_unknown @ (1 - quality[rows]), low, high)
     return float(estimate / len(rows)), (float(low / len(rows)), float(high / len(rows)))
 

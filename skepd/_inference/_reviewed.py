@@ -27,13 +27,14 @@ def reviewed_verdict(
 ) -> Verdict:
     before = model.apply(held_out_proba, replace(data.without_features(), verified=None)).quality
     if is_one_sided(data):
-        verdict = model.apply(held_out_proba, data)
+        verdict, taught = model.apply(held_out_proba, data), before
     else:
         likelihood = label_likelihood(model.noise.transition, data.labels)
         proba = stacked_proba(model.prior(held_out_proba), likelihood, checked_proba, data)
+        taught = proba[data.labels, np.arange(len(data))]
         # A label that the reviewer has overruled somewhere can be judged, recognised or not.
         is_unrecognised = model.is_unrecognised.copy()
         is_unrecognised[data.labels[data.answers != data.labels]] = False
         verdict = verdict_from(np.array(proba.T, dtype=float, order="C"), is_unrecognised, data)
-    rate, interval = checked_rate(before, verdict.quality, data)
+    rate, interval = checked_rate(before, taught, data)
     return replace(verdict, noise_rate=rate, interval=interval)

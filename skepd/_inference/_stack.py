@@ -57,5 +57,7 @@ def _weigh(sources: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.nda
         gradient = np.r_[np.tensordot(sources, excess, 2), excess.sum(axis=1)] + away / spread
         return away @ away / 2 - log_proba[answers, np.arange(n_rows)].sum(), gradient
 
-    values = minimize(loss_and_gradient, centre, jac=True, method="L-BFGS-B").x
+    # On rows picked for being odd, a good source can look as if it pointed the wrong way.
+    bounds = [(0, None)] * n_sources + [(None, None)] * n_classes
+    values = minimize(loss_and_gradient, centre, jac=True, method="L-BFGS-B", bounds=bounds).x
     return values[:n_sources], values[n_sources:]

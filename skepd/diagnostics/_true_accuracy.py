@@ -31,7 +31,8 @@ class TrueAccuracy:
     estimate : float
         The accuracy on correct labels. Without verified rows it is ``agreement``, uncorrected.
     interval : (float, float)
-        A 95% interval, for data like these; or, without verified rows, bounds.
+        A 95% interval, for these rows or, with ``groups``, for new groups. Without verified rows,
+        only bounds.
     agreement : float
         The accuracy on the labels as they were given.
     n_verified : int
@@ -128,7 +129,7 @@ def true_accuracy(
         widening = few_groups_widening(n_seen) * np.sqrt((n_seen + 1) / max(n_seen - 1, 1))
     agreement = float(agrees.mean())
     if is_checked.any():
-        estimate, bounds, assumption = _from_checked_rows(counts, draws)
+        estimate, bounds, assumption = _from_checked_rows(counts, draws, units is not None)
     else:
         shares = draws[:, 1].sum(axis=1) / draws.sum(axis=(1, 2))
         most = _most_noise(model, X, given, predictions, groups)
@@ -152,19 +153,27 @@ def _resampled(kinds: np.ndarray, units: np.ndarray | None) -> np.ndarray:
     return np.reshape(draws, (-1, 2, 3))
 
 
-def _from_checked_rows(counts: np.ndarray, draws: np.ndarray) -> tuple[float, np.ndarray, str]:
+def _from_checked_rows(
+    counts: np.ndarray, draws: np.ndarray, for_new_groups: bool
+) -> tuple[float, np.ndarray, str]:
     checked = counts[:, 1:].sum(axis=1)
     is_known = (checked >= _LEAST_CHECKED) | (counts[:, 0] == 0)
     # Where nobody checked, the estimate takes the given labels' word, and the interval does not.
     right = np.where(is_known, counts[:, 2] / np.maximum(checked, 1), [0, 1])
     estimate = float(right @ counts.sum(axis=1) / counts.sum())
     # Jeffreys' prior.
-    outcomes = draws[:, :, 1:] + np.random.default_rng(1).gamma(0.5, size=(_DRAWS, 2, 2))
-    rates, shares = outcomes[:, :, 1] / outcomes.sum(axis=2), draws.sum(axis=2)
-    bounds = [
-        np.quantile(np.average(np.where(is_known, rates, end), axis=1, weights=shares), point)
-        for end, point in ((0, 0.025), (1, 0.975))
-    ]
+    rng = np.random.default_rng(1)
+    outcomes = draws[:, :, 1:] + rng.gamma(0.5, size=(_DRAWS, 2, 2))
+    bounds = []
+    for end, point in ((0, 0.025), (1, 0.975)):
+        rates = np.where(is_known, outcomes[:, :, 1] / outcomes.sum(axis=2), end)
+        if for_new_groups:
+            accuracies = np.average(rates, axis=1, weights=draws.sum(axis=2))
+        else:
+            accuracies = (rng.binomial(counts[:, 0], rates) + counts[:, 2]).sum(
+                axis=1
+            ) / counts.sum()
+        bounds.append(np.quantile(accuracies, point))
     assumption = (
         "This assumes that the checked rows are a random sample, both of the rows where the model "
         "agrees with the given label and of those where it does not."
