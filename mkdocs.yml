@@ -18,6 +18,7 @@ nav:
   - limits.md
   - Benchmarks:
       - benchmarks/accuracy.md
+      - benchmarks/harm.md
       - benchmarks/speed.md
       - benchmarks/apnea.md
       - benchmarks/diagnostics.md

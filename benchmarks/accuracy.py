@@ -13,9 +13,8 @@ NOISES = ["clean", "symmetric 0.2", "pair 0.4"]
 CROWD_CASES = [
     *grid(data_set=["labelme", "music"], model=["logistic", "mlp"]),
     {"data_set": "ag-news", "model": "logistic"},
+    *grid(data_set=["labelme", "music"], model=["boosting"]),
 ]
-# Reported beside those five, and not part of their mean.
-CROWD_BOOSTING = grid(data_set=["labelme", "music"], model=["boosting"])
 HEADINGS = {"data_set": "Data", "noise": "Noise", "model": "Model"}
 
 
@@ -28,7 +27,7 @@ def measure(options, data_set, noise, model, method, seed):
 
 def all_cells(seeds):
     tables = grid(model=MODELS, noise=NOISES, data_set=TABLES)
-    crowd = [case | {"noise": "crowd"} for case in CROWD_CASES + CROWD_BOOSTING]
+    crowd = [case | {"noise": "crowd"} for case in CROWD_CASES]
     return [
         case | run
         for case in tables + crowd
@@ -65,10 +64,8 @@ def report(results, options):
     results = with_ceilings(results)
     tables = results.query("noise != 'crowd'")
     boosting = tables.query("model == 'boosting'")
-    crowd = results.query("noise == 'crowd'")
-    five = crowd.query("model != 'boosting'")
-    crowd = pd.concat([five, five.assign(data_set="**mean of these five**", model="")])
-    crowd = pd.concat([crowd, results.query("noise == 'crowd' and model == 'boosting'")])
+    seven = results.query("noise == 'crowd'")
+    crowd = pd.concat([seven, seven.assign(data_set="**mean**", model="")])
     finding = {
         f"{heading}, {who}": (method, name)
         for name, heading in {
@@ -84,10 +81,10 @@ def report(results, options):
         "Flagged, skepd": ("default", "flagged"),
         "Flagged, cleanlab": ("cleanlab", "flagged"),
     }
-    noisy = pd.concat([tables.query("noise != 'clean'"), five.assign(model="five cases")])
-    headline = pd.concat([boosting, five])
+    noisy = pd.concat([tables.query("noise != 'clean'"), seven.assign(model="seven cases")])
+    headline = pd.concat([boosting, seven])
     rare = tables.query("data_set == 'page-blocks'")
-    crowd_rates = five.query("model == 'logistic'")
+    crowd_rates = seven.query("model == 'logistic'")
     for name, table in {
         "tables": summarise(tables, ["model", "noise"], of_each_method("accuracy")),
         "tables-by-set": summarise(boosting, ["noise", "data_set"], of_each_method("accuracy")),
