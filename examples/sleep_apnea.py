@@ -63,10 +63,12 @@ def main(arguments=None):
     print(f"Apnea minutes per hour:\n{rates.rename(lambda path: Path(path).name).round(1)}")
 
     issues = model.fit(windows, windows.label, **by_subject)[-1].label_issues()
+    # Experts' errors look like overlap, so few minutes are flagged. Send back the most doubtful.
+    issues["is_issue"] = issues.label_quality.rank(method="first", pct=True) <= 0.05
     export_labels(windows, issues, out / "to-rescore.csv")
     export_labels(windows, issues, out, format="wfdb")
     most_doubted = issues.is_issue.groupby(windows.record).sum().idxmax()
-    display = NightDisplay.from_predictions(windowizer, windows, issues, record=most_doubted)
+    display = NightDisplay.from_predictions(windowizer, windows, predicted, record=most_doubted)
     display.figure_.savefig(out / "night.png", dpi=110)
     print(f"{issues.is_issue.sum()} of {len(windows)} minutes to score again are listed in {out}")
 
