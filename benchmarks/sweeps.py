@@ -6,6 +6,7 @@ in the defaults.
 
 import warnings
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 import torch
@@ -141,4 +142,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # Under its own name, so that workers can find its cached functions.
+    import_module("benchmarks.sweeps").main()

@@ -7,6 +7,7 @@ data folder: skepd.datasets.fetch_physionet("afdb") puts them there.
 import warnings
 from dataclasses import asdict
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -177,4 +178,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # Under its own name, so that workers can find its cached functions.
+    import_module("benchmarks.variability_afib").main()

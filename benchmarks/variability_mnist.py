@@ -4,6 +4,7 @@ import math
 import warnings
 from dataclasses import asdict
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -153,4 +154,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # Under its own name, so that workers can find its cached functions.
+    import_module("benchmarks.variability_mnist").main()
