@@ -24,8 +24,7 @@ NOTHING = "nothing"
 
 
 def confident_half(ranking, _):
-    counts = ranking.confident_counts()
-    return RateEstimate(*[1 - np.trace(counts) / counts.sum()] * 5)
+    return RateEstimate(*[ranking.confident_disagreement] * 5)
 
 
 def even_pattern(counts, _):
@@ -159,9 +158,7 @@ def summarise(runs):
 
 
 def main():
-    parser = option_parser(__doc__, seeds=1)
-    parser.add_argument("--cache", help="a folder, in which all the rows then share their members")
-    options = parser.parse_args()
+    options = option_parser(__doc__, seeds=1, caches=True).parse_args()
     cells = [
         {"without": without, **case, "seed": seed}
         for seed in range(options.seeds)

@@ -100,9 +100,7 @@ def report(results, options):
 
 
 def main():
-    parser = option_parser(__doc__)
-    parser.add_argument("--cache", help="a folder; 'votes' and the default then share members")
-    options = parser.parse_args()
+    options = option_parser(__doc__, caches=True).parse_args()
     report(run_cells("accuracy", measure, all_cells(options.seeds), options), options)
 
 

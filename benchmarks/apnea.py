@@ -174,10 +174,9 @@ def tabulate(results, settings):
 
 
 def main(arguments=None):
-    parser = option_parser(__doc__)
+    parser = option_parser(__doc__, caches=True)
     parser.add_argument("--experiments", nargs="+", choices=list(experiments(paper=False)))
     parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
-    parser.add_argument("--cache", help="a folder for the members' predictions")
     options = parser.parse_args(arguments)
     for name, (measure, settings) in experiments(options.paper).items():
         if options.experiments and name not in options.experiments:

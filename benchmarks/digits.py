@@ -85,10 +85,9 @@ def report(results, options):
 
 
 def main(arguments=None):
-    parser = option_parser(__doc__, seeds=1)
+    parser = option_parser(__doc__, seeds=1, caches=True)
     parser.add_argument("--data-set", choices=list(MODULES), default="mnist")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--cache", help="a folder; 'votes' and the default then share members")
     options = parser.parse_args(arguments)
     runs = grid(noise=["symmetric 0.5"], method=["votes"])
     runs += grid(noise=NOISES, method=["default", "plain"])

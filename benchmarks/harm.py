@@ -136,9 +136,7 @@ def means(cells):
 
 
 def main():
-    parser = option_parser(__doc__, seeds=5)
-    parser.add_argument("--cache", help="a folder; the ablations then share these members")
-    options = parser.parse_args()
+    options = option_parser(__doc__, seeds=5, caches=True).parse_args()
     cells = grid(seed=range(options.seeds), data_set=SETS, model=MODELS, noise=NOISES)
     runs = with_comparisons(run_cells("harm", measure, cells, options))
     met = {half.capitalize(): targets_met(own) for half, own in runs.groupby("half", sort=False)}

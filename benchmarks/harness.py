@@ -21,7 +21,9 @@ DOCS = ROOT / "docs"
 Cell = dict[str, Any]
 
 
-def option_parser(description: str | None, seeds: int = 3) -> argparse.ArgumentParser:
+def option_parser(
+    description: str | None, seeds: int = 3, *, caches: bool = False
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("--data", type=Path, default=os.environ.get("SKEPD_DATA"), help="default: SKEPD_DATA")
@@ -31,6 +33,8 @@ def option_parser(description: str | None, seeds: int = 3) -> argparse.ArgumentP
     add("--report", action="store_true", help="run nothing; rebuild the docs from saved cells")
     add("--results", type=Path, default=RESULTS, help="folder of saved cells")
     add("--only", nargs="+", default=[], metavar="AXIS=VALUE", help="run just the matching cells")
+    if caches:
+        add("--cache", help="a folder, in which fits that have the same members share them")
     return parser
 
 

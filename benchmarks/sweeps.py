@@ -122,9 +122,7 @@ def draw_settings(by_setting):
 
 
 def main():
-    parser = option_parser(__doc__, seeds=2)
-    parser.add_argument("--cache", help="a folder; 'votes' and the default then share members")
-    options = parser.parse_args()
+    options = option_parser(__doc__, seeds=2, caches=True).parse_args()
     seeds = range(options.seeds)
     noises = ["clean", *(f"{kind} {rate}" for kind in RATES for rate in RATES[kind][1:])]
     long = run_cells("sweep-long", measure_long, grid(seed=seeds, method=NAMES), options)

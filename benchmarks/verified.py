@@ -186,9 +186,7 @@ def draw_budgets(runs):
 
 
 def main():
-    parser = option_parser(__doc__, seeds=5)
-    parser.add_argument("--cache", help="a folder; all budgets then share their members")
-    options = parser.parse_args()
+    options = option_parser(__doc__, seeds=5, caches=True).parse_args()
     seeds = range(options.seeds)
     cells = [
         {"data_set": name, "model": model, "seed": seed}

@@ -87,7 +87,7 @@ def infer(
 ) -> tuple[NoiseModel, Verdict]:
     """The third stage, which needs arrays only."""
     model = fit_noise_model(held_out_proba, evidence)
-    if (evidence.is_verified & evidence.is_used).any():
+    if len(evidence.checked_rows):
         verdict = reviewed_verdict(model, held_out_proba, checked_proba, evidence)
     else:
         verdict = model.apply(held_out_proba, evidence)
@@ -158,8 +158,13 @@ def audit_labels(
     7            2                0
     """
     settings = _settings_for(estimator, options)
-    columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-    job = prepare(settings, X, y, dict(params or {}), verified=verified, **columns)
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "trusted": trusted,
+        "verified": verified,
+    }
+    job = prepare(settings, X, y, dict(params or {}), **columns)
     with progress_bar(settings.n_members, settings.verbose) as progress:
         evaluation = evaluate(job, progress)
     _, verdict = infer(evaluation.mean_proba, job.data, evaluate_checked(job))
@@ -216,9 +221,14 @@ def audit_proba(
     7            2                0
     """
     labels, classes, values = check_probabilities(y, proba, classes)
-    columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-    evidence = check_evidence(labels, classes, row_index(y, proba), verified=verified, **columns)
-    index = check_order(len(evidence), y=y, proba=proba, verified=verified, **columns)
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "trusted": trusted,
+        "verified": verified,
+    }
+    evidence = check_evidence(labels, classes, row_index(y, proba), **columns)
+    index = check_order(len(evidence), y=y, proba=proba, **columns)
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
     _, verdict = infer(values, evidence)
     return verdict.table(evidence, index)

@@ -188,8 +188,13 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         self : EPDClassifier
         """
         member_params, final_params = self._route(params)
-        columns = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-        job = prepare(self, X, y, member_params, verified=verified, **columns)
+        columns = {
+            "sample_weight": sample_weight,
+            "groups": groups,
+            "trusted": trusted,
+            "verified": verified,
+        }
+        job = prepare(self, X, y, member_params, **columns)
         data = replace(job.data, params=final_params)
         epoch_param = self.epoch_param if self.final_estimator is None else "auto"
         learner = make_learner(self._final(), epoch_param, self.engine)

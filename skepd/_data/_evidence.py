@@ -35,6 +35,11 @@ class Evidence:
         return np.zeros(len(self), dtype=bool) if self.verified is None else self.verified >= 0
 
     @property
+    def checked_rows(self) -> np.ndarray:
+        """The numbers of the verified rows that have a say."""
+        return np.flatnonzero(self.is_verified & self.is_used)
+
+    @property
     def answers(self) -> np.ndarray:
         """The reviewer's answer where there is one, and the given label elsewhere."""
         if self.verified is None:
@@ -48,7 +53,7 @@ class Evidence:
         return Evidence(**{each.name: getattr(self, each.name) for each in fields(Evidence)})
 
     def _columns_at(self, rows: np.ndarray) -> dict[str, Any]:
-        columns = {each.name: getattr(self, each.name) for each in fields(Evidence)}
+        columns = dict(vars(self.without_features()))
         del columns["classes"]
         return {name: column[rows] for name, column in columns.items() if column is not None}
 

@@ -22,7 +22,7 @@ def checked_rows_proba(
     learner: Learner, data: TrainingSet, n_jobs: int | None, memory: Any, seed: int
 ) -> np.ndarray | None:
     """Cross-fitted, so that no row is predicted from its own answer. None for too few rows."""
-    rows = np.flatnonzero(data.is_verified & data.is_used)
+    rows = data.checked_rows
     groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
     if len(rows) < _LEAST_ROWS or (groups is not None and groups.max() + 1 < _FOLDS):
         return None

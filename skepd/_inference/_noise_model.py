@@ -66,17 +66,16 @@ def fit_noise_model(held_out_proba: np.ndarray, evidence: Evidence) -> NoiseMode
     # Shuffled, or rows that tie in a ranking would stay sorted by their labels.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(evidence.is_used))
     rows = rows[: _ROWS_PER_CLASS * n_classes]
-    sample = evidence.without_features().take(rows)
-    at_chance = is_at_chance(held_out_proba[rows], sample)
-    is_overconfident = _is_overconfident(held_out_proba[rows], sample.labels)
+    sample, proba = evidence.without_features().take(rows), held_out_proba[rows]
+    at_chance = is_at_chance(proba, sample)
+    is_overconfident = _is_overconfident(proba, sample.labels)
     has_few_rows = len(rows) < max(_LEAST_ROWS, _LEAST_ROWS_PER_CLASS * n_classes)
 
-    log_given = _logarithms(held_out_proba[rows])
+    log_given = _logarithms(proba)
     as_given = calibrate(log_given, label_likelihood(np.eye(n_classes), sample.labels))
     log_given = _log_given(log_given, as_given)
     noise, ranking, is_recognised = _rank_by_true_class(log_given, sample)
-    counts = ranking.confident_counts()
-    disagreement = float(1 - np.trace(counts) / counts.sum())
+    counts, disagreement = ranking.confident_counts, ranking.confident_disagreement
 
     rate, class_rates = ranking.one_rate(is_overconfident), ranking.mean_of_class_rates()
     class_rates_find_more = class_rates.low > rate.median + _MORE_NOISE
@@ -116,18 +115,18 @@ def _rank_by_true_class(
     Under pair noise, a row's two likeliest labels are both signs of one true class.
     """
     ranking = rank_rows(np.exp(log_given), sample)
-    is_recognised = np.diag(ranking.confident_counts()) > 0
+    is_recognised = np.diag(ranking.confident_counts) > 0
     for _ in range(_ROUNDS):
         noise = _as_if_all_noise(log_given, ranking, by_class=False)
         ranking = rank_rows(noise.prior(), sample)
-        is_recognised |= np.diag(ranking.confident_counts()) > 0
+        is_recognised |= np.diag(ranking.confident_counts) > 0
     return noise, ranking, is_recognised
 
 
 def _as_if_all_noise(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> Noise:
     """The noise, if all the disagreement on the clearer half of each class came from it."""
-    counts, labels = ranking.confident_counts(), ranking.evidence.labels
-    rates = 1 - np.trace(counts) / counts.sum()
+    counts, labels = ranking.confident_counts, ranking.evidence.labels
+    rates: np.ndarray | float = ranking.confident_disagreement
     if by_class:
         # Two pseudo-rows at the common rate steady a small class.
         rates = (counts.sum(axis=1) - np.diag(counts) + 2 * rates) / (counts.sum(axis=1) + 2)

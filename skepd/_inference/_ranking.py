@@ -1,6 +1,7 @@
 """Rows in order of how clearly the members see their class, and what their labels say then."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Ranking:
     place: np.ndarray  # among the rows of its predicted class, from 0 (the clearest) to 1
     corrected: np.ndarray  # the chance that a review has already corrected the label
 
+    @cached_property
     def confident_counts(self) -> np.ndarray:
         """The labels, before any review, of the clearer half of each predicted class."""
         n_classes, labels = len(self.evidence.classes), self.evidence.labels
@@ -31,6 +33,10 @@ class Ranking:
             corrected = np.bincount(self.predicted, self.corrected, n_classes)
             counts += contrary * (corrected / np.maximum(contrary.sum(axis=1), 1))[:, None]
         return counts
+
+    @property
+    def confident_disagreement(self) -> float:
+        return float(1 - np.trace(self.confident_counts) / self.confident_counts.sum())
 
     def one_rate(self, is_overconfident: bool) -> RateEstimate:
         """If all classes share a rate, those without pure rows can borrow it from the others."""

@@ -16,7 +16,7 @@ _LEAST_ANSWERS = 20
 
 def is_one_sided(data: Evidence) -> bool:
     """Whether the answers lack a common class, or any confirmation, and so would mislead."""
-    rows = data.is_verified & data.is_used
+    rows = data.checked_rows
     answers, labels = data.answers[rows], data.labels[data.is_used]
     only_corrections = len(answers) >= _LEAST_ANSWERS and (answers != data.labels[rows]).all()
     return bool(only_corrections or is_passed_over(answers, labels, len(data.classes)).any())

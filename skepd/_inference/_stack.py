@@ -24,7 +24,7 @@ def stacked_proba(
     sources = [np.log(prior + floor), np.log(likelihood + floor), np.log(_true_by_given(data))]
     if checked_proba is not None:
         sources.append(np.log(checked_proba.T + floor))
-    rows = np.flatnonzero(data.is_verified & data.is_used)
+    rows = data.checked_rows
     weights, biases = _weigh(np.array([source[:, rows] for source in sources]), data.answers[rows])
     total = sum(
         np.float32(weight) * source for weight, source in zip(weights, sources, strict=True)
@@ -34,7 +34,7 @@ def stacked_proba(
 
 def _true_by_given(data: Evidence) -> np.ndarray:
     """The answers that other checked rows with the same given label got."""
-    n_classes, rows = len(data.classes), np.flatnonzero(data.is_verified & data.is_used)
+    n_classes, rows = len(data.classes), data.checked_rows
     answers, given = data.answers[rows], data.labels[rows]
     counts = np.bincount(answers * n_classes + given, minlength=n_classes**2)
     table = counts.reshape(n_classes, -1) + _CONFIRMING * np.eye(n_classes) + _SPREAD / n_classes
