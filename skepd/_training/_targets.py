@@ -24,7 +24,7 @@ def auto_targets(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities of the true class, as nearly as the estimator can take them."""
     if form == "soft":
-        return verdict.proba, np.ones(len(data))
+        return verdict.proba.copy(), np.ones(len(data))
     if form == "copies":
         return _largest_shares(verdict.proba), np.ones(len(data))
     targets, _ = given_targets(data)

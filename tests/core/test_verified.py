@@ -55,6 +55,7 @@ def test_checked_rows_reveal_an_error_that_the_members_have_learned(estimator):
     assert_array_equal(issues.suggested_label[:150], TRUE[:150])
     assert_array_equal(issues.label_quality[:150], (TRUE == GIVEN)[:150])
     assert_array_equal(fitted.targets_[:150, 1], TRUE[:150] == "yes")
+    assert not np.shares_memory(fitted.targets_, fitted.label_proba_)
     assert issues.equals(pickle.loads(pickle.dumps(fitted)).label_issues())
 
 
