@@ -6,12 +6,13 @@ from sklearn.utils import check_random_state
 
 from skepd._data._parameters import check_count
 
+BATCH = 100
 _RANDOM_SHARE = 1 / 3
 
 
 def next_rows(
     issues: pd.DataFrame,
-    n_rows: int = 100,
+    n_rows: int = BATCH,
     *,
     random_state: int | np.random.RandomState | None = None,
 ) -> pd.DataFrame:
@@ -23,7 +24,8 @@ def next_rows(
     Parameters
     ----------
     issues : DataFrame
-        From ``label_issues``, ``audit_labels`` or ``audit_proba``. Verified rows are passed over.
+        From ``label_issues``, ``audit_labels`` or ``audit_proba``. Verified rows are passed over,
+        and so are rows without a label.
     n_rows : int, default=100
         How many rows to choose, if that many are left.
     random_state : int, RandomState instance or None, default=None
@@ -48,8 +50,19 @@ def next_rows(
             "issues must be a table with a label_quality column, such as model.label_issues()."
         )
     rng = check_random_state(random_state)
-    left = issues[issues["is_verified"].ne(True)] if "is_verified" in issues else issues
+    left = unchecked(issues)
     order = np.argsort(left["label_quality"].to_numpy(), kind="stable")
     n_worst = n_rows - int(_RANDOM_SHARE * n_rows)
     chosen = np.r_[order[:n_worst], rng.permutation(order[n_worst:])[: n_rows - n_worst]]
     return left.iloc[rng.permutation(chosen)]
+
+
+def unchecked(issues: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a label which nobody has verified."""
+    return issues[issues["label_quality"].notna().to_numpy() & ~is_verified(issues)]
+
+
+def is_verified(issues: pd.DataFrame) -> np.ndarray:
+    if "is_verified" not in issues:
+        return np.zeros(len(issues), dtype=bool)
+    return issues["is_verified"].eq(True).to_numpy(dtype=bool, na_value=False)

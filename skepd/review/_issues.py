@@ -1,0 +1,32 @@
+"""What the sheet and the page need of an issue table."""
+
+from typing import Any
+
+import pandas as pd
+
+
+def check_issues(issues: Any, columns: list[str]) -> pd.DataFrame:
+    """The table itself, or that of a fitted model."""
+    if hasattr(issues, "label_issues"):
+        issues = issues.label_issues()
+    if not isinstance(issues, pd.DataFrame) or not set(columns) <= set(issues.columns):
+        raise ValueError(
+            f"Expected a fitted EPDClassifier, or a table with the columns {', '.join(columns)}, "
+            "such as model.label_issues(). For a Pipeline, pass its last step, pipeline[-1]."
+        )
+    if issues.index.has_duplicates:
+        twice = issues.index[issues.index.duplicated()].tolist()[0]
+        raise ValueError(
+            f"Answers are joined to rows by the index, but {twice!r} names several rows. Give each "
+            "row of X an id of its own, as with X.reset_index(drop=True), and fit again."
+        )
+    return issues
+
+
+def classes_of(issues: pd.DataFrame) -> list[Any]:
+    """pandas drops ``attrs`` in a merge or a file, and then the labels themselves must do."""
+    if "classes" in issues.attrs:
+        return list(issues.attrs["classes"])
+    labels = issues.filter(["given_label", "suggested_label"])
+    found = {label for name in labels for label in labels[name].dropna().unique().tolist()}
+    return sorted(found, key=str)

@@ -1,0 +1,90 @@
+"""What the page shows of each row."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skepd._tables import escape_formula
+from skepd.review._context import context_table, entries_at
+from skepd.review._format import as_text, id_texts, row_keys
+from skepd.review._page._pictures import channels_of, image_source, trace
+
+MOST_COLUMNS = 60
+_LONGEST_TEXT = 5_000
+# A column with a cell longer than this is set as a paragraph, and the others side by side.
+_LONGEST_FIELD = 40
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """What a reviewer judges the rows by, each with an entry per row of the issue table."""
+
+    context: Any = None
+    images: Any = None
+    signals: Any = None
+    sampling_rate: float | None = None
+    groups: Any = None
+
+
+def cards(
+    issues: pd.DataFrame, positions: np.ndarray, exhibits: Exhibits
+) -> Iterator[dict[str, Any]]:
+    """One at a time, since the page stops taking them once it is full."""
+    rows = issues.iloc[positions]
+    context = context_table(exhibits.context, issues, positions)
+    n_left_out = max(context.shape[1] - MOST_COLUMNS, 0)
+    columns = {name: list(map(_shown, context[name])) for name in context.columns[:MOST_COLUMNS]}
+    is_long = {
+        name: any(len(cell) > _LONGEST_FIELD for cell in cells) for name, cells in columns.items()
+    }
+
+    def entries(values: Any, name: str) -> list[Any]:
+        if values is None:
+            return [None] * len(rows)
+        chosen = entries_at(values, issues, positions, name)
+        return list(chosen.to_numpy() if isinstance(chosen, pd.DataFrame) else chosen)
+
+    images, groups = entries(exhibits.images, "images"), entries(exhibits.groups, "groups")
+    if isinstance(exhibits.signals, Mapping):
+        named = {str(name): entries(each, "signals") for name, each in exhibits.signals.items()}
+        windows = [{name: named[name][at] for name in named} for at in range(len(rows))]
+    else:
+        each = entries(exhibits.signals, "signals")
+        windows = [{} if window is None else channels_of(window) for window in each]
+
+    records = zip(rows.index, row_keys(rows), rows.to_dict("records"), strict=True)
+    for at, (name, key, row) in enumerate(records):
+        cells = [(column, columns[column][at]) for column in columns]
+        given = as_text(row["given_label"])
+        n_samples = max((len(values) for values in windows[at].values()), default=0)
+        yield {
+            "id": _shown(", ".join(id_texts(name))),
+            "cells": [escape_formula(cell) for cell in (*id_texts(name), given)],
+            "key": key,
+            "given": given,
+            "suggested": as_text(row["suggested_label"]),
+            "quality": float(row["label_quality"]),
+            "is_issue": bool(row["is_issue"]),
+            "group": _shown(groups[at]),
+            "texts": [(column, cell) for column, cell in cells if is_long[column] and cell],
+            "fields": [(column, cell) for column, cell in cells if not is_long[column]],
+            "n_left_out": n_left_out,
+            "image": image_source(images[at]) if _is_given(images[at]) else None,
+            "traces": [trace(channel, values) for channel, values in windows[at].items()],
+            "seconds": exhibits.sampling_rate and n_samples / exhibits.sampling_rate,
+        }
+
+
+def _is_given(image: Any) -> bool:
+    return image is not None and not (pd.api.types.is_scalar(image) and not as_text(image))
+
+
+def _shown(value: Any) -> str:
+    is_fraction = isinstance(value, float | np.floating) and np.isfinite(value) and value % 1
+    text = f"{value:.7g}" if is_fraction and abs(value) < 1e6 else as_text(value)
+    if len(text) > _LONGEST_TEXT:
+        return f"{text[:_LONGEST_TEXT]}… ({len(text) - _LONGEST_TEXT:,} more characters)"
+    return text

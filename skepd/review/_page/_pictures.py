@@ -1,0 +1,119 @@
+"""Images and signal windows, small enough to embed in the page."""
+
+import base64
+import io
+import os
+from typing import Any
+
+import numpy as np
+
+from skepd._extras import needs_extra
+
+TRACE_WIDTH, TRACE_HEIGHT = 1200, 100
+_THUMBNAIL = 320
+_COLOUR_CHANNELS = (1, 3, 4)
+_MOST_CHANNELS = 32
+# A vector with more entries than this, and no names for them, is easier to read as a line.
+_LONGEST_LIST = 60
+
+
+def kind_of(context: Any) -> str:
+    """Whether a context holds "images", "signals" or "columns", judged by its first entry."""
+    is_indexable = isinstance(context, list | tuple) or hasattr(context, "__array__")
+    if not is_indexable or hasattr(context, "columns") or not len(context):
+        return "columns"
+    first = context.iloc[0] if hasattr(context, "iloc") else context[0]
+    if hasattr(first, "getbands"):  # from Pillow
+        return "images"
+    entry = np.asarray(first)
+    if entry.dtype.kind not in "biuf" or entry.ndim == 0:
+        return "columns"
+    if entry.ndim == 1:
+        return "signals" if len(entry) > _LONGEST_LIST else "columns"
+    height, width = entry.shape[:2]
+    if entry.ndim > 2 or (height >= 8 and 0.5 <= width / height <= 2):
+        return "images"
+    if height < 8 <= width or (height <= _MOST_CHANNELS and width >= 16 * height):
+        return "signals"
+    raise ValueError(
+        f"Each row of context has shape {entry.shape}, which may be an image or a signal. Pass it "
+        "as images=, or as signals= with the channels first."
+    )
+
+
+def image_source(image: Any) -> str:
+    """A data URL of an array, a Pillow image or an image file."""
+    with needs_extra("review"):
+        from PIL import Image, ImageOps
+
+    if isinstance(image, str | os.PathLike):
+        with Image.open(image) as opened:
+            image = ImageOps.exif_transpose(opened)
+    if isinstance(image, Image.Image) and not image.mode.startswith(("I", "F")):
+        picture = image.convert("RGBA")
+    else:
+        picture = Image.fromarray(_pixels(np.asarray(image))).convert("RGBA")
+    picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+    kind = "png" if max(flat.size) <= 64 else "jpeg"
+    stream = io.BytesIO()
+    flat.save(stream, kind, quality=85)
+    return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
+
+
+def _pixels(image: np.ndarray) -> np.ndarray:
+    if image.ndim == 3 and image.shape[2] not in _COLOUR_CHANNELS:
+        image = np.moveaxis(image, 0, 2)
+    is_shaped = image.ndim == 2 or (image.ndim == 3 and image.shape[2] in _COLOUR_CHANNELS)
+    if not is_shaped or image.dtype.kind not in "biuf":
+        raise ValueError(
+            "An image must be numbers of shape (height, width), with 1, 3 or 4 channels first or "
+            f"last if any; got shape {image.shape}. Reshape flat rows, as in X.reshape(-1, 28, 28)."
+        )
+    if image.shape[2:] == (1,):
+        image = image[..., 0]
+    if image.dtype == np.uint8 and image.max() > 31:
+        return image
+    values = np.ma.masked_invalid(image.astype(float))
+    low, high = values.min(), values.max()
+    if image.dtype.kind == "f" and low >= 0 and high <= 1:
+        low, high = 0, 1
+    return np.ma.filled(255 * (values - low) / ((high - low) or 1), 0).round().astype(np.uint8)
+
+
+def channels_of(window: Any) -> dict[str, np.ndarray]:
+    channels = np.atleast_2d(np.asarray(window, dtype=float))
+    if channels.ndim > 2 or len(channels) > _MOST_CHANNELS:
+        raise ValueError(
+            f"A signal window must have shape (n_samples,) or (n_channels, n_samples), with at "
+            f"most {_MOST_CHANNELS} channels; got {channels.shape}. Put the channels first."
+        )
+    if len(channels) == 1:
+        return {"": channels[0]}
+    return {f"channel {number}": values for number, values in enumerate(channels, start=1)}
+
+
+def trace(name: str, values: Any) -> dict[str, Any]:
+    """An SVG path, which breaks at gaps, and the range of the values that it spans."""
+    values = np.asarray(values, dtype=float)
+    if values.ndim != 1:
+        raise ValueError(f"signals[{name!r}] must have shape (n_rows, n_samples).")
+    values = np.where(np.isfinite(values), values, np.nan)
+    if np.isnan(values).all():
+        return {"name": name, "path": "", "range": "no signal"}
+    low, high = np.nanmin(values), np.nanmax(values)
+    x = np.linspace(0, TRACE_WIDTH, len(values))
+    if len(values) > TRACE_WIDTH:
+        # Each step keeps its lowest and highest value, so that no spike is lost.
+        starts = np.linspace(0, len(values), TRACE_WIDTH // 2, endpoint=False).astype(int)
+        extremes = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        x, values = x[starts].repeat(2), np.column_stack(extremes).ravel()
+    heights = (high - values) / (high - low) if high > low else values * 0 + 0.5
+    known = np.flatnonzero(~np.isnan(values))
+    points = np.column_stack([x, heights * TRACE_HEIGHT])[known].round().astype(int)
+    runs = np.split(points, np.flatnonzero(np.diff(known) > 1) + 1)
+    path = "".join(
+        "M{} {}l0 0 ".format(*run[0]) + " ".join(map(str, np.diff(run, axis=0).ravel().tolist()))
+        for run in runs
+    )
+    return {"name": name, "path": path.replace(" -", "-"), "range": f"{low:.4g} to {high:.4g}"}

@@ -1,0 +1,211 @@
+"""Choosing the page's rows, and filling in its template."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skepd._data._parameters import check_count, check_positive
+from skepd._extras import needs_extra
+from skepd._tables import escape_formula
+from skepd.review._context import entries_at
+from skepd.review._files import replacing
+from skepd.review._format import ANSWER, KEY, NOT_SURE, VERDICT, as_text, id_columns
+from skepd.review._issues import check_issues, classes_of
+from skepd.review._page import _findings as findings
+from skepd.review._page._cards import Exhibits, cards
+from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of
+from skepd.review._selection import BATCH, next_rows, unchecked
+
+PAGE_ROWS = 1_000
+_MOST_ROWS = 5_000
+# Mail adds a third to an attachment, and many servers stop at 10 MB.
+_MOST_BYTES = 7_000_000
+
+
+def write_report(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    context: Any = None,
+    images: Any = None,
+    signals: Any = None,
+    sampling_rate: float | None = None,
+    groups: Any = None,
+    n_rows: int = PAGE_ROWS,
+    title: str = "Label audit",
+    random_state: int | np.random.RandomState | None = 0,
+) -> Path:
+    """Write one HTML file with the findings, on which a reviewer can answer the suspect rows.
+
+    It opens offline, stays under 10 MB, and downloads the answers as a CSV for ``read_sheet``.
+    It needs the ``review`` extra. It holds the rows that it shows, so share it as you would them.
+
+    ``context``, ``images``, ``signals`` and ``groups`` have an entry for each row of the fit. A
+    pandas object is joined by its index, and anything else by position.
+
+    Parameters
+    ----------
+    model : EPDClassifier or DataFrame
+        A fitted model, or the table from ``audit_labels`` or ``audit_proba``.
+    path : str or path
+        The file to write, ending in ``.html``.
+    context : DataFrame, Series or array-like, default=None
+        Texts or columns; the first 60 are shown, and 5,000 characters of each. An array is taken
+        for ``images`` or ``signals`` where its shape is clearly theirs.
+    images : array-like, default=None
+        Arrays of shape (height, width), with 1, 3 or 4 channels first or last if any; or Pillow
+        images; or the paths of image files.
+    signals : array-like or dict, default=None
+        Windows of shape (n_rows, n_samples) or (n_rows, n_channels, n_samples), as
+        ``ECGWindowizer`` gives them; or a dict from each channel's name to (n_rows, n_samples).
+        NaN is a gap.
+    sampling_rate : float, default=None
+        Samples per second, which puts a time axis under the signals.
+    groups : array-like of shape (n_rows,), default=None
+        Such as patients or sites. The page names those with unusually many flagged labels.
+    n_rows : int, default=1000
+        The most rows to show, up to 5,000: the 100 that ``write_sheet`` would choose, and then
+        the most doubtful. Fewer are shown if they would make the file too large.
+    title : str, default="Label audit"
+        The page's heading.
+    random_state : int, RandomState instance or None, default=0
+        Fixes the rows that are chosen at random.
+
+    Returns
+    -------
+    path : Path
+
+    See Also
+    --------
+    read_sheet : Reads the downloaded answers.
+    """
+    issues = check_issues(model, [*VERDICT, "is_issue"])
+    file = Path(path).expanduser()
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"path must end in .html; got {file.name!r}.")
+    check_count("n_rows", n_rows)
+    if n_rows > _MOST_ROWS:
+        raise ValueError(f"A page shows at most {_MOST_ROWS:,} rows. For more, use write_sheet.")
+    if sampling_rate is not None:
+        check_positive("sampling_rate", sampling_rate)
+    shown = {"context": None, "images": images, "signals": signals}
+    kind = kind_of(context)
+    if shown.get(kind) is not None:
+        raise ValueError(f"context holds {kind}, and so does {kind}=. Pass only one of them.")
+    shown[kind if kind in shown else "context"] = context
+    write_page(
+        issues,
+        file,
+        Exhibits(**shown, sampling_rate=sampling_rate, groups=groups),
+        title=title,
+        warnings=list(getattr(model, "_caveats", issues.attrs.get("caveats", ()))),
+        annotators=_annotator_report(model),
+        n_rows=n_rows,
+        n_batch=min(BATCH, n_rows),
+        random_state=random_state,
+    )
+    return file
+
+
+def _annotator_report(model: Any) -> pd.DataFrame | None:
+    if isinstance(model, pd.DataFrame):
+        return annotators_of(model)
+    with suppress(ValueError):  # the fit had no annotators
+        return model.annotator_report() if hasattr(model, "annotator_report") else None
+    return None
+
+
+def annotators_of(issues: pd.DataFrame) -> pd.DataFrame | None:
+    rows = issues.attrs.get("annotators")
+    return pd.DataFrame(list(rows)).set_index("annotator") if rows else None
+
+
+def write_page(
+    issues: pd.DataFrame,
+    file: Path,
+    exhibits: Exhibits,
+    *,
+    title: str,
+    warnings: list[str],
+    annotators: pd.DataFrame | None,
+    n_rows: int,
+    n_batch: int,
+    random_state: Any,
+) -> None:
+    templates = _templates()
+    numbered = issues.set_axis(range(len(issues)))
+    batch = next_rows(numbered, n_batch, random_state=random_state).index
+    left = unchecked(numbered)["label_quality"]
+    worst = left.drop(batch).sort_values(kind="stable").index[: n_rows - len(batch)]
+    classes = classes_of(issues)
+    groups = None
+    if exhibits.groups is not None:
+        every_group = entries_at(exhibits.groups, issues, np.arange(len(issues)), "groups")
+        groups = findings.standout_groups(issues, every_group)
+    summary = {
+        "title": title,
+        "warnings": warnings,
+        "estimate": findings.estimate(issues, warnings),
+        "confusions": findings.confusions(issues, classes),
+        "annotators": None if annotators is None else findings.standout_annotators(annotators),
+        "groups": groups,
+        "n_all": len(issues),
+        "settings": _script_settings(issues, classes),
+    }
+    page, card = templates.get_template("page.html"), templates.get_template("card.html")
+    room = _MOST_BYTES - len(_encoded(page.render(summary, cards=[], n_batch=0, is_full=False)))
+    chosen, rendered = np.r_[batch, worst].astype(int), []
+    for turn, row in enumerate(cards(issues, chosen, exhibits)):
+        html = card.render(row, turn=turn + 1 if turn < len(batch) else 0)
+        room -= len(_encoded(html))
+        if room < 0:
+            break
+        rendered.append((row["quality"], html))
+    text = page.render(
+        summary,
+        cards=[html for _, html in sorted(rendered, key=lambda each: each[0])],
+        n_batch=min(len(batch), len(rendered)),
+        is_full=len(rendered) < len(chosen),
+    )
+    with replacing(file) as draft:
+        draft.write_bytes(_encoded(text))
+
+
+def _script_settings(issues: pd.DataFrame, classes: list[Any]) -> dict[str, Any]:
+    # Browsers give all local files one storage, so answers are filed under the rows and labels.
+    hashes = pd.util.hash_pandas_object(issues["given_label"].astype(str)).to_numpy()
+    names = [as_text(name) for name in classes]
+    return {
+        "storage": f"skepd-1-{hashlib.sha256(hashes.tobytes()).hexdigest()[:16]}",
+        "classes": names,
+        "classCells": [escape_formula(name) for name in names],
+        "notSure": NOT_SURE,
+        "header": [*map(escape_formula, id_columns(issues.index)), "given_label", ANSWER, KEY],
+    }
+
+
+def _templates() -> Any:
+    with needs_extra("review"):
+        import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("skepd.review._page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        percent=findings.percent, counted=findings.counted, number="{:,}".format
+    )
+    templates.globals.update(trace_width=TRACE_WIDTH, trace_height=TRACE_HEIGHT)
+    return templates
+
+
+def _encoded(html: str) -> bytes:
+    return html.encode(errors="replace")

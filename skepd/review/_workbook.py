@@ -1,0 +1,81 @@
+"""A review sheet as a workbook, with a drop-down of the classes."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skepd._extras import needs_extra
+from skepd.review._format import ANSWER, KEY, NOT_SURE
+
+with needs_extra("review"):
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+# A number that a spreadsheet shows just as it was written, unlike 007, 1e5 or 1.50.
+_PLAIN_NUMBER = re.compile(r"(?=.{1,11}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+_TEXT_FORMAT = "@"
+_WIDEST = 80
+
+
+def write_workbook(
+    table: pd.DataFrame, classes: list[str], context_columns: list[str], path: Path
+) -> None:
+    book = Workbook()
+    sheet = book.active
+    sheet.title = "review"
+    for number, name in enumerate(table, start=1):
+        _write_column(sheet, number, name, table[name].tolist(), name in context_columns)
+    sheet.freeze_panes = "B2"
+    sheet.auto_filter.ref = sheet.dimensions
+
+    # A list typed into the drop-down could hold neither commas nor over 255 characters.
+    choices = book.create_sheet("classes")
+    choices.sheet_state = "hidden"
+    for row, name in enumerate([*classes, NOT_SURE], start=1):
+        _put(choices.cell(row, 1), name).number_format = _TEXT_FORMAT
+    drop_down = DataValidation(
+        type="list",
+        formula1=f"classes!$A$1:$A${len(classes) + 1}",
+        allow_blank=True,
+        showErrorMessage=True,
+        errorStyle="warning",
+        errorTitle="Not one of the classes",
+        error=f"Choose from the list, or {NOT_SURE} if you cannot tell. Keep this as a new class?",
+    )
+    letter = get_column_letter(table.columns.get_loc(ANSWER) + 1)
+    drop_down.add(f"{letter}2:{letter}{max(len(table), 1) + 1}")
+    sheet.add_data_validation(drop_down)
+    sheet.column_dimensions[letter].width = min(max(14, *map(len, classes)) + 4, _WIDEST)
+    book.save(path)
+
+
+def _write_column(sheet: Any, number: int, name: str, values: list[Any], is_context: bool) -> None:
+    header = _put(sheet.cell(1, number), ILLEGAL_CHARACTERS_RE.sub("", name))
+    header.font, header.fill = Font(bold=True, color="FFFFFF"), PatternFill("solid", "1F3A5F")
+    alignment = Alignment(vertical="top", wrap_text=is_context)
+    border, tint = Border(bottom=Side("thin", "D9DDE3")), PatternFill("solid", "FFF6D6")
+    for row, value in enumerate(values, start=2):
+        is_number = is_context and _PLAIN_NUMBER.fullmatch(value)
+        cell = _put(sheet.cell(row, number), float(value) if is_number else value)
+        cell.alignment, cell.border = alignment, border
+        if not is_context and isinstance(value, str):
+            cell.number_format = _TEXT_FORMAT  # or an answer such as 1-2 would become a date
+        if name == ANSWER:
+            cell.fill = tint
+        elif name == KEY:
+            cell.font = Font(color="8A919C", size=9)
+    longest = max(len(str(value)) for value in [name, *values])
+    sheet.column_dimensions[get_column_letter(number)].width = min(longest + 4, _WIDEST)
+
+
+def _put(cell: Any, value: Any) -> Any:
+    if value != "":
+        cell.value = value
+    if cell.data_type in ("f", "e"):  # openpyxl took the text for a formula or an error
+        cell.data_type, cell.quotePrefix = "s", True
+    return cell
