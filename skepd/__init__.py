@@ -4,6 +4,7 @@ from importlib import metadata as _metadata
 
 from skepd._audit import audit_labels, audit_proba
 from skepd._classifier import EPDClassifier
+from skepd._multilabel import multilabel_issues
 from skepd.ecg import ECGWindowizer
 from skepd.noise import NoiseTransition, NoisyLabelClassifier
 
@@ -14,6 +15,7 @@ __all__ = [
     "NoisyLabelClassifier",
     "audit_labels",
     "audit_proba",
+    "multilabel_issues",
 ]
 __version__ = _metadata.version("skepd")
 

@@ -10,23 +10,36 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from skepd._data._checks import check_evidence, check_order, check_training_set
+from skepd._compat import SharedTuple
+from skepd._data._checks import FORMS, check_evidence, check_order, check_training_set
 from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import Evidence, TrainingSet
+from skepd._data._given import check_given
 from skepd._data._identity import row_index
-from skepd._data._labels import places_among
-from skepd._data._probabilities import check_probabilities
+from skepd._data._labels import places_among, with_more_classes
+from skepd._data._probabilities import as_probabilities, check_columns
 from skepd._ensemble._checked import checked_rows_proba
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
 from skepd._ensemble._workers import Workers
+from skepd._inference._annotator_report import annotator_columns, annotator_table
 from skepd._inference._caveats import warn_of_caveats
-from skepd._inference._noise_model import NoiseModel, fit_noise_model
-from skepd._inference._reviewed import reviewed_verdict
-from skepd._inference._verdict import Verdict
+from skepd._inference._crowd import crowd_lesson, is_crowd
+from skepd._inference._infer import Inference
+from skepd._inference._lesson import lesson_as_given
+from skepd._inference._noise_model import fit_noise_model
 from skepd._learners import Learner, make_learner, without_balancing
 from skepd._learners._base import spread_columns
-from skepd._settings import Settings, check_cache, check_length_applies, check_settings
+from skepd._settings import (
+    Settings,
+    check_cache,
+    check_length_applies,
+    check_marker,
+    check_settings,
+)
+
+# How often members learn from the verdict on a crowd, and improve it, before the ensemble trains.
+_CROWD_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -44,9 +57,15 @@ class Job:
 
 
 def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **columns: Any) -> Job:
-    """The first stage. ``columns`` are the per-row arguments of ``check_evidence``."""
+    """The first stage. ``columns`` are the per-row arguments of ``fit``."""
     check_settings(settings)
-    data = check_training_set(X, y, params, **columns)
+    for name in FORMS:
+        if settings.targets != "auto" and columns.get(name) is not None:
+            raise ValueError(
+                f"targets={settings.targets!r} is one of the paper's rules, which know only one "
+                f"label a row and would ignore {name}. Leave targets at 'auto'."
+            )
+    data = check_training_set(X, y, params, settings.unlabeled, **columns)
     index = check_order(len(data), X=X, y=y, **columns)
     check_enough_groups(data.groups, settings.eval_fraction)
     base = settings._base()
@@ -57,42 +76,79 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
     if settings.targets == "auto":
         learner = make_learner(without_balancing(base), settings.epoch_param, settings.engine)
         if data.groups is None:
-            data = replace(data, groups=groups_of_copies(data))
+            taught = lesson_as_given(data.without_features())
+            data = replace(data, groups=groups_of_copies(_with_lesson(data, taught)))
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
     return Job(settings, data, index, learner, learner.estimator is not base, memory, *seeds)
 
 
-def evaluate(job: Job, progress: tqdm) -> Evaluation:
-    """The second stage: members train, and predict the rows that they did not see."""
-    n_members, fraction = job.settings.n_members, job.settings.eval_fraction
-    data = job.learner.prepare(job.data.for_learners())
+def run_audit(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
+    """The other stages: members predict the rows that they did not train on; then inference."""
+    settings, evidence = job.settings, job.data.without_features()
+    lesson = _settle_crowd(job, progress) if is_crowd(evidence) else lesson_as_given(evidence)
+    evaluation = _evaluate(job, lesson, settings.n_members, job.plan_seed, progress)
+    checked = checked_rows_proba(job.learner, job.data, settings.n_jobs, job.memory, job.plan_seed)
+    return evaluation, infer(evaluation.mean_proba, evidence, lesson, checked)
+
+
+def _settle_crowd(job: Job, progress: tqdm) -> Evidence:
+    """Members and the annotators' model teach each other, a few members at a time."""
+    evidence, size = job.data.without_features(), members_per_partition(job.settings.eval_fraction)
+    lesson = crowd_lesson(None, evidence)
+    predictions: list[np.ndarray] = []
+    size *= 2 if job.settings.member_epochs == "entropy" else 1  # it needs two votes a row
+    progress.total += _CROWD_ROUNDS * size
+    for turn in range(1, _CROWD_ROUNDS + 1):
+        members = _evaluate(job, lesson, size, job.plan_seed + turn, progress)
+        predictions = [*predictions[-1:], members.mean_proba]
+        lesson = crowd_lesson(np.mean(predictions, axis=0), evidence)
+    return lesson
+
+
+def _evaluate(job: Job, lesson: Evidence, n_members: int, seed: int, progress: tqdm) -> Evaluation:
+    fraction = job.settings.eval_fraction
+    data = job.learner.prepare(_with_lesson(job.data, lesson).for_learners())
+    # Rows without a label are a stratum of their own, so that each member gets as many labels.
+    strata = np.where(data.has_label, data.labels, len(data.classes))
     return Ensemble(
         Workers(job.learner, data, job.settings.n_jobs, job.memory),
         data,
-        plan_members(data.labels, job.data.groups, n_members, fraction, job.plan_seed),
+        plan_members(strata, job.data.groups, n_members, fraction, seed),
         n_members,
         members_per_partition(fraction),
         progress,
     ).evaluate(job.settings.member_epochs, job.learner.full_length)
 
 
-def evaluate_checked(job: Job) -> np.ndarray | None:
-    """The second stage again, for the verified rows alone."""
-    return checked_rows_proba(job.learner, job.data, job.settings.n_jobs, job.memory, job.plan_seed)
+def _with_lesson(data: TrainingSet, lesson: Evidence) -> TrainingSet:
+    return replace(data, labels=lesson.labels, unlabeled=lesson.unlabeled)
 
 
 def infer(
-    held_out_proba: np.ndarray, evidence: Evidence, checked_proba: np.ndarray | None = None
-) -> tuple[NoiseModel, Verdict]:
-    """The third stage, which needs arrays only."""
-    model = fit_noise_model(held_out_proba, evidence)
-    if len(evidence.checked_rows):
-        verdict = reviewed_verdict(model, held_out_proba, checked_proba, evidence)
-    else:
-        verdict = model.apply(held_out_proba, evidence)
-    warn_of_caveats(model, verdict, evidence)
-    return model, verdict
+    held_out_proba: np.ndarray,
+    evidence: Evidence,
+    lesson: Evidence,
+    checked_proba: np.ndarray | None = None,
+) -> Inference:
+    """The last stage, which needs arrays only."""
+    noise_model = fit_noise_model(held_out_proba, lesson)
+    inference = Inference(held_out_proba, evidence, lesson, noise_model, checked_proba)
+    warn_of_caveats(inference)
+    return inference
+
+
+def _issues(inference: Inference, index: pd.Index | None, marker: Any) -> pd.DataFrame:
+    data, verdict = inference.evidence, inference.verdict
+    table = verdict.table(data, index, marker)
+    if data.annotations is not None:
+        report = annotator_table(annotator_columns(data.annotations, verdict, data), data.classes)
+        report = report.reset_index().astype(object)
+        # NaN differs from itself, which would make pandas drop all attrs in a concat.
+        table.attrs["annotators"] = SharedTuple(
+            report.where(report.notna(), None).to_dict("records")
+        )
+    return table
 
 
 def progress_bar(n_fits: int, verbose: int) -> tqdm:
@@ -102,12 +158,15 @@ def progress_bar(n_fits: int, verbose: int) -> tqdm:
 def audit_labels(
     estimator: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
     trusted: Any = None,
     verified: Any = None,
+    annotators: Any = None,
+    annotations: Any = None,
+    given_proba: Any = None,
     params: dict[str, Any] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -122,13 +181,15 @@ def audit_labels(
     X : array-like, sparse matrix, DataFrame, list, dict of arrays or torch Dataset
         Anything that the estimator takes, with one entry per row.
     y : array-like of shape (n_samples,)
-        The given labels.
+        The given labels. It may be None with ``annotations`` or ``given_proba``.
     sample_weight, groups, trusted, verified : array-like of shape (n_samples,), default=None
         As in ``EPDClassifier.fit``.
+    annotators, annotations, given_proba : array-like, default=None
+        Who gave y, several answers to each row, or soft labels, as in ``EPDClassifier.fit``.
     params : dict, default=None
         Passed to the estimator's ``fit``. Values with one entry per row are sliced along with X.
     **options : dict
-        Parameters of ``EPDClassifier``, such as ``n_members``, ``n_jobs`` and
+        Parameters of ``EPDClassifier``, such as ``n_members``, ``unlabeled``, ``n_jobs`` and
         ``random_state``.
 
     Returns
@@ -136,10 +197,11 @@ def audit_labels(
     issues : DataFrame
         A row per row of X, in order, with the index of X (or else of y). The columns are
         ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the given
-        label is right) and ``is_issue`` (another label is more probable), and, with
-        ``verified``, ``is_verified``. ``issues.attrs`` holds
+        label is right) and ``is_issue`` (another label is more probable). ``verified`` adds
+        ``is_verified``, and ``annotations`` adds ``n_annotations``. ``issues.attrs`` holds
         ``noise_rate``, ``noise_rate_interval``, ``noise_transition`` and the ``classes`` of its
-        rows and columns.
+        rows and columns. With annotators, ``pd.DataFrame(issues.attrs["annotators"])`` is the
+        table of ``EPDClassifier.annotator_report``.
 
     See Also
     --------
@@ -163,12 +225,14 @@ def audit_labels(
         "groups": groups,
         "trusted": trusted,
         "verified": verified,
+        "annotators": annotators,
+        "annotations": annotations,
+        "given_proba": given_proba,
     }
     job = prepare(settings, X, y, dict(params or {}), **columns)
     with progress_bar(settings.n_members, settings.verbose) as progress:
-        evaluation = evaluate(job, progress)
-    _, verdict = infer(evaluation.mean_proba, job.data, evaluate_checked(job))
-    return verdict.table(job.data, job.index)
+        _, inference = run_audit(job, progress)
+    return _issues(inference, job.index, settings.unlabeled)
 
 
 def audit_proba(
@@ -180,13 +244,17 @@ def audit_proba(
     groups: Any = None,
     trusted: Any = None,
     verified: Any = None,
+    annotators: Any = None,
+    annotations: Any = None,
+    given_proba: Any = None,
+    unlabeled: Any = None,
 ) -> pd.DataFrame:
     """Find the labels that are probably wrong, from held-out probabilities made anywhere.
 
     Parameters
     ----------
     y : array-like of shape (n_samples,)
-        The given labels.
+        The given labels. It may be None with ``annotations`` or ``given_proba``.
     proba : array-like or DataFrame of shape (n_samples, n_classes)
         Each row's class probabilities, from a model that was trained on labels like these but
         not on that row, as ``cross_val_predict(..., method="predict_proba")`` gives them.
@@ -197,6 +265,10 @@ def audit_proba(
         Rows of weight zero are judged, but have no say in the noise estimate.
     groups, trusted, verified : array-like of shape (n_samples,), default=None
         As in ``EPDClassifier.fit``. Groups widen the interval and the test against chance.
+    annotators, annotations, given_proba : array-like, default=None
+        Who gave y, several answers to each row, or soft labels, as in ``EPDClassifier.fit``.
+    unlabeled : scalar, default=None
+        The value that means no label, as in ``EPDClassifier``.
 
     Returns
     -------
@@ -220,18 +292,22 @@ def audit_proba(
        given_label  suggested_label
     7            2                0
     """
-    labels, classes, values = check_probabilities(y, proba, classes)
+    check_marker(unlabeled)
+    values = as_probabilities(proba, "proba")
+    forms = {"annotators": annotators, "annotations": annotations, "given_proba": given_proba}
+    given = check_given(y, len(values), unlabeled, **forms)
+    classes, values = check_columns(proba, values, classes, given)
+    given = given.with_classes(with_more_classes(classes, given.classes, "annotations"))
     columns = {
         "sample_weight": sample_weight,
         "groups": groups,
         "trusted": trusted,
         "verified": verified,
     }
-    evidence = check_evidence(labels, classes, row_index(y, proba), **columns)
-    index = check_order(len(evidence), y=y, proba=proba, **columns)
+    evidence = check_evidence(given, row_index(y, proba, annotations, given_proba), **columns)
+    index = check_order(len(evidence), y=y, proba=proba, **forms, **columns)
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
-    _, verdict = infer(values, evidence)
-    return verdict.table(evidence, index)
+    return _issues(infer(values, evidence, lesson_as_given(evidence)), index, unlabeled)
 
 
 def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:

@@ -7,24 +7,27 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from skepd._audit import evaluate, evaluate_checked, infer, prepare, progress_bar
+from skepd._audit import Job, prepare, progress_bar, run_audit
 from skepd._compat import with_newer_fitted_state
-from skepd._data._checks import check_new_labels, check_order
+from skepd._data._checks import FORMS, check_new_labels, check_order
 from skepd._data._identity import index_from, index_levels
 from skepd._data._issues import issue_table
-from skepd._data._rows import as_indexable, has_columns
-from skepd._inference._verdict import judge_new_rows
+from skepd._data._labels import encode_with_gaps
+from skepd._data._rows import as_indexable, count_rows, has_columns
+from skepd._inference._annotator_report import annotator_columns, annotator_table
+from skepd._inference._verdict import extras, judge_new_rows
 from skepd._learners import Learner, make_learner
 from skepd._settings import Settings
 from skepd._training._auto import AutoFit
 from skepd._training._final import fit_final
 from skepd._training._targets import paper_targets
-from skepd._warnings import warn
+from skepd._warnings import noting_warnings, warn
 from skepd.exceptions import LeakageWarning
 
 
@@ -80,6 +83,10 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         Fixes the subsamples, the members and the final fit.
     verbose : int, default=0
         1 shows a progress bar, which names the engine.
+    unlabeled : scalar, default=None
+        The value that means no label, in y and in ``annotations``, such as -1 or ``np.nan`` (which
+        stands for None and NA too). Such a row gets a suggested label, is never an issue, and is
+        neither trained on nor scored. With None, every value of y is a class.
 
     Attributes
     ----------
@@ -92,9 +99,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         Each class's share of the votes on each row (Algorithm 1), whatever ``targets`` is.
     held_out_proba_ : ndarray of shape (n_samples, n_classes)
         The mean probabilities of the members that did not train on each row. They predict the
-        given label, noise included.
+        given label, noise included; with several answers to a row, the likeliest one.
     label_proba_ : ndarray of shape (n_samples, n_classes)
-        The probability of each row's true class, given those predictions and its label.
+        The probability of each row's true class, given those predictions and all the evidence.
     n_votes_ : ndarray of shape (n_samples,)
         How many members voted on each row.
     targets_ : ndarray of shape (n_samples, n_classes)
@@ -144,18 +151,21 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     estimator_: Any
     _final_columns: np.ndarray
 
-    # Without this, cross-validation would hand groups to its splitter only, and refuse verified.
-    __metadata_request__fit = {"groups": True, "verified": True}  # noqa: RUF012
+    # Without this, cross-validation would hand groups to its splitter only, and refuse the rest.
+    __metadata_request__fit = dict.fromkeys(("groups", "verified", *FORMS), True)
 
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         trusted: Any = None,
         *,
         verified: Any = None,
+        annotators: Any = None,
+        annotations: Any = None,
+        given_proba: Any = None,
         **params: Any,
     ) -> Self:
         """Train the members, then the final model. A fit that fails changes nothing.
@@ -165,7 +175,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         X : array-like, sparse matrix, DataFrame, list, dict of arrays or torch Dataset
             Anything that the base estimator takes, with one entry per row.
         y : array-like of shape (n_samples,)
-            The given labels. None takes a Dataset's own.
+            The given labels. None takes the majority of ``annotations``, the likeliest class of
+            ``given_proba``, or else a Dataset's own.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the members and the final fit.
         groups : array-like of shape (n_samples,), default=None
@@ -178,6 +189,15 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             the original labels. The answers settle their rows, teach how far to believe the other
             labels, and correct ``noise_rate_``. An answer may be a class that y lacks. A Series of
             the checked rows alone is joined by the index of X, or else of y.
+        annotators : array-like of shape (n_samples,), default=None
+            Who gave each label in y. Where annotators differ, each is believed as they deserve.
+        annotations : DataFrame or array of shape (n_samples, n_annotators), or dicts, default=None
+            Several answers to each row: a column for each annotator or rule, with None or NaN in
+            the gaps, or a dict from annotator to label for each row. The answers are then the
+            evidence. y is only judged by them, and serves splitters and ``score``.
+        given_proba : array-like or DataFrame of shape (n_samples, n_classes), default=None
+            Soft labels, in the order of ``classes_`` or under the classes' names. They too take
+            the place of y as evidence.
         **params : dict
             Passed to the base estimator's ``fit``, and to the final fit unless there is a
             ``final_estimator`` (which gets what it requests, with metadata routing on). Values
@@ -193,8 +213,16 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             "groups": groups,
             "trusted": trusted,
             "verified": verified,
+            "annotators": annotators,
+            "annotations": annotations,
+            "given_proba": given_proba,
         }
-        job = prepare(self, X, y, member_params, **columns)
+        with noting_warnings() as caveats:
+            self._fit(prepare(self, X, y, member_params, **columns), final_params)
+        self._caveats = tuple(dict.fromkeys(caveats))
+        return self
+
+    def _fit(self, job: Job, final_params: dict[str, Any]) -> None:
         data = replace(job.data, params=final_params)
         epoch_param = self.epoch_param if self.final_estimator is None else "auto"
         learner = make_learner(self._final(), epoch_param, self.engine)
@@ -202,12 +230,10 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             learner.check(data)
 
         with progress_bar(self.n_members + 1, self.verbose) as progress:
-            evaluation = evaluate(job, progress)
-            noise_model, verdict = infer(evaluation.mean_proba, data, evaluate_checked(job))
+            evaluation, inference = run_audit(job, progress)
             progress.set_description(f"members ({evaluation.engine} engine), final fit")
             if self.targets == "auto":
-                proba = evaluation.mean_proba
-                fit = AutoFit(learner, data, proba, noise_model, verdict, job.final_seed)
+                fit = AutoFit(learner, data, inference, job.final_seed)
                 final = fit.run(evaluation.epochs, self.final_estimator is None, job.is_weighted)
             else:
                 shares = evaluation.vote_shares
@@ -215,6 +241,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
                 final = fit_final(learner, data, *targets, job.final_seed)
             progress.update()
 
+        verdict, answers = inference.verdict, data.annotations
         self._remember_columns(data.X, final.estimator)
         self.classes_ = data.classes
         self.estimator_ = final.estimator
@@ -235,9 +262,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         self._suggested_labels = verdict.suggested
         self._label_quality = verdict.quality
         self._unrecognised = verdict.unrecognised
-        self._is_verified = None if data.verified is None else data.is_verified
+        self._extra_columns = extras(data)
+        self._annotators = answers and annotator_columns(answers, verdict, data)
         self._index_levels = index_levels(job.index)
-        return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The final model's labels for X, of shape (n_samples,)."""
@@ -278,6 +305,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             A row per row, in order, with the index of X (or else of y). The columns are
             ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the
             given label is right) and ``is_issue`` (another label is more probable).
+            ``verified`` adds ``is_verified``, and ``annotations`` adds ``n_annotations``.
             ``issues.attrs`` holds those rows' ``noise_rate``, and the model's ``noise_transition``
             and ``classes``.
         """
@@ -295,8 +323,43 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             self.noise_rate_,
             getattr(self, "noise_rate_interval_", None),  # 0.1.0 stored none
             self.noise_transition_,
-            getattr(self, "_is_verified", None),
+            self.unlabeled,
+            getattr(self, "_extra_columns", {}),
         )
+
+    def annotator_report(self) -> pd.DataFrame:
+        """How often each annotator or rule is right, after a fit with their names.
+
+        Returns
+        -------
+        report : DataFrame
+            A row per annotator. ``n_labels`` counts their answers. ``accuracy`` is the share of
+            those that are expected to be right, by ``label_proba_``, with a 95% interval from
+            ``accuracy_low`` to ``accuracy_high``. Their commonest error is to take the class under
+            ``confuses`` for the one under ``confused_with``. An error that annotators share passes
+            for right, unless ``verified`` rows show it.
+
+        See Also
+        --------
+        skepd.plotting.AnnotatorDisplay : Draws the report.
+        """
+        check_is_fitted(self)
+        if (columns := getattr(self, "_annotators", None)) is None:
+            raise ValueError(
+                "This fit was not told who gave the labels. Refit with annotators= or annotations=."
+            )
+        return annotator_table(columns, self.classes_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        if self.unlabeled is None:
+            return super().score(X, y, sample_weight)
+        labels, classes = encode_with_gaps(y, count_rows(as_indexable(X)), self.unlabeled)
+        if not (has_label := labels >= 0).any():
+            raise ValueError("None of these rows has a label, so there is nothing to score.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[has_label]
+        given, predicted = classes[labels[has_label]], self.predict(X)[has_label]
+        return accuracy_score(given, predicted, sample_weight=weights)
 
     def _new_label_issues(self, X: Any, y: Any) -> pd.DataFrame:
         if not hasattr(self, "predict_proba"):
@@ -305,7 +368,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
                 "predict_proba. Refit with a final_estimator that has, such as a "
                 "CalibratedClassifierCV around this one."
             )
-        evidence = check_new_labels(X, y, self.classes_)
+        evidence = check_new_labels(X, y, self.classes_, self.unlabeled)
         index = check_order(len(evidence), X=X, y=y)
         if np.array_equal(evidence.labels, self._given_labels):
             warn(
@@ -315,7 +378,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             )
         proba = self.predict_proba(X)
         verdict = judge_new_rows(proba, self.noise_transition_, self._unrecognised, evidence)
-        return verdict.table(evidence, index)
+        return verdict.table(evidence, index, self.unlabeled)
 
     def _scores(self, method: str, X: Any) -> np.ndarray:
         learner, X = self._fitted_learner(X)

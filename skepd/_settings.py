@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_memory
@@ -45,6 +46,7 @@ class Settings(StoredEstimator):
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: int = 0,
+        unlabeled: Any = None,
     ) -> None:
         self.base_estimator = base_estimator
         self.n_members = n_members
@@ -59,6 +61,7 @@ class Settings(StoredEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.unlabeled = unlabeled
 
     def _base(self) -> Any:
         if self.base_estimator is None:
@@ -86,8 +89,14 @@ def check_settings(settings: Settings) -> None:
     is_valid = n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)
     require("n_jobs", n_jobs, is_valid, "None or an integer other than 0")
     require("verbose", verbose, isinstance(verbose, Integral), "an integer")
+    check_marker(settings.unlabeled)
     check_classifier("base_estimator", settings._base())
     check_classifier("final_estimator", settings._final())
+
+
+def check_marker(marker: Any) -> None:
+    is_valid = pd.api.types.is_scalar(marker) and not isinstance(marker, bool | np.bool_)
+    require("unlabeled", marker, is_valid, "the value that means no label, such as -1 or np.nan")
 
 
 def _check_ensemble_size(n_members: int, eval_fraction: float, member_epochs: Any) -> None:

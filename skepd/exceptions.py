@@ -10,6 +10,7 @@ Examples
 
 __all__ = [
     "AnnotationWarning",
+    "AnnotatorWarning",
     "CacheWarning",
     "ChanceLevelWarning",
     "ClassOverlapWarning",
@@ -42,6 +43,10 @@ class RareClassWarning(SkepdWarning):
 
 class ReviewWarning(SkepdWarning):
     """A review's answers were chosen or passed in a way that may mislead."""
+
+
+class AnnotatorWarning(SkepdWarning):
+    """The annotators' answers were passed in a way that may mislead."""
 
 
 class RowOrderWarning(SkepdWarning):

@@ -1,6 +1,7 @@
 """From the user's arguments to checked records, before any training starts."""
 
 import numbers
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,29 +10,35 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from skepd._data._evidence import Evidence, TrainingSet
+from skepd._data._given import check_given, labelled
 from skepd._data._identity import row_index, warn_of_other_order
-from skepd._data._labels import encode_as, encode_column, encode_labels, one_per_row
+from skepd._data._labels import encode_as, encode_column, one_per_row
 from skepd._data._rows import as_indexable, count_rows, has_columns, is_torch_dataset
 from skepd._data._verified import check_verified
 
+# The per-row arguments of check_given. The others are check_evidence's.
+FORMS = ("annotators", "annotations", "given_proba")
 
-def check_training_set(X: Any, y: Any, params: dict[str, Any], **columns: Any) -> TrainingSet:
-    """``columns`` are the per-row arguments of ``check_evidence``."""
-    index = row_index(X, y)
+
+def check_training_set(
+    X: Any, y: Any, params: dict[str, Any], marker: Any = None, **columns: Any
+) -> TrainingSet:
+    """``columns`` are the per-row arguments of ``check_given`` and ``check_evidence``."""
+    forms = {name: columns.pop(name, None) for name in FORMS}
+    index = row_index(X, y, forms["annotations"], forms["given_proba"])
     X = as_indexable(X)
-    y = own_labels(X) if y is None else y
+    if y is None and forms["annotations"] is None and forms["given_proba"] is None:
+        y = own_labels(X)
     if has_columns(X):
         validate_data(BaseEstimator(), X, skip_check_array=True)
-    labels, classes = encode_labels(y, None if y is None else count_rows(X))
-    evidence = check_evidence(labels, classes, index, **columns)
+    evidence = check_evidence(check_given(y, count_rows(X), marker, **forms), index, **columns)
     return TrainingSet(X=X, params=params, **vars(evidence))
 
 
-def check_new_labels(X: Any, y: Any, classes: np.ndarray) -> Evidence:
+def check_new_labels(X: Any, y: Any, classes: np.ndarray, marker: Any) -> Evidence:
     """The labels of rows that arrive after a fit, which may all be of one class."""
-    y = own_labels(X) if y is None else y
-    labels = encode_as(classes, y, count_rows(as_indexable(X)), "the model was not fitted on")
-    return Evidence(labels=labels, classes=classes)
+    y, n_rows = own_labels(X) if y is None else y, count_rows(as_indexable(X))
+    return labelled(encode_as(classes, y, n_rows, "the model was not fitted on", marker), classes)
 
 
 def own_labels(X: Any) -> list[Any] | None:
@@ -42,8 +49,7 @@ def own_labels(X: Any) -> list[Any] | None:
 
 
 def check_evidence(
-    labels: np.ndarray,
-    classes: np.ndarray,
+    given: Evidence,
     index: pd.Index | None,
     *,
     sample_weight: Any = None,
@@ -51,9 +57,11 @@ def check_evidence(
     trusted: Any = None,
     verified: Any = None,
 ) -> Evidence:
-    n_rows = len(labels)
+    n_rows, labels, classes = len(given), given.labels, given.classes
     weights = None if sample_weight is None else _check_weights(sample_weight, n_rows)
-    weighted = labels if weights is None else labels[weights > 0]
+    weighted = labels[replace(given, weights=weights).is_used]
+    if not len(weighted):
+        raise ValueError("No row has both a label and a weight above zero. Give some rows both.")
     if weighted.min() == weighted.max():
         among = "" if weights is None else " among the rows with a weight above zero"
         raise ValueError(
@@ -61,21 +69,20 @@ def check_evidence(
             "a classifier needs at least two."
         )
     if verified is not None:
-        verified, labels, classes = check_verified(verified, labels, classes, index)
-    return Evidence(
-        labels=labels,
-        classes=classes,
+        verified, _, classes = check_verified(verified, labels, classes, index)
+    return replace(
+        given.with_classes(classes),
         weights=weights,
         groups=None if groups is None else encode_column("groups", groups, n_rows)[0],
-        trusted=None if trusted is None else _check_trusted(trusted, n_rows),
+        trusted=None if trusted is None else _check_trusted(trusted, n_rows) & given.has_label,
         verified=verified,
     )
 
 
 def check_order(n_rows: int, **inputs: Any) -> pd.Index | None:
-    """The index of the first input, or else of the second. Warns of others in another order."""
+    """The index of the first input, or else of the labels. Warns of others in another order."""
     owner, other, *_ = inputs
-    index = row_index(inputs[owner], inputs[other])
+    index = row_index(*map(inputs.get, (owner, other, "annotations", "given_proba")))
     if index is None:
         # These often come from a sorted table of issues, whose index counts the rows.
         reviewed = {name: inputs.get(name) for name in ("trusted", "verified")}

@@ -27,8 +27,9 @@ def groups_of_copies(data: TrainingSet) -> np.ndarray | None:
     if not _DISTINCT_ROWS_PER_CLASS * n_classes <= len(distinct) < len(data):
         return None
     sizes = np.bincount(groups)
-    n_labels = np.bincount(np.unique(groups * n_classes + data.labels) // n_classes)
-    if np.mean(n_labels[sizes > 1] == 1) < _UNANIMOUS_SHARE:
+    pairs = np.unique((groups * n_classes + data.labels)[data.has_label])
+    n_labels = np.bincount(pairs // n_classes, minlength=len(sizes))
+    if np.mean(n_labels[sizes > 1] <= 1) < _UNANIMOUS_SHARE:
         return None
     is_pattern = (sizes > _COMMON_PATTERN * np.median(sizes))[groups]
     groups[is_pattern] = len(distinct) + np.arange(is_pattern.sum())

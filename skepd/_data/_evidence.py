@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from skepd._data._annotations import Annotations
+from skepd._data._labels import places_among
 from skepd._data._rows import take_params, take_rows
 
 
@@ -18,13 +20,42 @@ class Evidence:
     groups: np.ndarray | None = None  # numbered from 0
     trusted: np.ndarray | None = None
     verified: np.ndarray | None = None  # a reviewer's answers as indices, negative for none
+    unlabeled: np.ndarray | None = None  # rows whose entry in labels only holds a place
+    # Either of these two is the evidence in place of the labels, which are then only judged.
+    annotations: Annotations | None = None
+    given_proba: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @property
-    def is_used(self) -> np.ndarray:
+    def has_weight(self) -> np.ndarray:
         return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
+
+    @property
+    def has_label(self) -> np.ndarray:
+        return np.ones(len(self), dtype=bool) if self.unlabeled is None else ~self.unlabeled
+
+    @property
+    def is_used(self) -> np.ndarray:
+        return self.has_weight & self.has_label
+
+    @property
+    def label_weights(self) -> np.ndarray | None:
+        """The weights for a mean over labels, in which rows without one count for nothing."""
+        if self.unlabeled is None:
+            return self.weights
+        return self.has_label * (1.0 if self.weights is None else self.weights)
+
+    @property
+    def is_silent(self) -> np.ndarray:
+        """The rows of which nothing is known but their features."""
+        is_told = self.has_label if self.annotations is None else self.annotations.per_row > 0
+        return ~(is_told | self.is_settled)
+
+    @property
+    def is_settled(self) -> np.ndarray:
+        return self.is_trusted | self.is_verified
 
     @property
     def is_trusted(self) -> np.ndarray:
@@ -48,6 +79,16 @@ class Evidence:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, **self._columns_at(rows))
+
+    def with_classes(self, classes: np.ndarray) -> Self:
+        """The same evidence among more classes. It must have no verified rows yet."""
+        places, changed = places_among(classes, self.classes), dict[str, Any]()
+        if (answers := self.annotations) is not None:
+            changed["annotations"] = replace(answers, labels=places[answers.labels])
+        if self.given_proba is not None:
+            changed["given_proba"] = np.zeros((len(self), len(classes)), self.given_proba.dtype)
+            changed["given_proba"][:, places] = self.given_proba
+        return replace(self, labels=places[self.labels], classes=classes, **changed)
 
     def without_features(self) -> "Evidence":
         return Evidence(**{each.name: getattr(self, each.name) for each in fields(Evidence)})
@@ -82,6 +123,7 @@ class TrainingSet(Evidence):
             labels=self.labels,
             classes=self.classes,
             weights=self.weights,
+            unlabeled=self.unlabeled,
             params=self.params,
         )
 

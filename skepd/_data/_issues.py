@@ -1,5 +1,7 @@
 """The label-issue table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -15,17 +17,18 @@ def issue_table(
     noise_rate: float,
     interval: tuple[float, float] | None,
     noise_transition: np.ndarray,
-    is_verified: np.ndarray | None,
+    marker: Any,
+    extras: dict[str, np.ndarray],
 ) -> pd.DataFrame:
+    """A row whose quality is NaN has no label, and shows ``marker`` in its place."""
+    has_label = ~np.isnan(quality)
     columns = {
-        "given_label": classes[given],
+        "given_label": _with_gaps(classes[given], has_label, marker),
         "suggested_label": classes[suggested],
         "label_quality": quality,
-        "is_issue": suggested != given,
+        "is_issue": has_label & (suggested != given),
     }
-    if is_verified is not None:
-        columns["is_verified"] = is_verified
-    table = pd.DataFrame(columns, index=index)
+    table = pd.DataFrame(columns | extras, index=index)
     table.attrs = {
         "classes": SharedTuple(classes.tolist()),
         "noise_rate": noise_rate,
@@ -34,3 +37,9 @@ def issue_table(
     if interval is not None:
         table.attrs["noise_rate_interval"] = interval
     return table
+
+
+def _with_gaps(labels: np.ndarray, has_label: np.ndarray, marker: Any) -> Any:
+    if has_label.all():
+        return labels
+    return pd.Series(labels, dtype=object).where(has_label, marker).infer_objects().to_numpy()

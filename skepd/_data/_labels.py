@@ -12,6 +12,12 @@ from skepd._warnings import warn
 
 # Keeps one confidently contradicted label from dominating the log loss.
 _SMALLEST_PROBA = 1e-3
+_PLACEHOLDERS = ("-1", "-1.0", "nan", "none", "<na>")
+_OTHER_FORMS = (
+    " If these are several annotators' answers, pass them as annotations=; if they are "
+    "probabilities or one-hot labels, as given_proba=. For multi-label data, with a 0/1 column "
+    "for each tag, use MultiOutputClassifier(EPDClassifier(...)) and skepd.multilabel_issues."
+)
 
 
 def encode_labels(
@@ -20,17 +26,13 @@ def encode_labels(
     """Each row's index into the sorted classes, and those classes."""
     if y is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    _check_one_label_per_row(y, name)
     values = np.asarray(y)
-    if values.ndim != 1 and values.shape[1:] != (1,):
-        raise ValueError(
-            f"{name} should be a 1d array with one label per row; got shape {values.shape}. "
-            "Multi-label targets are not supported; turn one-hot labels into classes with "
-            f"{name}.argmax(axis=1)."
-        )
+    or_mark = ", or set unlabeled={} to have labels suggested" if name == "y" else ""
     if (is_missing := pd.isna(_keeping_gaps(y))).any():
         raise ValueError(
             f"Input {name} contains NaN: {is_missing.sum()} labels are missing, first at position "
-            f"{is_missing.argmax()}. Drop those rows, or label them."
+            f"{is_missing.argmax()}. Drop those rows, or label them{or_mark.format('np.nan')}."
         )
     if values.ndim == 2:
         # scikit-learn's estimator checks look for these words.
@@ -50,21 +52,102 @@ def encode_labels(
     if is_blank.any():
         raise ValueError(
             f"{name} has blank labels, first at position {is_blank[labels].argmax()}. Drop those "
-            "rows, or label them."
+            f"rows, or label them{or_mark.format(repr(''))}."
         )
     return labels, np.asarray(classes, dtype=values.dtype)
 
 
-def encode_as(classes: np.ndarray, y: Any, n_rows: int | None, unknown: str) -> np.ndarray:
+def encode_with_gaps(y: Any, n_rows: int | None, marker: Any) -> tuple[np.ndarray, np.ndarray]:
+    """As ``encode_labels``, with -1 for the rows that hold the marker for no label."""
+    if marker is None or y is None:
+        return encode_labels(y, n_rows)
+    _check_one_label_per_row(y, "y")
+    values = _keeping_gaps(y).ravel()
+    is_gap = is_marker(values, marker)
+    if not is_gap.any():
+        return encode_labels(y, n_rows)
+    one_per_row("y", values, len(values) if n_rows is None else n_rows)
+    labels = np.full(len(values), -1)
+    if is_gap.all():
+        return labels, values[:0]
+    if pd.isna(values[~is_gap]).any():
+        raise ValueError(f"y has missing values beside {marker!r}. Mark all gaps in one way.")
+    labels[~is_gap], classes = encode_labels(values[~is_gap].tolist())
+    return labels, classes
+
+
+def is_marker(values: np.ndarray, marker: Any) -> np.ndarray:
+    """Which values mean no label. NaN stands for every kind of missing value, None for nothing."""
+    if marker is None:
+        return np.zeros(len(values), dtype=bool)
+    if pd.isna(marker):
+        return pd.isna(values)
+    # Among text, NumPy and a CSV file both turn -1 into "-1".
+    return pd.Series(values, dtype=object).isin([marker, str(marker)]).to_numpy()
+
+
+def _check_one_label_per_row(y: Any, name: str) -> None:
+    first = next(iter(y), None) if isinstance(y, list | tuple | pd.Series) else None
+    if isinstance(first, list | tuple | set | frozenset | dict):
+        is_table = any(not isinstance(each, list | tuple) or len(each) != 1 for each in y)
+        found = f"a {type(first).__name__} for each row"
+    else:
+        shape = getattr(y, "shape", None) or np.asarray(y).shape
+        is_table, found = len(shape) != 1 and shape[1:] != (1,), f"shape {tuple(shape)}"
+    if is_table:
+        raise ValueError(
+            f"{name} should be a 1d array with one label per row; got {found}."
+            + (_OTHER_FORMS if name == "y" else "")
+        )
+
+
+def encode_as(
+    classes: np.ndarray, y: Any, n_rows: int | None, unknown: str, marker: Any = None
+) -> np.ndarray:
     """Each row's index into these classes. ``unknown`` describes a label that is not among them."""
-    labels, found = encode_labels(y, n_rows)
+    labels, found = encode_with_gaps(y, n_rows, marker)
     places = places_among(classes, found)
     if (places < 0).any():
         raise ValueError(
             f"y holds labels that {unknown}: {found[places < 0][:5].tolist()}. The known classes "
             f"are {classes[:20].tolist()}. Correct those rows or drop them, or add their class."
         )
-    return places[labels]
+    return np.append(places, -1)[labels]
+
+
+def with_more_classes(classes: np.ndarray, found: np.ndarray, name: str) -> np.ndarray:
+    """The classes of y, joined by those that only the argument of this name holds."""
+    new = found[places_among(classes, found) < 0]
+    if not len(new) or not len(classes):
+        return classes if len(classes) else found
+    if (new.dtype.kind in "OU") != (classes.dtype.kind in "OU") or classes.dtype == bool:
+        raise ValueError(
+            f"{name} holds answers of another type than y, such as {new.tolist()[0]!r}. The "
+            f"classes of y are {classes[:20].tolist()}. Convert them, and leave gaps as None."
+        )
+    spellings = {_plain(each): each for each in classes.tolist()}
+    for each in new.tolist():
+        if _plain(each) in _PLACEHOLDERS:
+            raise ValueError(f"{name} holds {each!r}. Leave its gaps as None or NaN.")
+        if (meant := spellings.get(_plain(each))) is not None:
+            raise ValueError(f"{name} holds {each!r}, which y spells {meant!r}. Spell both alike.")
+    new = new if classes.dtype.kind in "OU" else new.astype(np.int64)
+    return np.unique(np.concatenate([classes, new]))
+
+
+def check_spellings(name: str, classes: np.ndarray) -> None:
+    """Refuse classes that differ only in case or spaces, as when several people typed them."""
+    spellings: dict[str, Any] = {}
+    for each in classes.tolist():
+        if (other := spellings.setdefault(_plain(each), each)) != each:
+            raise ValueError(
+                f"{name} holds both {other!r} and {each!r}. Spell them alike, or, if they are two "
+                "classes, give them names that differ in more than case and spaces."
+            )
+
+
+def _plain(label: Any) -> str:
+    return str(label).strip().casefold()
 
 
 def places_among(classes: np.ndarray, names: np.ndarray) -> np.ndarray:

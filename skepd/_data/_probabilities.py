@@ -1,4 +1,4 @@
-"""Checks of held-out probabilities that were made elsewhere."""
+"""Checks of the user's probabilities: held-out predictions made elsewhere, and soft labels."""
 
 from collections.abc import Iterable, KeysView, Mapping, Set
 from typing import Any
@@ -7,66 +7,102 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from skepd._data._labels import encode_as, encode_labels, places_among
+from skepd._data._evidence import Evidence
+from skepd._data._labels import encode_as, encode_labels, one_per_row, places_among
 from skepd._data._parameters import require
 
 # Room for probabilities that were rounded, or stored in half precision.
 _SUM_TOLERANCE = 0.025
 _STANDARD_ERRORS = 4
+_NAME_THEM = {
+    "proba": "Name the class of each column with classes=, such as your model's classes_.",
+    "given_proba": "Pass a DataFrame whose columns are named after the classes.",
+}
 
 
-def check_probabilities(
-    y: Any, proba: Any, classes: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The encoded labels, the sorted classes, and the probabilities with a column for each."""
-    values = _as_probabilities(proba)
-    labels, found = encode_labels(y, len(values))
+def check_columns(
+    proba: Any, values: np.ndarray, classes: Any, given: Evidence
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes of the held-out probabilities, and ``values`` in their order."""
+    labels = given.labels[given.has_label]
+    # A model of the majority has no column for a class that was always outvoted.
+    is_whole = classes is None and values.shape[1] == len(given.classes)
+    found = given.classes if is_whole else given.classes[np.unique(labels)]
     names = _column_names(proba, classes, found)
     if len(found if names is None else names) != values.shape[1]:
         source, listed = ("y", found) if names is None else ("classes", np.asarray(names))
         raise ValueError(
             f"The {values.shape[1]} columns of proba do not match the {len(listed)} classes in "
-            f"{source}, {listed[:20].tolist()}. Name the class of each column with classes=, "
-            "such as your model's classes_."
+            f"{source}, {listed[:20].tolist()}. {_NAME_THEM['proba']}"
         )
     if names is not None:
-        places, found = encode_labels(names, name="classes")
-        if len(found) < len(places):
-            raise ValueError(f"classes names a class twice: {np.asarray(names)[:20].tolist()}.")
-        labels = encode_as(found, y, None, "match no column of proba")
-        values = values[:, np.argsort(places)]
-    _check_column_order(values, labels, found)
-    return labels, found, values
+        found, values = _sorted_by_name(names, values, "classes")
+    labels = encode_as(found, given.classes[labels], None, "match no column of proba")
+    _check_column_order(values[given.has_label], labels, found, "proba")
+    return found, values
 
 
-def _as_probabilities(proba: Any) -> np.ndarray:
+def check_given_proba(
+    given: Any, labels: np.ndarray, classes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The soft labels, and y's labels (negative for none) among their classes."""
+    values = as_probabilities(given, "given_proba", may_be_missing=labels < 0)
+    names, counted = getattr(given, "columns", None), np.arange(values.shape[1])
+    if names is not None and list(names) != counted.tolist():
+        found, values = _sorted_by_name(list(names), values, "The header of given_proba")
+    else:
+        found = classes if len(classes) == len(counted) else counted
+    if ((places := places_among(found, classes)) < 0).any():
+        raise ValueError(
+            f"The {len(found)} columns of given_proba do not match the classes in y, "
+            f"{classes[:20].tolist()}. {_NAME_THEM['given_proba']}"
+        )
+    labels, found = np.append(places, -1)[labels], classes if len(found) == len(classes) else found
+    _check_column_order(values[labels >= 0], labels[labels >= 0], found, "given_proba")
+    return values, labels, found
+
+
+def _sorted_by_name(names: list[Any], values: np.ndarray, source: str) -> tuple[np.ndarray, ...]:
+    places, found = encode_labels(names, name=source)
+    if len(found) < len(places):
+        raise ValueError(f"{source} names a class twice: {np.asarray(names)[:20].tolist()}.")
+    return found, values[:, np.argsort(places)]
+
+
+def as_probabilities(proba: Any, name: str, may_be_missing: np.ndarray | None = None) -> np.ndarray:
+    """A row that may be missing, and is, becomes even."""
+    order = " The order is audit_proba(y, proba)." if name == "proba" else ""
     try:
-        values = np.asarray(proba, dtype=np.float32)
+        values = np.array(proba, dtype=np.float32)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            "proba must be a dense table of numbers, with a column per class and no other. "
-            f"Was it passed after y? It could not be read: {error}"
+            f"{name} must be a dense table of numbers, with a column per class and no other."
+            f"{order} It could not be read: {error}"
         ) from error
     if values.ndim != 2 or values.shape[1] < 2:
         raise ValueError(
-            f"proba needs a row per label and a column per class; got shape {values.shape}. The "
-            "order is audit_proba(y, proba). For two classes, pass np.column_stack([1 - p, p])."
+            f"{name} needs a row per label and a column per class; got shape {values.shape}."
+            f"{order} For two classes, pass np.column_stack([1 - p, p])."
         )
+    if may_be_missing is not None:
+        one_per_row(name, values[:, 0], len(may_be_missing))
+        values[may_be_missing & np.isnan(values).all(axis=1)] = 1 / values.shape[1]
     if (is_missing := np.isnan(values).any(axis=1)).any():
+        needed = "a held-out prediction" if name == "proba" else "them: one-hot, for a hard label"
         raise ValueError(
-            f"proba is missing (NaN) in {is_missing.sum()} rows, first at position "
-            f"{is_missing.argmax()}. Every row needs a held-out prediction."
+            f"{name} is missing (NaN) in {is_missing.sum()} rows, first at position "
+            f"{is_missing.argmax()}. Every row needs {needed}."
         )
     if (values < -1e-6).any() or (values > 1 + _SUM_TOLERANCE).any():
         raise ValueError(
-            f"proba holds values from {values.min():.3g} to {values.max():.3g}, so these are not "
+            f"{name} holds values from {values.min():.3g} to {values.max():.3g}, so these are not "
             "probabilities. For logits or log probabilities, pass "
-            "scipy.special.softmax(proba, axis=1); divide percentages by 100."
+            f"scipy.special.softmax({name}, axis=1); divide percentages or counts by their sum."
         )
     sums = values.sum(axis=1, keepdims=True)
     if (is_off := np.abs(sums[:, 0] - 1) > _sum_tolerance(values)).any():
         raise ValueError(
-            f"Each row of proba must sum to 1, but {is_off.sum()} do not: the first, at position "
+            f"Each row of {name} must sum to 1, but {is_off.sum()} do not: the first, at position "
             f"{is_off.argmax()}, sums to {sums[is_off.argmax(), 0]:.3g}. Check that no class's "
             "column is missing, and divide one-against-rest scores by their sum."
         )
@@ -111,7 +147,9 @@ def _column_names(proba: Any, classes: Any, found: np.ndarray) -> Any:
     )
 
 
-def _check_column_order(proba: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> None:
+def _check_column_order(
+    proba: np.ndarray, labels: np.ndarray, classes: np.ndarray, name: str
+) -> None:
     """Refuse columns that fit the labels far better in another order.
 
     The order is chosen on one half of the rows and tested on the other, by the recall of each
@@ -132,7 +170,7 @@ def _check_column_order(proba: np.ndarray, labels: np.ndarray, classes: np.ndarr
         worst = moved[np.argmax(gained - lost)]
         label, column = classes[[worst, best[worst]]].tolist()
         raise ValueError(
-            f"The columns of proba do not seem to match the classes: rows labelled {label!r} "
-            f"favour the column taken for {column!r}, and another order fits far better. Name the "
-            "class of each column with classes=, such as your model's classes_."
+            f"The columns of {name} do not seem to match the classes: rows labelled {label!r} "
+            f"favour the column taken for {column!r}, and another order fits far better. "
+            + _NAME_THEM[name]
         )

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skepd._data._labels import encode_labels, one_per_row, places_among
+from skepd._data._labels import encode_labels, one_per_row, places_among, with_more_classes
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning, RowOrderWarning
 
 UNCHECKED = -1
 _NO_ANSWER = ("", "?")
-_PLACEHOLDERS = ("-1", "-1.0", "nan", "none", "<na>")
 
 
 def check_verified(
@@ -32,11 +31,14 @@ def check_verified(
             "row, and None elsewhere. For a mask, use np.where(mask, answers, None)."
         )
     is_new = places_among(classes, found) < 0
-    if is_new.any():
-        _check_new_classes(found[is_new], classes, np.mean(is_new[codes]))
-        new = found[is_new] if classes.dtype.kind in "OU" else found[is_new].astype(np.int64)
-        known, classes = classes, np.unique(np.concatenate([classes, new]))
-        labels = places_among(classes, known)[labels]
+    known, classes = classes, with_more_classes(classes, found, "verified")
+    if np.mean(is_new[codes]) > 0.5 and is_new.sum() > 1:
+        raise ValueError(
+            f"Most answers in verified are no class of y, such as {found[is_new].tolist()[0]!r}. "
+            f"The classes of y are {known[:20].tolist()}. Use those names, and leave unchecked "
+            "rows as None or NaN."
+        )
+    labels = places_among(classes, known)[labels]
     answers[is_checked] = places_among(classes, found)[codes]
     if is_checked.all() and set(found.tolist()) <= {0, 1} and np.mean(answers != labels) > 0.4:
         warn(
@@ -90,25 +92,3 @@ def _joined(answers: pd.Series, n_rows: int, index: pd.Index | None) -> pd.Serie
             raise ValueError(f"{message} Give both the same index.")
         warn(f"{message} So this fit has no answers.", ReviewWarning)
     return answers.astype(object).reindex(index)
-
-
-def _check_new_classes(new: np.ndarray, classes: np.ndarray, share_of_answers: float) -> None:
-    known = f"The classes of y are {classes[:20].tolist()}."
-    if (new.dtype.kind in "OU") != (classes.dtype.kind in "OU") or classes.dtype == bool:
-        raise ValueError(
-            f"verified holds answers of another type than y, such as {new.tolist()[0]!r}. {known} "
-            "Convert the answers, and leave unchecked rows as None."
-        )
-    spellings = {str(name).strip().casefold(): name for name in classes.tolist()}
-    for name in new.tolist():
-        if str(name).casefold() in _PLACEHOLDERS:
-            raise ValueError(f"verified holds {name!r}. Leave unchecked rows as None or NaN.")
-        if (meant := spellings.get(str(name).strip().casefold())) is not None:
-            raise ValueError(
-                f"verified holds {name!r}, which y spells {meant!r}. Spell both alike."
-            )
-    if share_of_answers > 0.5 and len(new) > 1:
-        raise ValueError(
-            f"Most answers in verified are no class of y, such as {new.tolist()[0]!r}. {known} "
-            "Use those names, and leave unchecked rows as None or NaN."
-        )

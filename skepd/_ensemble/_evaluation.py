@@ -52,9 +52,9 @@ class _Tally:
 
     def measures(self, data: TrainingSet) -> tuple[float, float]:
         """The mean entropy of the vote shares, and the share of votes for the given label."""
-        shares = self.vote_shares()
-        agreement = np.average(shares[np.arange(len(data)), data.labels], weights=data.weights)
-        return np.average(entr(shares).sum(axis=1), weights=data.weights), agreement
+        shares, weights = self.vote_shares(), data.label_weights
+        agreement = np.average(shares[np.arange(len(data)), data.labels], weights=weights)
+        return np.average(entr(shares).sum(axis=1), weights=weights), agreement
 
     def evaluation(self, epochs: int | None, curve: dict[str, np.ndarray]) -> Evaluation:
         mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
@@ -125,7 +125,8 @@ class Ensemble:
             agrees.append(predictions.votes[last] == labels)
             loss.append(log_losses(predictions.proba[last], labels))
             rows.append(predictions.held_out)
-        weights = None if self.data.weights is None else self.data.weights[np.concatenate(rows)]
+        weights = self.data.label_weights
+        weights = None if weights is None else weights[np.concatenate(rows)]
         return [np.average(np.concatenate(x), weights=weights) for x in (entropy, agrees, loss)]
 
     def _run(self, n_members: int, checkpoints: Checkpoints) -> Iterator[Predictions]:

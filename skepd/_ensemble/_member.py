@@ -42,7 +42,8 @@ class _Recorder:
         self._is_pilot = checkpoints.report == "pilot"
         self._n_rows = len(data) - len(member.held_out)
         self._labels = data.labels[member.held_out]
-        weights = None if data.weights is None else data.weights[member.held_out]
+        weights = data.label_weights
+        weights = None if weights is None else weights[member.held_out]
         self._weights = weights if weights is not None and weights.any() else None
         self._epochs: list[int] = []
         self._agreement: list[float] = []

@@ -14,6 +14,13 @@ _BIAS_PENALTY = 2.0
 _SHARPEST = 7.0
 
 
+def logarithms(proba: np.ndarray) -> np.ndarray:
+    """The scores of held-out probabilities, which come as (rows, classes) and may be 0."""
+    columns = np.array(proba.T, dtype=np.float32, order="C")
+    columns += np.float32(0.01 / len(columns))
+    return np.log(columns, out=columns)
+
+
 def calibrated(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
     """A softmax, for a log inverse temperature followed by a bias per class."""
     logits = scores * np.float32(np.exp(min(calibration[0], _SHARPEST)))

@@ -1,9 +1,7 @@
 """Warnings for results that would otherwise look more certain than they are."""
 
-from skepd._data._evidence import Evidence
-from skepd._inference._noise_model import NoiseModel
+from skepd._inference._infer import Inference
 from skepd._inference._reviewed import is_one_sided
-from skepd._inference._verdict import Verdict
 from skepd._warnings import warn
 from skepd.exceptions import (
     ChanceLevelWarning,
@@ -16,11 +14,13 @@ from skepd.exceptions import (
 _NOTABLE_DOUBT = 0.1
 
 
-def warn_of_caveats(model: NoiseModel, verdict: Verdict, data: Evidence) -> None:
+def warn_of_caveats(inference: Inference) -> None:
+    model, verdict, data = inference.noise_model, inference.verdict, inference.evidence
     if model.is_at_chance:
+        outcome = "rest on the answers alone" if inference.is_crowd else "mean nothing"
         warn(
             "The members predicted held-out labels no better than chance, so the label issues and "
-            "the noise estimates mean nothing. Check that X and y are in the same order, that "
+            f"the noise estimates {outcome}. Check that X and y are in the same order, that "
             "there are enough rows, and that the base estimator can learn from X.",
             ChanceLevelWarning,
         )
@@ -33,7 +33,9 @@ def warn_of_caveats(model: NoiseModel, verdict: Verdict, data: Evidence) -> None
             RareClassWarning,
         )
     looks_clean = model.rate.median == 0 or model.corrected > verdict.noise_rate
-    if looks_clean and 0 < data.is_trusted.mean() < 1 and not data.is_verified.any():
+    # Checked rows, or annotators who check each other, measure the noise without the features.
+    is_measured = inference.is_crowd or data.is_verified.any()
+    if looks_clean and 0 < data.is_trusted.mean() < 1 and not is_measured:
         warn(
             "Few errors show beside the trusted rows. If those were corrected in a review, it took "
             "the errors that were easiest to see, and the rest look cleaner than they are. Keep "
@@ -47,11 +49,7 @@ def warn_of_caveats(model: NoiseModel, verdict: Verdict, data: Evidence) -> None
             "confirmed, and have some rows checked at random.",
             ReviewWarning,
         )
-    # Checked rows can tell the two apart, and their interval says how well.
-    if (
-        model.confident_disagreement - model.rate.low > _NOTABLE_DOUBT
-        and not data.is_verified.any()
-    ):
+    if model.confident_disagreement - model.rate.low > _NOTABLE_DOUBT and not is_measured:
         warn(
             "The classes overlap in X, as the members see it, and overlap cannot be told from "
             f"wrong labels: from {model.rate.low:.0%} to {model.rate.high:.0%} may be wrong. Few "

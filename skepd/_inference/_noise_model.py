@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from skepd._data._evidence import Evidence
-from skepd._inference._calibration import calibrate, calibrated
+from skepd._inference._calibration import calibrate, calibrated, logarithms
 from skepd._inference._chance import is_at_chance
 from skepd._inference._noise import Noise
 from skepd._inference._ranking import Ranking, rank_rows
 from skepd._inference._rate import RateEstimate
 from skepd._inference._transition import error_pattern, transition_matrix
-from skepd._inference._verdict import Verdict, judge, label_likelihood
+from skepd._inference._verdict import Sources, Verdict, label_likelihood, pooled_likelihood
 
 _ROUNDS = 2
 # Rows per class beyond this add nothing to the estimates.
@@ -44,15 +44,20 @@ class NoiseModel:
 
     def prior(self, held_out_proba: np.ndarray) -> np.ndarray:
         """P(true class | x), as (classes, rows)."""
-        return self.noise.prior(_log_given(_logarithms(held_out_proba), self.as_given))
+        return self.noise.prior(_log_given(logarithms(held_out_proba), self.as_given))
 
-    def apply(self, held_out_proba: np.ndarray, evidence: Evidence) -> Verdict:
-        prior = self.prior(held_out_proba)
-        verdict = judge(prior, self.noise.transition, self.is_unrecognised, evidence)
-        low = min(max(self.rate.low - self.corrected, 0.0), verdict.noise_rate)
+    def sources(self, held_out_proba: np.ndarray, evidence: Evidence) -> Sources:
+        likelihood = pooled_likelihood(self.noise.transition, evidence)
+        return Sources(self.prior(held_out_proba), likelihood, self.is_unrecognised)
+
+    def interval(self, verdict: Verdict, evidence: Evidence, is_plain: bool) -> tuple[float, float]:
+        """Around the verdict's rate. Errors that richer evidence shows come on top of the doubt."""
+        rate = verdict.noise_rate
+        high = self.rate.high - self.corrected
+        if not is_plain:
+            high += max(rate - self.rate.median, 0)
         untrusted = float(np.mean(~evidence.is_trusted, where=evidence.is_used))
-        high = max(min(self.rate.high - self.corrected, untrusted), verdict.noise_rate)
-        return replace(verdict, interval=(low, high))
+        return min(max(self.rate.low - self.corrected, 0.0), rate), max(min(high, untrusted), rate)
 
     def at_rate(self, rate: float) -> Self:
         """The same model, had this share of the labels been wrong."""
@@ -71,7 +76,7 @@ def fit_noise_model(held_out_proba: np.ndarray, evidence: Evidence) -> NoiseMode
     is_overconfident = _is_overconfident(proba, sample.labels)
     has_few_rows = len(rows) < max(_LEAST_ROWS, _LEAST_ROWS_PER_CLASS * n_classes)
 
-    log_given = _logarithms(proba)
+    log_given = logarithms(proba)
     as_given = calibrate(log_given, label_likelihood(np.eye(n_classes), sample.labels))
     log_given = _log_given(log_given, as_given)
     noise, ranking, is_recognised = _rank_by_true_class(log_given, sample)
@@ -167,13 +172,7 @@ def _is_overconfident(proba: np.ndarray, labels: np.ndarray) -> bool:
     return bool(expected < _OVERCONFIDENT * met)
 
 
-def _logarithms(proba: np.ndarray) -> np.ndarray:
-    columns = np.array(proba.T, dtype=np.float32, order="C")
-    columns += np.float32(0.01 / len(columns))
-    return np.log(columns, out=columns)
-
-
-def _log_given(logarithms: np.ndarray, as_given: np.ndarray) -> np.ndarray:
-    proba = calibrated(logarithms, as_given)
+def _log_given(scores: np.ndarray, as_given: np.ndarray) -> np.ndarray:
+    proba = calibrated(scores, as_given)
     proba += np.float32(1e-6)
     return np.log(proba, out=proba)

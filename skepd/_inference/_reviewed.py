@@ -6,9 +6,8 @@ import numpy as np
 
 from skepd._data._evidence import Evidence
 from skepd._inference._checked_rate import checked_rate, is_passed_over
-from skepd._inference._noise_model import NoiseModel
 from skepd._inference._stack import stacked_proba
-from skepd._inference._verdict import Verdict, label_likelihood, verdict_from
+from skepd._inference._verdict import Sources, Verdict, judge, verdict_from
 
 # From this many answers on, having no confirmation among them is a sign of how they were chosen.
 _LEAST_ANSWERS = 20
@@ -23,18 +22,17 @@ def is_one_sided(data: Evidence) -> bool:
 
 
 def reviewed_verdict(
-    model: NoiseModel, held_out_proba: np.ndarray, checked_proba: np.ndarray | None, data: Evidence
+    before: np.ndarray, sources: Sources, checked_proba: np.ndarray | None, data: Evidence
 ) -> Verdict:
-    before = model.apply(held_out_proba, replace(data.without_features(), verified=None)).quality
+    """``before`` is the label quality without the review."""
     if is_one_sided(data):
-        verdict, taught = model.apply(held_out_proba, data), before
+        verdict, taught = judge(sources, data), before
     else:
-        likelihood = label_likelihood(model.noise.transition, data.labels)
-        proba = stacked_proba(model.prior(held_out_proba), likelihood, checked_proba, data)
+        proba = stacked_proba(sources.prior, sources.likelihood, checked_proba, data)
         taught = proba[data.labels, np.arange(len(data))]
         # A label that the reviewer has overruled somewhere can be judged, recognised or not.
-        is_unrecognised = model.is_unrecognised.copy()
-        is_unrecognised[data.labels[data.answers != data.labels]] = False
+        is_unrecognised = sources.is_unrecognised.copy()
+        is_unrecognised[data.labels[data.has_label & (data.answers != data.labels)]] = False
         verdict = verdict_from(np.array(proba.T, dtype=float, order="C"), is_unrecognised, data)
     rate, interval = checked_rate(before, taught, data)
     return replace(verdict, noise_rate=rate, interval=interval)

@@ -19,9 +19,10 @@ _CONFIRMING, _SPREAD = 3, 1
 def stacked_proba(
     prior: np.ndarray, likelihood: np.ndarray, checked_proba: np.ndarray | None, data: Evidence
 ) -> np.ndarray:
-    """``prior`` and ``likelihood`` are the noise model's; ``checked_proba`` is (rows, classes)."""
+    """``prior`` and ``likelihood`` are the verdict's own; ``checked_proba`` is (rows, classes)."""
     floor = np.float32(0.01 / len(prior))
-    sources = [np.log(prior + floor), np.log(likelihood + floor), np.log(_true_by_given(data))]
+    of_labels = np.log(likelihood.astype(np.float32) + floor)
+    sources = [np.log(prior + floor), of_labels, np.log(_true_by_given(data))]
     if checked_proba is not None:
         sources.append(np.log(checked_proba.T + floor))
     rows = data.checked_rows
@@ -40,6 +41,7 @@ def _true_by_given(data: Evidence) -> np.ndarray:
     table = counts.reshape(n_classes, -1) + _CONFIRMING * np.eye(n_classes) + _SPREAD / n_classes
     by_row = table.astype(np.float32)[:, data.labels]
     by_row[answers, rows] -= 1
+    by_row[:, ~data.has_label] = 1
     return by_row.clip(1e-6) / by_row.sum(axis=0)
 
 

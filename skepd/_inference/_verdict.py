@@ -5,6 +5,7 @@ likelihood of the same shape, (classes, rows).
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,32 +21,68 @@ _LEAST_LIKELIHOOD = 1e-4
 
 
 @dataclass(frozen=True)
+class Sources:
+    """The two factors of Bayes' rule, as (classes, rows)."""
+
+    prior: np.ndarray
+    likelihood: np.ndarray
+    is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
+
+
+@dataclass(frozen=True)
 class Verdict:
     proba: np.ndarray  # (rows, classes): P(true class | all the evidence)
     suggested: np.ndarray
-    quality: np.ndarray  # the probability of the given label, or 0.5 where that cannot be judged
+    # The probability of the given label; 0.5 where that cannot be judged, NaN where there is none.
+    quality: np.ndarray
     transition: np.ndarray  # P(given label | true class), as these probabilities imply it
     noise_rate: float
     unrecognised: np.ndarray  # the classes whose labels could not be judged
     interval: tuple[float, float] | None = None  # around the rate; new rows have none
 
-    def table(self, evidence: Evidence, index: pd.Index | None) -> pd.DataFrame:
+    def table(self, evidence: Evidence, index: pd.Index | None, marker: Any) -> pd.DataFrame:
         columns = (evidence.labels, self.suggested, self.quality)
         noise = (self.noise_rate, self.interval, self.transition)
-        is_verified = None if evidence.verified is None else evidence.is_verified
-        return issue_table(evidence.classes, *columns, index, *noise, is_verified)
+        return issue_table(evidence.classes, *columns, index, *noise, marker, extras(evidence))
+
+
+def extras(evidence: Evidence) -> dict[str, np.ndarray]:
+    """The issue table's columns that come only with some evidence."""
+    columns = {} if evidence.verified is None else {"is_verified": evidence.is_verified}
+    if evidence.annotations is not None and evidence.annotations.is_table:
+        columns["n_annotations"] = evidence.annotations.per_row
+    return columns
 
 
 def label_likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return transition.astype(np.float32).take(labels, axis=1)
 
 
-def judge(
-    prior: np.ndarray, transition: np.ndarray, is_unrecognised: np.ndarray, evidence: Evidence
-) -> Verdict:
-    joint = transition.T[evidence.labels]
-    joint *= prior.T
-    return verdict_from(joint, is_unrecognised, evidence)
+def pooled_likelihood(transition: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Of any form of label, if one matrix holds for all. One label is a column of it, several are
+    a product of columns, a soft one is a mixture, and a missing one is all ones."""
+    if evidence.given_proba is not None:
+        return transition @ evidence.given_proba.T
+    if evidence.annotations is not None:
+        votes = evidence.annotations.votes(len(transition))
+        logs = np.log(transition) @ votes.T
+        return np.exp(logs - logs.max(axis=0) * (evidence.annotations.per_row > 1))
+    likelihood = transition.take(evidence.labels, axis=1)
+    likelihood[:, ~evidence.has_label] = 1
+    return likelihood
+
+
+def settled(proba: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """``proba`` is (rows, classes). Its trusted and verified rows are made one-hot, in place."""
+    rows = np.flatnonzero(evidence.is_settled)
+    proba[rows] = 0
+    proba[rows, evidence.answers[rows]] = 1
+    return proba
+
+
+def judge(sources: Sources, evidence: Evidence) -> Verdict:
+    joint = np.multiply(sources.likelihood.T, sources.prior.T, dtype=float, order="C")
+    return verdict_from(joint, sources.is_unrecognised, evidence)
 
 
 def verdict_from(proba: np.ndarray, is_unrecognised: np.ndarray, evidence: Evidence) -> Verdict:
@@ -53,8 +90,8 @@ def verdict_from(proba: np.ndarray, is_unrecognised: np.ndarray, evidence: Evide
     labels, is_used = evidence.labels, evidence.is_used
     proba /= proba.sum(axis=1, keepdims=True)
     # Of a class that the members never recognise, they can only say that it is rare.
-    is_settled = evidence.is_trusted | evidence.is_verified
-    is_unjudged = is_unrecognised[labels] & ~is_settled
+    is_settled = evidence.is_settled
+    is_unjudged = is_unrecognised[labels] & ~is_settled & ~evidence.is_silent
     stands = is_settled | is_unjudged
     proba[stands] = 0
     proba[stands, evidence.answers[stands]] = 1
@@ -62,9 +99,9 @@ def verdict_from(proba: np.ndarray, is_unrecognised: np.ndarray, evidence: Evide
     return Verdict(
         proba,
         top_class(proba, labels),
-        np.where(is_unjudged, 0.5, of_label),
+        np.select([~evidence.has_label, is_unjudged], [np.nan, 0.5], of_label),
         _implied(proba, labels, is_used),
-        float(np.mean(1 - of_label, where=is_used)),
+        float(np.mean(1 - of_label, where=is_used)) if is_used.any() else np.nan,
         np.unique(labels[is_unjudged & is_used]),
     )
 
@@ -76,7 +113,8 @@ def judge_new_rows(
     n_classes = len(transition)
     prior = predicted.T + _LEAST_PRIOR / n_classes
     is_unrecognised = np.isin(np.arange(n_classes), unrecognised)
-    verdict = judge(prior, transition + _LEAST_LIKELIHOOD / n_classes, is_unrecognised, evidence)
+    likelihood = pooled_likelihood(transition + _LEAST_LIKELIHOOD / n_classes, evidence)
+    verdict = judge(Sources(prior, likelihood, is_unrecognised), evidence)
     # A handful of rows cannot give a matrix of their own.
     return replace(verdict, transition=transition)
 

@@ -31,8 +31,8 @@ class Member:
         is_trained_on[self.held_out] = False
         if not is_trained_on.any():
             raise ValueError(
-                "Every row with a weight above zero fell among one member's held-out rows. "
-                "Drop the rows of weight zero, or spread the others over more groups."
+                "Every row with a label and a weight above zero fell among one member's held-out "
+                "rows. Drop the other rows, or spread these over more groups."
             )
         return np.flatnonzero(is_trained_on)
 

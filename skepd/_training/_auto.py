@@ -12,9 +12,8 @@ import numpy as np
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import take_rows
-from skepd._inference._noise_model import NoiseModel
+from skepd._inference._infer import Inference
 from skepd._inference._reviewed import is_one_sided
-from skepd._inference._verdict import Verdict
 from skepd._learners import Learner, make_learner
 from skepd._training._final import FinalModel, fit_final
 from skepd._training._targets import auto_targets, given_targets
@@ -34,23 +33,22 @@ _LEAST_ANSWERS_IF_BOLD = 30
 class AutoFit:
     learner: Learner
     data: TrainingSet
-    held_out_proba: np.ndarray
-    noise_model: NoiseModel
-    verdict: Verdict
+    inference: Inference
     seed: int
 
     def run(self, member_epochs: int | None, is_base: bool, is_weighted: bool) -> FinalModel:
         """The members speak for the final model if it is the base estimator; and for its
         probabilities too, unless class weights were taken out of them."""
-        model = self.noise_model
+        model = self.inference.noise_model
         is_whole = member_epochs is None
         if member_epochs is None:
             may_memorise = model.is_overconfident
         else:
             may_memorise = 2 * member_epochs <= (self.learner.full_length or 0)
         may_be_bold = may_memorise and self._may_be_bold()
-        if self._is_taught_by_a_review(_LEAST_ANSWERS_IF_BOLD if may_be_bold else 1):
-            return self._after_review()
+        least_answers = _LEAST_ANSWERS_IF_BOLD if may_be_bold else 1
+        if self.inference.is_crowd or self._is_taught_by_a_review(least_answers):
+            return self._as_measured()
         if may_be_bold and not is_whole and model.rate.median > model.confident_disagreement / 2:
             # Most of the disagreement is noise, so a trial fit would only cost time.
             return self._at_rate(self._bold_rate)
@@ -69,54 +67,62 @@ class AutoFit:
         has_enough = self.data.is_verified.sum() >= least_answers
         return bool(has_errors and has_enough) and not is_one_sided(self.data)
 
-    def _after_review(self) -> FinalModel:
-        """A reviewer has found errors, so the noise is measured and needs no caution."""
+    def _as_measured(self) -> FinalModel:
+        """A reviewer or other annotators have found errors, so the noise needs no caution."""
         form = self.learner.target_form(len(self.data))
-        targets, weights = auto_targets(self.verdict, self.data, form)
-        if self.noise_model.is_overconfident:
+        targets, weights = auto_targets(self.inference.verdict, self._labels, form)
+        if self.inference.noise_model.is_overconfident:
             weights *= targets.max(axis=1) ** 3
         return fit_final(self.learner, self.data, targets, weights, self.seed)
 
     @property
     def _bold_rate(self) -> float:
-        most = self.noise_model.confident_disagreement
-        return min(max(self.noise_model.rate.bold, _BOLD_SHARE * most), most)
+        most = self.inference.noise_model.confident_disagreement
+        return min(max(self.inference.noise_model.rate.bold, _BOLD_SHARE * most), most)
 
     def _may_be_bold(self) -> bool:
-        model = self.noise_model
+        model = self.inference.noise_model
         is_bolder = self._bold_rate > max(model.rate.cautious, _LEAST_BOLD)
         return is_bolder and not model.has_few_rows and not model.is_at_chance
 
     def _targets(self, rate: float) -> tuple[np.ndarray, np.ndarray]:
-        if rate == 0:
-            return given_targets(self.data)
-        verdict = self.noise_model.at_rate(rate).apply(self.held_out_proba, self.data)
-        return auto_targets(verdict, self.data, self.learner.target_form(len(self.data)))
+        if rate == 0 and self.inference.is_plain:
+            return given_targets(self._labels, len(self.data.classes))
+        form = self.learner.target_form(len(self.data))
+        return auto_targets(self.inference.at_rate(rate), self._labels, form)
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        """One for each row. Where y is not the evidence, it must not be learned either."""
+        if self.inference.is_crowd:
+            return self.inference.verdict.suggested
+        soft = self.data.given_proba
+        return self.inference.lesson.labels if soft is None else soft.argmax(axis=1)
 
     def _at_rate(self, rate: float) -> FinalModel:
         return fit_final(self.learner, self.data, *self._targets(rate), self.seed)
 
     def _favouring_sure_rows(self) -> FinalModel:
         """A model that can fit every row would memorise a doubtful soft target too."""
-        targets, weights = self._targets(self.noise_model.confident_disagreement)
-        weights *= targets[np.arange(len(targets)), self.data.labels] ** 2
+        targets, weights = self._targets(self.inference.noise_model.confident_disagreement)
+        weights *= targets[np.arange(len(targets)), self._labels] ** 2
         return fit_final(self.learner, self.data, targets, weights, self.seed)
 
     def _has_memorised(self, final: FinalModel) -> bool:
-        labels, own = self.data.labels[self._rows], self._own_proba(final)
-        agreement = np.mean(self.held_out_proba[self._rows].argmax(axis=1) == labels)
+        labels, own = self._labels[self._rows], self._own_proba(final)
+        agreement = np.mean(self.inference.held_out_proba[self._rows].argmax(axis=1) == labels)
         right_and_sure = min(np.mean(own.argmax(axis=1) == labels), own.max(axis=1).mean())
         return right_and_sure > agreement + _MEMORISED
 
     def _follows_its_targets(self, final: FinalModel) -> bool:
         """Naive Bayes, for one, moves away from cleaned targets as its classes get narrower."""
         mass = final.targets[self._rows] * final.weights[self._rows, None]
-        own, members = self._own_proba(final), self.held_out_proba[self._rows]
+        own, members = self._own_proba(final), self.inference.held_out_proba[self._rows]
         return bool(np.sum(mass * np.log(own.clip(1e-7) / members.clip(1e-7))) >= 0)
 
     @cached_property
     def _rows(self) -> np.ndarray:
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.data.is_used))
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.inference.lesson.is_used))
         return np.sort(rows[:_ROWS_CHECKED])
 
     def _own_proba(self, final: FinalModel) -> np.ndarray:

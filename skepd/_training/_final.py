@@ -26,11 +26,16 @@ def fit_final(
     learner: Learner, data: TrainingSet, targets: np.ndarray, weights: np.ndarray, seed: int
 ) -> FinalModel:
     """``weights`` are a rule's own, which the user's then multiply. Both arrays are changed."""
-    keep_given(data.is_trusted | data.is_verified, data.answers, targets, weights)
-    rescue_classes(data.answers, data.classes, targets, weights, data.is_used)
+    is_told = ~data.is_silent
+    keep_given(data.is_settled, data.answers, targets, weights)
+    rescue_classes(data.answers, data.classes, targets, weights, data.has_weight & is_told)
+    weights[~is_told] = 0
     weights = weights if data.weights is None else weights * data.weights
     labels = top_class(targets, data.answers)
     data = replace(data.for_learners(), labels=labels, targets=targets, weights=weights)
+    # A Pipeline's first steps see rows of weight zero, and must not learn a made-up label.
+    data = replace(data, unlabeled=None)
+    data = data if is_told.all() else data.take(np.flatnonzero(is_told))
     with interruptible(), numpy_seeded(seed):
         model, columns = learner.fit(data, seed)
     first_rows = take_rows(data.X, np.arange(min(len(data), 8)))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from skepd._data._evidence import Evidence
 from skepd._data._labels import one_hot, top_class
 from skepd._inference._verdict import Verdict
 from skepd._learners import TargetForm
@@ -15,22 +14,22 @@ _MOST_COPIES = 3
 _LEAST_SHARE = 0.02
 
 
-def given_targets(data: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    return one_hot(data.labels, len(data.classes)), np.ones(len(data))
+def given_targets(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    return one_hot(labels, n_classes), np.ones(len(labels))
 
 
 def auto_targets(
-    verdict: Verdict, data: Evidence, form: TargetForm
+    verdict: Verdict, labels: np.ndarray, form: TargetForm
 ) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities of the true class, as nearly as the estimator can take them."""
     if form == "soft":
-        return verdict.proba.copy(), np.ones(len(data))
+        return verdict.proba.copy(), np.ones(len(labels))
     if form == "copies":
-        return _largest_shares(verdict.proba), np.ones(len(data))
-    targets, _ = given_targets(data)
+        return _largest_shares(verdict.proba), np.ones(len(labels))
+    targets = one_hot(labels, verdict.proba.shape[1])
     if form == "weights":
-        return targets, verdict.proba[np.arange(len(data)), data.labels]
-    return targets, (verdict.suggested == data.labels).astype(float)
+        return targets, verdict.proba[np.arange(len(labels)), labels]
+    return targets, (top_class(verdict.proba, labels) == labels).astype(float)
 
 
 def _largest_shares(proba: np.ndarray) -> np.ndarray:

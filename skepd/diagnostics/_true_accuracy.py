@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from skepd._audit import audit_proba
 from skepd._data._checks import check_order
 from skepd._data._identity import row_index
-from skepd._data._labels import encode_labels, places_among
+from skepd._data._labels import encode_labels, is_marker, places_among
 from skepd._data._rows import as_indexable, count_rows
 from skepd._data._verified import UNCHECKED, check_verified
 from skepd._inference._checked_rate import few_groups_widening
@@ -104,6 +105,9 @@ def true_accuracy(
     True
     """
     labels, classes = encode_labels(y, count_rows(as_indexable(X)))
+    marker = getattr(model[-1] if isinstance(model, Pipeline) else model, "unlabeled", None)
+    if is_marker(classes, marker).any():
+        raise ValueError(f"y holds {marker!r}, which to this model is no label. Drop those rows.")
     check_order(len(labels), X=X, y=y, verified=verified, groups=groups)
     predictions = np.ravel(model.predict(X))
     known = np.asarray(getattr(model, "classes_", np.unique(predictions)))

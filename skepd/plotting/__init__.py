@@ -1,5 +1,6 @@
 """Plots, as scikit-learn style Display classes."""
 
+from skepd.plotting._annotators import AnnotatorDisplay
 from skepd.plotting._diagnostics import (
     RedundancyCurveDisplay,
     SplitGapDisplay,
@@ -10,6 +11,7 @@ from skepd.plotting._labels import LabelQualityDisplay, SuspectImagesDisplay
 from skepd.plotting._night import NightDisplay
 
 __all__ = [
+    "AnnotatorDisplay",
     "EpochCurveDisplay",
     "LabelQualityDisplay",
     "NightDisplay",

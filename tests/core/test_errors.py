@@ -49,7 +49,7 @@ def test_bad_settings(settings, message):
         ({"y": ["a", "b"] * 5 + [np.nan, None]}, "2 labels are missing"),
         ({"y": pd.Series([None, *Y[1:]], dtype="Int64")}, "missing"),
         ({"y": Y + 0.5}, "continuous"),
-        ({"y": np.eye(2)[Y]}, "Multi-label"),
+        ({"y": np.eye(2)[Y]}, "annotations=.*multi-label"),
         ({"y": Y * 0}, "only one class"),
         ({"y": Y[1:]}, "12 rows"),
         ({"groups": Y}, "at least 3 groups"),

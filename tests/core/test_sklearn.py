@@ -1,6 +1,7 @@
 """skepd among scikit-learn's own tools."""
 
 import pickle
+import pickletools
 
 import numpy as np
 import pytest
@@ -119,7 +120,8 @@ def test_a_pickle_holds_no_private_class(blobs, estimator):
     X, given, _ = blobs
     model = EPDClassifier(estimator, 3, targets="votes").fit(X, given)
     stored = pickle.dumps(model)
-    assert stored.count(b"skepd") == 1
+    texts = [text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)]
+    assert [text for text in texts if text.startswith("skepd")] == ["skepd"]
     assert b"skepd" not in pickle.dumps(model.estimator_)
     assert_array_equal(pickle.loads(stored).predict_proba(X), model.predict_proba(X))
     assert not hasattr(clone(model), "estimator_")

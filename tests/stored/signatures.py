@@ -31,6 +31,11 @@ def public_signatures():
 
 def broken_calls(old, new):
     """The parameters that were lost, moved, given another default, or newly required."""
+    # A parameter that was required may gain a default.
+    new = [
+        next((was for was in old if was.endswith(" ") and each.startswith(was)), each)
+        for each in new
+    ]
     moved = [
         each
         for at, each in enumerate(old)

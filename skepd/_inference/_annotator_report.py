@@ -1,0 +1,77 @@
+"""How often each annotator is right, by the verdict."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import betaincinv
+
+from skepd._data._annotations import Annotations
+from skepd._data._evidence import Evidence
+from skepd._inference._confusion import summing
+from skepd._inference._verdict import Verdict
+
+# A confusion is named once the annotator is expected to have made it this often.
+_LEAST_CONFUSED = 0.5
+
+
+def annotator_columns(
+    answers: Annotations, verdict: Verdict, data: Evidence
+) -> dict[str, np.ndarray]:
+    """The columns of ``annotator_table``, as plain arrays."""
+    proba, answers = verdict.proba, answers.select(data.has_weight[answers.rows])
+    who, size = answers.annotators, len(answers.names)
+    right, n_labels = proba[answers.rows, answers.labels], np.bincount(who, minlength=size)
+    accuracy = np.bincount(who, right, size) / np.where(n_labels > 0, n_labels, np.nan)
+
+    # The answers are a sample of the annotator's work, and the truth of each is itself in doubt.
+    residuals, doubt = right - accuracy[who], np.bincount(who, right * (1 - right), size)
+    spread = np.bincount(who, residuals**2, size)
+    if data.groups is not None:
+        by_group = sparse.csr_array((residuals, (who, data.groups[answers.rows])))
+        by_group.resize(size, by_group.shape[1])
+        spread = np.maximum(spread, by_group.power(2).sum(axis=1))
+    binomial = np.nan_to_num(n_labels * accuracy * (1 - accuracy))
+    worth = n_labels * np.minimum((binomial + 1e-9) / (spread + 3 * doubt + 1e-9), 1)
+    hits = np.nan_to_num(worth * accuracy)
+    # Clopper and Pearson's interval.
+    low = np.where(hits > 0, betaincinv(hits, worth - hits + 1, 0.025), 0)
+    high = np.where(hits < worth, betaincinv(hits + 1, worth - hits, 0.975), 1)
+    # Errors that the verdict may have missed, or made up, would shift everyone's figure.
+    least, most = np.subtract(verdict.interval or (0, 1), verdict.noise_rate)
+    low = accuracy - np.hypot(accuracy - low, most)
+    high = accuracy + np.hypot(high - accuracy, least)
+    confuses, confused_with = _usual_confusion(answers, proba)
+    return {
+        "annotator": answers.names,
+        "n_labels": n_labels,
+        "accuracy": accuracy,
+        "accuracy_low": np.fmax(low, 0),
+        "accuracy_high": np.fmin(high, 1),
+        "confuses": confuses,
+        "confused_with": confused_with,
+    }
+
+
+def annotator_table(columns: dict[str, np.ndarray], classes: np.ndarray) -> pd.DataFrame:
+    index = pd.Index(columns["annotator"], name="annotator", tupleize_cols=False).infer_objects()
+    table = pd.DataFrame({k: v for k, v in columns.items() if k != "annotator"}, index)
+    names = np.array([*classes.tolist(), None], dtype=object)
+    for column in ("confuses", "confused_with"):
+        table[column] = pd.Series(names[columns[column]], index, dtype=object)
+    return table
+
+
+def _usual_confusion(answers: Annotations, proba: np.ndarray) -> np.ndarray:
+    """Each annotator's commonest pair of true class and wrong label, or -1 twice."""
+    n_classes = proba.shape[1]
+    pairs, places = np.unique(answers.annotators * n_classes + answers.labels, return_inverse=True)
+    who, label = np.divmod(pairs, n_classes)
+    counts = summing(places, len(pairs), answers.rows, answers.n_rows) @ proba
+    counts[np.arange(len(pairs)), label] = 0
+    most = pd.Series(counts.max(axis=1))
+    best = (
+        most[most >= _LEAST_CONFUSED].groupby(who[most >= _LEAST_CONFUSED]).idxmax().to_numpy(int)
+    )
+    found = np.full((2, len(answers.names)), -1)
+    found[:, who[best]] = counts[best].argmax(axis=1), label[best]
+    return found
