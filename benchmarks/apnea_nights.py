@@ -23,7 +23,8 @@ from benchmarks.harness import (
 from skepd import NoiseTransition
 from skepd.ecg import summarize_nights
 
-PROTOCOL = Protocol(20, 8)  # as in benchmarks.apnea's experiment on flipped labels
+# The net and lengths of benchmarks.apnea, with a third of its members.
+PROTOCOL = Protocol(20, 8, {"n_members": 4})
 FLIP_RATES = [0.35, 0.2, 0.0]
 THRESHOLDS = [5, 15]
 
