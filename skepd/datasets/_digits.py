@@ -10,6 +10,7 @@ import numpy as np
 
 from skepd._extras import needs_extra
 from skepd.datasets._data_home import resolve_data_home
+from skepd.datasets._download import download
 
 _MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 _SVHN_URL = "http://ufldl.stanford.edu/housenumbers/"
@@ -90,10 +91,9 @@ def _fetch(path: Path, base_url: str) -> Path:
     # A file that is already there is not checked: zipping the same data again changes its sum.
     if path.exists():
         return path
-    with needs_extra("torch"):
-        import pooch
     try:
-        pooch.retrieve(base_url + path.name, f"md5:{_MD5[path.name]}", path.name, path.parent)
+        with needs_extra("torch"):
+            download(base_url + path.name, path, f"md5:{_MD5[path.name]}")
     except OSError as error:
         raise OSError(
             f"{path} is missing and could not be downloaded ({error}). Put a copy of "

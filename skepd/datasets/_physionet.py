@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from skepd._extras import needs_extra
 from skepd._warnings import warn
 from skepd.datasets._data_home import resolve_data_home
+from skepd.datasets._download import download
 from skepd.exceptions import RecordingWarning
 
 _CHECKSUMS = "SHA256SUMS.txt"
@@ -32,8 +33,9 @@ def fetch_physionet(
 ) -> Path:
     """Download an open PhysioNet database, or some of its records.
 
-    Every file is checked against the database's ``SHA256SUMS.txt``. Files that are there already
-    are skipped, so a second call resumes. One that differs from PhysioNet's may hold your edits:
+    Every file is checked against the database's ``SHA256SUMS.txt``, and tried up to four times.
+    Files that are there already are skipped, so a second call resumes.
+    One that differs from PhysioNet's may hold your edits:
     it is renamed to ``<name>.backup1`` and downloaded again.
 
     Parameters
@@ -157,14 +159,9 @@ def _fetch_checked(url: str, folder: Path, name: str, checksum: str) -> None:
 
 
 def _download(url: str, folder: Path, name: str, checksum: str | None) -> None:
-    with needs_extra("ecg"):
-        import pooch
-
-    file, logger = folder / name, pooch.get_logger()
-    level = logger.level
-    logger.setLevel("WARNING")  # a line for each of hundreds of files would bury the progress bar
     try:
-        pooch.retrieve(f"{url}/{quote(name)}", checksum, fname=file.name, path=file.parent)
+        with needs_extra("ecg"):
+            download(f"{url}/{quote(name)}", folder / name, checksum)
     except ValueError as error:
         raise OSError(f"{url}/{name} was not saved, so try again. {error}") from error
     except OSError as error:
@@ -172,5 +169,3 @@ def _download(url: str, folder: Path, name: str, checksum: str | None) -> None:
             f"Could not download {url}/{name}: {error}. Check the database's name and version, "
             f"and the connection. What is in {folder} already will not be downloaded again."
         ) from error
-    finally:
-        logger.setLevel(level)

@@ -2,18 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from skepd._warnings import warn
+from skepd.ecg._bad_nights import BadNights
 from skepd.ecg._beats import annotated_beats, interval_series
 from skepd.ecg._detection import MIN_ECG_RATE, detect_beats, is_ecg_name
+from skepd.ecg._formats._recording import Recording, check_length
+from skepd.ecg._names import plain_name
 from skepd.ecg._nights import Night
-from skepd.ecg._recording import Recording, check_length, plain_name
 from skepd.ecg._signals import Signal, clean_signal, stretches
+from skepd.ecg._spans import seconds_covered
+from skepd.exceptions import DroppedWindowsWarning, RecordingWarning
 
 # Beats come about once a second, so a slower series must be filtered down like any signal.
 _MIN_RR_RATE = 1.0
+_RR_CHECKS_PER_SECOND = 4
+_SAME_NIGHT_SECONDS = 60
 
 
 class Request(NamedTuple):
@@ -74,7 +82,29 @@ class NightChannels:
     def check(self, *, missing_ok: bool = False) -> None:
         self.recording.check(self.indices, missing_ok=missing_ok)
         if self.request.has_rr and not self.request.detects and not missing_ok:
-            self.night.annotation_file(self.request.beats)
+            self._beat_file()
+
+    def has_its_files(self) -> bool:
+        """Windows can be listed from a header alone."""
+        try:
+            self.check()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _beat_file(self) -> Path:
+        files = self.night.annotation_files(self.request.beats)
+        if file := next(filter(Path.is_file, files), None):
+            return file
+        raise FileNotFoundError(
+            f"The annotation file {files[0]} is missing. Put it there, name another extension as "
+            'beats, or find the beats in the ECG with beats="detect".'
+        )
+
+    @property
+    def units(self) -> list[str]:
+        stored = (self.recording.units[index] for index in self.indices)
+        return ["s" if is_rr(channel) else next(stored) for channel in self.request.channels]
 
     @property
     def own_rate(self) -> float:
@@ -92,7 +122,7 @@ class NightChannels:
         return seconds
 
     def _annotated_beats(self) -> np.ndarray:
-        return annotated_beats(self.night.read_marks(self.request.beats))
+        return annotated_beats(self._beat_file(), self.night.annotated)
 
     def read(self, rr_rate: float) -> Iterator[Signal]:
         """The channels in the order asked for, stored ones at their own rates."""
@@ -113,3 +143,47 @@ class NightChannels:
                 beats, gaps = self._annotated_beats(), np.empty(0)
             rate = max(rr_rate, _MIN_RR_RATE)
             yield interval_series(beats, gaps, self.seconds, rate, self.request.rr_tolerance)
+
+    def valid_shares(self, starts: np.ndarray, window: float) -> np.ndarray:
+        """For each window, the share of valid signal in its worst channel."""
+        shares = np.ones(len(starts))
+        for signal in self.read(_RR_CHECKS_PER_SECOND):
+            invalid = seconds_covered(stretches(~signal.valid) / signal.rate, starts, window)
+            shares = np.minimum(shares, 1 - invalid / window)
+        return shares.round(6).clip(0) + 0.0
+
+
+def nights_with_channels(
+    nights: Sequence[Night], request: Request, bad: BadNights
+) -> list[NightChannels]:
+    """A folder may hold nights without the channels; a record asked for by name may not."""
+    sources, lacking = [], []
+    for night in nights:
+        with bad.guard(night.recording.path):
+            if night.from_folder and not request.holder(night):
+                lacking.append(night)
+                continue
+            source = NightChannels(night, request)
+            source.check(missing_ok=True)
+            _warn_if_versions_differ(night)
+            sources.append(source)
+    if lacking and not sources and not bad.reasons:
+        raise request.not_held(lacking)
+    if lacking:
+        warn(
+            f"Left out {len(lacking)} of {len(nights)} records, which lack one of the channels "
+            f"{request.stored_names(lacking[0].recording)}: "
+            f"{', '.join(night.name for night in lacking)}.",
+            DroppedWindowsWarning,
+        )
+    return sources
+
+
+def _warn_if_versions_differ(night: Night) -> None:
+    lengths = {one.path: one.seconds for one in night.versions if one.names and one.seconds}
+    if lengths and max(lengths.values()) - min(lengths.values()) > _SAME_NIGHT_SECONDS:
+        warn(
+            "These records are taken for one night because of their names, but their lengths in "
+            f"seconds differ: {lengths}. If they are separate nights, rename them.",
+            RecordingWarning,
+        )

@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from skepd._extras import needs_extra
-from skepd.ecg._recording import plain_name
+from skepd.ecg._names import plain_name
 from skepd.ecg._signals import Signal, stretches
 
 MIN_ECG_RATE = 64
@@ -51,7 +51,7 @@ def detect_beats(ecg: Signal) -> np.ndarray:
 
 def _means_of(values: np.ndarray, step: int) -> np.ndarray:
     whole = len(values) // step * step
-    return sum((values[first:whole:step] for first in range(step)), np.float64(0)) / step
+    return np.sum([values[first:whole:step] for first in range(step)], axis=0, dtype=float) / step
 
 
 def _beats(values: np.ndarray, rate: float) -> np.ndarray:

@@ -1,17 +1,18 @@
 """How the marks of an annotation file become labelled stretches of time."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from skepd._data._parameters import check_choice, check_positive
 from skepd._warnings import warn
-from skepd.ecg._nights import AnyPath, Night
-from skepd.ecg._recording import Marks
+from skepd.ecg._formats._marks import Marks, objects
+from skepd.ecg._names import AnyPath
 from skepd.ecg._spans import TOLERANCE_SECONDS, Spans, group_spans
+from skepd.ecg._vocabulary import is_apnea_or_hypopnea, stage_of
 from skepd.exceptions import AnnotationWarning
 
 _LARGEST_SNAP_SECONDS = 0.1
@@ -24,12 +25,14 @@ class LabelRule:
     Parameters
     ----------
     extension : str
-        The labels of record ``night`` are in the WFDB annotation file ``night.<extension>``.
-        ``"edf"`` means the EDF+ annotations of the recording itself, and an extension such as
-        ``"hypnogram.edf"`` an EDF+ file beside it.
-    labels : dict, callable or None, default=None
+        The labels of record ``night`` are in the file ``night.<extension>``: XML for ``"xml"``, a
+        table for ``"csv"`` or ``"xlsx"``, EDF+ for an extension such as ``"hypnogram.edf"``, and
+        otherwise WFDB annotations. ``"edf"`` means the EDF+ annotations of the recording itself.
+        Each source's own names, such as ``night-nsrr.xml``, are found too.
+    labels : dict, callable, str or None, default=None
         Turns the text of a mark into its label, or into None to leave its time unlabelled.
         Texts that a dict lacks are left unlabelled, with a warning. None keeps each text.
+        The name of a preset, such as ``"nsrr"``, labels these files as it does its own.
     field : {"note", "symbol"}, default="note"
         Which part of a WFDB mark is its text. Marks without text are passed over.
     epoch_seconds : float or None, default=None
@@ -40,6 +43,8 @@ class LabelRule:
         and marks that it does not match are passed over.
     folder : path or None, default=None
         Where the annotation files are, if not beside the records.
+    encoding : str or None, default=None
+        That of the files' texts, such as ``"latin-1"``. None: the one given to ``list_windows``.
 
     Examples
     --------
@@ -51,78 +56,83 @@ class LabelRule:
     """
 
     extension: str
-    labels: Mapping[str, Hashable] | Callable[[str], Hashable] | None = None
+    labels: Mapping[str, Hashable] | Callable[[str], Hashable] | str | None = None
     _: KW_ONLY
     field: Literal["note", "symbol"] = "note"
     epoch_seconds: float | None = None
     pattern: str | None = None
     folder: AnyPath | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("field", self.field, ["note", "symbol"])
         if self.epoch_seconds is not None:
             check_positive("epoch_seconds", self.epoch_seconds)
-        if not (self.labels is None or callable(self.labels) or isinstance(self.labels, Mapping)):
-            raise TypeError(f"labels must be a dict, a function or None; got {self.labels!r}.")
+        if not (callable(self.labels) or isinstance(self.labels, Mapping | str | None)):
+            raise TypeError(
+                f"labels must be a dict, a function, a preset's name or None; got {self.labels!r}."
+            )
 
 
-class Preset(NamedTuple):
-    rule: LabelRule
-    mixed: str | list[Hashable]
+def rule_texts(rule: LabelRule, marks: Marks) -> np.ndarray:
+    """What the rule looks up for each mark; "" for those that it passes over."""
+    is_symbol = rule.field == "symbol" and marks.format == "wfdb"
+    texts = (marks.symbols if is_symbol else marks.notes).tolist()
+    if marks.format == "xml" and isinstance(rule.labels, Mapping):
+        # A dict may also name an event as the file spells it, whole or in part.
+        texts = [
+            next((one for one in [own, *own.split("|")] if one in rule.labels), text)
+            for text, own in zip(texts, marks.symbols, strict=True)
+        ]
+    if rule.pattern is not None:
+        found = (re.search(rule.pattern, str(text)) for text in texts)
+        texts = [match[0] if match else "" for match in found]
+    return objects(texts)
 
 
-def _slpdb_label(note: str) -> str:
-    apnea_events = {"H", "HA", "OA", "X", "CA", "CAA"}
-    return "apnea" if apnea_events.intersection(note.split()) else "normal"
+def rule_label(rule: LabelRule, text: Hashable) -> Hashable:
+    if isinstance(rule.labels, Mapping):
+        return next((label for key, label in rule.labels.items() if str(key) == str(text)), None)
+    return rule.labels(str(text)) if callable(rule.labels) else text
 
 
-def _afib_label(rhythm: str) -> str:
-    return "afib" if rhythm == "(AFIB" else "other"
+def marks_to_spans(
+    marks: Marks, labels: np.ndarray, used: np.ndarray, epoch: float | None
+) -> Spans:
+    """``used`` are the marks that have a text, whether or not it gives a label."""
+    starts, durations, labels = marks.onsets[used], marks.durations[used], labels[used]
+    if epoch is not None:
+        starts = _snap_to_epochs(starts, epoch, marks.resolution)
+        return group_spans(starts, starts + epoch, list(labels))
+    has_label = np.array([label is not None for label in labels], bool)
+    texts = np.where(marks.notes[used] == "", marks.symbols[used], marks.notes[used])
+    if marks.durations.any() or marks.format in ("table", "xml"):
+        if instants := sorted(set(map(str, texts[has_label & (durations == 0)]))):
+            warn(
+                f"Some marks of {marks.source} have no duration and label nothing: "
+                f"{instants[:20]}. Give them one, set a LabelRule's epoch_seconds, or map them to "
+                "None.",
+                AnnotationWarning,
+            )
+        return group_spans(starts, starts + durations, list(labels))
+    _warn_if_not_states(marks, set(texts[has_label]))
+    # The last mark holds to the record's end, where the caller cuts it.
+    return group_spans(starts, np.append(starts[1:], starts[-1:] + 1e8), list(labels), join=False)
 
 
-PRESETS = {
-    "apnea-ecg": Preset(
-        LabelRule("apn", {"A": "apnea", "N": "normal"}, field="symbol", epoch_seconds=60), ["apnea"]
-    ),
-    "slpdb": Preset(LabelRule("st", _slpdb_label, epoch_seconds=30), ["apnea"]),
-    # Only a note in brackets is a rhythm: "MISSB" does not end one.
-    "afib": Preset(LabelRule("atr", _afib_label, pattern=r"^\(\w+"), "majority"),
-}
-
-
-def spans_from_rule(rule: LabelRule, nights: Sequence[Night]) -> list[Spans]:
-    spans = []
-    seen: set[str] = set()
-    for night in nights:
-        marks = night.read_marks(rule.extension, rule.folder)
-        texts = _texts(rule, marks)
-        label_of = {text: _label(rule, text) for text in set(texts) - {""}}
-        seen.update(label_of)
-        used = texts != ""
-        starts, labels = marks.onsets[used], [label_of[text] for text in texts[used]]
-        if rule.epoch_seconds is not None:
-            starts = _snap_to_epochs(starts, rule.epoch_seconds, marks.resolution)
-            spans.append(group_spans(starts, starts + rule.epoch_seconds, labels))
-        elif marks.durations.any():
-            _warn_of_instants(night, labels, marks.durations[used])
-            spans.append(group_spans(starts, starts + marks.durations[used], labels))
-        else:
-            # The last mark holds to the record's end, where the caller cuts it.
-            ends = np.append(starts[1:], starts[-1:] + 1e8)
-            spans.append(group_spans(starts, ends, labels, join=False))
-    if isinstance(rule.labels, Mapping) and (unknown := sorted(seen - set(map(str, rule.labels)))):
+def _warn_if_not_states(marks: Marks, texts: set[str]) -> None:
+    """A stage or a rhythm lasts until the next mark, but an apnea does not."""
+    if marks.format == "wfdb":
+        is_doubtful = bool(texts) and all(map(is_apnea_or_hypopnea, texts))
+    else:
+        is_doubtful = not all(stage_of(text) or text.startswith("(") for text in texts)
+    if is_doubtful:
         warn(
-            f"The rule has no label for {len(unknown)} kinds of mark, which are left unlabelled: "
-            f"{unknown[:20]}. Give them a label, or None to accept this.",
+            f"The marks of {marks.source} have no duration, so each is taken to last until the "
+            f"next: {sorted(texts)[:20]}. If they are events, export them with their durations, or "
+            "set a LabelRule's epoch_seconds.",
             AnnotationWarning,
         )
-    elif not any(spans):
-        warn(
-            f"No mark in the .{rule.extension} files gives a label. Check the rule's field "
-            f"({rule.field!r}), pattern and labels; the texts found are {sorted(seen)[:20]}.",
-            AnnotationWarning,
-        )
-    return spans
 
 
 def _snap_to_epochs(starts: np.ndarray, epoch: float, sample: float) -> np.ndarray:
@@ -131,26 +141,3 @@ def _snap_to_epochs(starts: np.ndarray, epoch: float, sample: float) -> np.ndarr
     # A note at sample 0 cannot be read back, so at any rate writers put the first at sample 1.
     reach = np.where(nearest == 0, sample, min(sample, _LARGEST_SNAP_SECONDS))
     return np.where(np.abs(starts - nearest) < reach + TOLERANCE_SECONDS, nearest, starts)
-
-
-def _texts(rule: LabelRule, marks: Marks) -> np.ndarray:
-    texts = (marks.notes if rule.field == "note" else marks.symbols).tolist()
-    if rule.pattern is not None:
-        texts = [match[0] if (match := re.search(rule.pattern, text)) else "" for text in texts]
-    return np.array(texts, dtype=object)
-
-
-def _label(rule: LabelRule, text: str) -> Hashable:
-    if isinstance(rule.labels, Mapping):
-        return next((label for key, label in rule.labels.items() if str(key) == text), None)
-    return text if rule.labels is None else rule.labels(text)
-
-
-def _warn_of_instants(night: Night, labels: list[Hashable], durations: np.ndarray) -> None:
-    lost = {labels[row] for row in np.flatnonzero(durations == 0)} - {None}
-    if lost:
-        warn(
-            f"Some marks of {night.recording.path} have no duration and label nothing: "
-            f"{sorted(map(str, lost))[:20]}. Set epoch_seconds, or map them to None.",
-            AnnotationWarning,
-        )

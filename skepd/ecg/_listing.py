@@ -1,93 +1,204 @@
-"""Building the window table: which windows there are, and the label of each."""
+"""Building the window table: which windows there are, and the labels of each."""
 
-import os
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TypeAlias
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from skepd._data._parameters import check_choice, check_positive, check_share
 from skepd._warnings import warn
-from skepd.ecg._channels import NightChannels, Request
-from skepd.ecg._event_tables import spans_from_csv, spans_from_table
-from skepd.ecg._label_rules import PRESETS, LabelRule, spans_from_rule
-from skepd.ecg._nights import AnyPath, Night
-from skepd.ecg._spans import Spans
-from skepd.exceptions import AnnotationWarning, DroppedWindowsWarning, RecordingWarning
+from skepd.ecg._bad_nights import BadNights
+from skepd.ecg._channels import NightChannels, Request, nights_with_channels
+from skepd.ecg._formats._marks import objects
+from skepd.ecg._hypnogram import read_hypnogram, sleep_in
+from skepd.ecg._names import AnyPath
+from skepd.ecg._nights import find_nights
+from skepd.ecg._presets import PRESETS
+from skepd.ecg._scorers import Scorer
+from skepd.ecg._scorings import Labels, Scoring
+from skepd.ecg._spans import (
+    TOLERANCE_SECONDS,
+    episode_windows,
+    seconds_covered,
+    whole_windows,
+)
+from skepd.ecg._subjects import Subjects, subjects_of
+from skepd.ecg._window_table import COLUMNS, MOSTLY_VALID
+from skepd.exceptions import DroppedWindowsWarning, RecordingWarning
 
-Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame | None
-
-_RR_CHECKS_PER_SECOND = 4
-_SAME_NIGHT_SECONDS = 60
+_OWN_HYPNOGRAM = "sleep"
 
 
-def nights_with_channels(nights: Sequence[Night], request: Request) -> list[NightChannels]:
-    """A folder may hold nights without the channels; a record asked for by name may not."""
-    lacking = [night for night in nights if night.from_folder and not request.holder(night)]
-    if len(lacking) == len(nights):
-        raise request.not_held(nights)
-    sources = [NightChannels(night, request) for night in nights if night not in lacking]
-    for source in sources:
-        source.check(missing_ok=True)
-        _warn_if_versions_differ(source.night)
-    if lacking:
+class Listing(NamedTuple):
+    """The arguments of ``list_windows``."""
+
+    labels: Labels | Mapping[Hashable, Labels] | None
+    window: float
+    stride: float
+    align: str
+    mixed: str | Sequence[Hashable]
+    unlabelled: Hashable
+    min_valid: float
+    subjects: Subjects
+    during: Labels | None
+    encoding: str | None
+    on_error: str
+
+    @property
+    def scorings(self) -> Mapping[Hashable, Labels]:
+        if isinstance(self.labels, Mapping):
+            return self.labels
+        return {} if self.labels is None else {"label": self.labels}
+
+    @property
+    def hypnogram(self) -> Labels | None:
+        if isinstance(self.during, str) and self.during == _OWN_HYPNOGRAM:
+            return next(iter(self.scorings.values()), None)
+        return self.during
+
+    def check(self) -> None:
+        check_choice("align", self.align, ["grid", "episode"])
+        check_choice("on_error", self.on_error, ["raise", "skip"])
+        check_positive("stride_seconds", self.stride)
+        check_share("min_valid", self.min_valid, or_zero=True)
+        mixed = self.mixed
+        if not isinstance(mixed, list | tuple) and str(mixed) not in ("auto", "majority", "drop"):
+            raise ValueError(
+                f'mixed must be "auto", "majority", "drop" or a list of labels; got {mixed!r}.'
+            )
+        if self.labels is None and (self.align == "episode" or self.unlabelled is not None):
+            raise ValueError('align="episode" and unlabelled need labels.')
+        if self.during is not None and self.hypnogram is None:
+            raise ValueError('Without labels, during must name a hypnogram, such as "nsrr-stages".')
+        if isinstance(self.labels, Mapping):
+            if not self.labels or set(self.labels) & set(COLUMNS):
+                raise ValueError(
+                    f"A dict of labels needs a name for each scorer, and none of {COLUMNS}; got "
+                    f"{list(self.labels)}."
+                )
+            if self.align == "episode":
+                raise ValueError('Scorers\' episodes differ, so several need align="grid".')
+
+
+def list_windows(
+    records: AnyPath | Iterable[AnyPath], request: Request, listing: Listing
+) -> pd.DataFrame:
+    listing.check()
+    bad = BadNights(skip=listing.on_error == "skip")
+    sources = nights_with_channels(find_nights(records, bad), request, bad)
+    if not sources:
+        bad.report(any_left=False)
+    nights = [source.night for source in sources]
+    people = subjects_of(nights, listing.subjects)
+    scorers = {
+        name: Scorer(Scoring(labels, nights, listing.encoding), listing.window, listing.unlabelled)
+        for name, labels in listing.scorings.items()
+    }
+    is_panel = isinstance(listing.labels, Mapping)
+    for name, scorer in scorers.items():
+        scorer.read(nights, bad, name if is_panel else None)
+        scorer.choose_policy(listing.mixed)
+    sleep: dict[str, np.ndarray] = {}
+    if listing.hypnogram is not None:
+        hypnogram = Scoring(listing.hypnogram, nights, listing.encoding, "during")
+        for night in nights:
+            with bad.guard(night.recording.path):
+                sleep[night.recording.path] = sleep_in(read_hypnogram(hypnogram, night))
+
+    tables: dict[str, pd.DataFrame] = {}
+    left_out = Counter({"unlabelled": 0, "invalid": 0})
+    for source, subject in zip(sources, people, strict=True):
+        path = source.night.recording.path
+        if path not in bad.reasons:
+            with bad.guard(path):
+                table, counts = _night_table(source, subject, scorers, sleep.get(path), listing)
+                tables[path] = table
+                left_out.update(counts)
+    bad.report(any_left=bool(tables))
+
+    windows = pd.concat(tables.values(), ignore_index=True).infer_objects()
+    windows.attrs["left_out"] = dict(left_out)
+    if bad.reasons:
+        windows.attrs["skipped"] = bad.reasons
+    for labels in (listing.hypnogram, *listing.scorings.values()):
+        if isinstance(labels, str) and labels in PRESETS and PRESETS[labels].has_hypnogram:
+            windows.attrs.setdefault("hypnogram", labels)  # for NightDisplay
+    for scorer in scorers.values():
+        scorer.report()
+    empty = [one.name for one in nights if len(tables.get(one.recording.path, [None])) == 0]
+    _warn_of_left_out(windows, left_out, empty, listing)
+    return windows
+
+
+def _night_table(
+    source: NightChannels,
+    subject: Hashable,
+    scorers: Mapping[Hashable, Scorer],
+    sleep: np.ndarray | None,
+    listing: Listing,
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """With the number of windows that were left out, by cause."""
+    window, seconds = listing.window, source.seconds
+    spans = {name: scorer.spans(source.night, seconds) for name, scorer in scorers.items()}
+    if listing.align == "grid":
+        starts = whole_windows(0, seconds, window, listing.stride)
+    else:
+        starts = episode_windows(spans["label"], seconds, window, listing.stride)
+    left_out = {}
+    if sleep is not None:
+        is_asleep = seconds_covered(sleep, starts, window) > window / 2 + TOLERANCE_SECONDS
+        left_out["awake"], starts = int(np.count_nonzero(~is_asleep)), starts[is_asleep]
+    given = {name: scorer.label(spans[name], starts) for name, scorer in scorers.items()}
+    label = _majority(list(given.values()), len(starts))
+    kept = pd.notna(label) | (not scorers)
+    left_out["unlabelled"] = int(np.count_nonzero(~kept))
+    shares = np.full(len(starts), np.nan)
+    if kept.any() and (listing.min_valid > 0 or source.has_its_files()):
+        shares = source.valid_shares(starts, window)
+    is_invalid = kept & (shares < listing.min_valid)
+    left_out["invalid"] = int(np.count_nonzero(is_invalid))
+    values = [source.recording.path, starts, float(window), label, [subject] * len(starts), shares]
+    table = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)) | given)
+    return table[kept & ~is_invalid], left_out
+
+
+def _majority(answers: list[np.ndarray], n_windows: int) -> np.ndarray:
+    """In a tie, the answer of the scorer who is named first."""
+    if len(answers) < 2:
+        return answers[0] if answers else np.full(n_windows, None)
+    votes = (Counter(one for one in row if one is not None) for row in zip(*answers, strict=True))
+    return objects(max(counts, key=counts.__getitem__, default=None) for counts in votes)
+
+
+def _warn_of_left_out(
+    windows: pd.DataFrame, left_out: Mapping[str, int], empty: list[str], listing: Listing
+) -> None:
+    if left_out["invalid"]:
         warn(
-            f"Left out {len(lacking)} of {len(nights)} records, which lack one of the channels "
-            f"{request.stored_names(lacking[0].recording)}: "
-            f"{', '.join(night.name for night in lacking)}.",
+            f"Left out {left_out['invalid']} of {left_out['invalid'] + len(windows)} windows, "
+            f"in which less than {listing.min_valid:.0%} of the signal is valid.",
             DroppedWindowsWarning,
         )
-    return sources
-
-
-def _warn_if_versions_differ(night: Night) -> None:
-    lengths = {one.path: one.seconds for one in night.versions if one.names and one.seconds}
-    if lengths and max(lengths.values()) - min(lengths.values()) > _SAME_NIGHT_SECONDS:
+    if not listing.min_valid and (poor := int((windows["valid_share"] < MOSTLY_VALID).sum())):
         warn(
-            "These records are taken for one night because of their names, but their lengths in "
-            f"seconds differ: {lengths}. If they are separate nights, rename them.",
+            f"In {poor} of {len(windows)} windows less than half of the signal is valid: it is "
+            "flat or has dropped out (see the column valid_share). A model cannot judge their "
+            f"labels, and would take them for errors. min_valid={MOSTLY_VALID} leaves them out.",
             RecordingWarning,
         )
-
-
-def read_spans(labels: Labels, nights: Sequence[Night]) -> list[Spans]:
-    if isinstance(labels, pd.DataFrame):
-        return spans_from_table(labels, nights)
-    if isinstance(labels, LabelRule):
-        return spans_from_rule(labels, nights)
-    if isinstance(labels, str) and labels in PRESETS:
-        return spans_from_rule(PRESETS[labels].rule, nights)
-    if isinstance(labels, str | os.PathLike) and os.path.splitext(labels)[1]:
-        return spans_from_csv(labels, nights)
-    raise ValueError(
-        f"labels must be one of {list(PRESETS)}, a LabelRule, a table of events, the path of one "
-        f"as CSV, or None; got {labels!r}."
-    )
-
-
-def resolve_policy(
-    mixed: str | Sequence[Hashable], labels: Labels, spans: Sequence[Spans], unlabelled: Hashable
-) -> tuple[str | Sequence[Hashable], Hashable]:
-    """The policy for windows with two labels, and the label that loses to every other."""
-    known = dict.fromkeys(label for night in spans for label in night)
-    if isinstance(labels, LabelRule) and isinstance(labels.labels, Mapping):
-        known |= dict.fromkeys(labels.labels.values())
-    if mixed != "auto":
-        if not isinstance(mixed, str) and (absent := [one for one in mixed if one not in known]):
-            warn(f"mixed names {absent}, but the labels are {list(known)}.", AnnotationWarning)
-        return mixed, None
-    if isinstance(labels, str) and labels in PRESETS:
-        return PRESETS[labels].mixed, None
-    apnea = [label for label in known if str(label).casefold() in ("apnea", "apnoea")]
-    return apnea if apnea or unlabelled is not None else "majority", unlabelled
-
-
-def valid_shares(source: NightChannels, starts: np.ndarray, window: float) -> np.ndarray:
-    """For each window, the share of valid signal in its worst channel."""
-    shares = np.ones(len(starts))
-    for signal in source.read(_RR_CHECKS_PER_SECOND):
-        length = max(round(window * signal.rate), 1)
-        firsts = np.rint(starts * signal.rate).astype(np.intp).clip(max=len(signal.valid) - length)
-        counts = [np.count_nonzero(signal.valid[first : first + length]) for first in firsts]
-        shares = np.minimum(shares, np.divide(counts, length))
-    return shares
+    if empty:
+        asleep = "" if listing.during is None else ", asleep"
+        warn(
+            f"No windows are listed for {', '.join(empty)}: they have no {listing.window:g} s that "
+            f"are whole{asleep}, labelled and valid. If only events are marked, see the option "
+            "unlabelled.",
+            DroppedWindowsWarning,
+        )
+    elif left_out["unlabelled"] > len(windows) + left_out["invalid"]:
+        warn(
+            f"Left out {left_out['unlabelled']} windows without a label, and kept only "
+            f"{len(windows)}. If only events are marked, see the option unlabelled.",
+            DroppedWindowsWarning,
+        )

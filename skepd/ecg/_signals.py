@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-_OXIMETRY_NAME = re.compile(r"s[ap]?[o0]2|osat|o2sat", re.IGNORECASE)
+from skepd.ecg._names import plain_name
+
+_OXIMETRY_NAME = re.compile(
+    r"(?!.*(pleth|wave|stat|pulse(?!ox)|rate))"
+    r".*(s[ap]?[o0]2|osat|o2sat|satura|s(ä|ae)ttig|ox[iy]met|oxygen|^sat$)"
+)
+_NO_READING_CODES = [-1, 0, 127, 255]
 _ZERO_SATURATION = 0.005  # of the highest, since EDF's scaling seldom gives exactly 0
 _DEAD_AFTER_SECONDS = 10
 
@@ -19,10 +25,9 @@ class Signal(NamedTuple):
 
 def clean_signal(values: np.ndarray, rate: float, name: str) -> Signal:
     """Mark what is not a measurement, and bridge the gaps in ``values`` in place."""
-    if _OXIMETRY_NAME.search(name.replace(" ", "")):
-        # An oximeter reports 0 when it has no reading, and may rightly hold a value for minutes.
-        size = np.abs(values)
-        measured = valid = size > _ZERO_SATURATION * np.fmax.reduce(size)
+    if _OXIMETRY_NAME.match(plain_name(name)):
+        # An oximeter may rightly hold a value for minutes.
+        measured = valid = _is_a_saturation(values)
     else:
         measured = np.isfinite(values)
         valid = measured.copy()
@@ -38,6 +43,20 @@ def clean_signal(values: np.ndarray, rate: float, name: str) -> Signal:
         missing = np.flatnonzero(~measured)
         values[missing] = np.interp(missing, rims, values[rims])
     return Signal(values, valid, rate)
+
+
+def _is_a_saturation(values: np.ndarray) -> np.ndarray:
+    """Without a reading, an oximeter reports 0 or another value that no saturation can have."""
+    sample = values[:: max(len(values) // 10_000, 1)]
+    sample = sample[np.isfinite(sample)]
+    for full in (100, 1):  # in percent, or as a share
+        readings = sample[~np.isin(np.rint(sample * (100 / full)), _NO_READING_CODES)]
+        if len(readings) and 0.5 * full <= np.median(readings) <= 1.005 * full:
+            return (values > 0.015 * full) & (values <= 1.005 * full)
+    if np.isin(np.rint(sample), _NO_READING_CODES).all():
+        return np.zeros(len(values), bool)
+    size = np.abs(values)  # uncalibrated
+    return size > _ZERO_SATURATION * np.fmax.reduce(size)
 
 
 def stretches(mask: np.ndarray, at_least: float = 1) -> np.ndarray:

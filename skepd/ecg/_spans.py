@@ -29,6 +29,16 @@ def _union(stretches: np.ndarray) -> np.ndarray:
     return np.column_stack([starts[np.r_[True, apart]], reach[np.r_[apart, True]]])
 
 
+def merged(all_spans: Sequence[Spans]) -> Spans:
+    if len(all_spans) == 1:
+        return all_spans[0]
+    labels = dict.fromkeys(label for spans in all_spans for label in spans)
+    return {
+        label: _union(np.vstack([spans[label] for spans in all_spans if label in spans]))
+        for label in labels
+    }
+
+
 def fill_gaps(spans: Spans, label: Hashable, seconds: float) -> Spans:
     edges = _union(np.vstack([[0, 0], *spans.values(), [seconds, seconds]])).ravel()
     own = [edges[1:-1].reshape(-1, 2), *([spans[label]] if label in spans else [])]
@@ -65,8 +75,8 @@ def label_windows(
     if not spans or not len(starts):
         return result
     labels = list(spans)
-    cover = np.array([_seconds_covered(own, starts, window) for own in spans.values()])
-    unscored = window - _seconds_covered(_union(np.vstack(list(spans.values()))), starts, window)
+    cover = np.array([seconds_covered(own, starts, window) for own in spans.values()])
+    unscored = window - seconds_covered(_union(np.vstack(list(spans.values()))), starts, window)
     present = cover > TOLERANCE_SECONDS
     if weakest in spans:
         cover[labels.index(weakest), present.sum(axis=0) > 1] = 0
@@ -88,7 +98,9 @@ def label_windows(
     return result
 
 
-def _seconds_covered(stretches: np.ndarray, starts: np.ndarray, window: float) -> np.ndarray:
+def seconds_covered(stretches: np.ndarray, starts: np.ndarray, window: float) -> np.ndarray:
+    if not len(stretches):
+        return np.zeros(len(starts))
     lengths = stretches[:, 1] - stretches[:, 0]
     total = np.cumsum(lengths)
     times, so_far = stretches.ravel(), np.column_stack([total - lengths, total]).ravel()

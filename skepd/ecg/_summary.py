@@ -1,7 +1,8 @@
-"""One row of figures for each night."""
+"""Each night's figures from the labels of its windows."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -9,25 +10,29 @@ from skepd._warnings import warn
 from skepd.ecg._window_table import check_no_overlap, with_labels
 from skepd.exceptions import AnnotationWarning
 
+_SEVERITY_FROM = {"none": 0, "mild": 5, "moderate": 15, "severe": 30}
+
 
 def summarize_nights(
     windows: pd.DataFrame,
-    labels: ArrayLike | pd.DataFrame | None = None,
+    labels: ArrayLike | pd.DataFrame | Mapping[str, ArrayLike | pd.DataFrame] | None = None,
     *,
     event: Hashable = "apnea",
 ) -> pd.DataFrame:
     """Count each night's apnea minutes, in all and per hour.
 
     The hours are those of the windows given, asleep or awake, and a minute counts once however
-    many events it holds. So this is not the apnea-hypopnea index, and its thresholds do not apply.
+    many events it holds. So this is not the apnea-hypopnea index, which ``summarize_events``
+    gives, and the AHI's classes are only a rough guide to it.
 
     Parameters
     ----------
     windows : DataFrame
         Rows of a table from ``ECGWindowizer.list_windows``. They must not overlap.
-    labels : array-like of shape (n_windows,), DataFrame or None, default=None
+    labels : array-like of shape (n_windows,), DataFrame, dict or None, default=None
         Predictions, or a table from ``label_issues()``, whose issues count with their suggested
-        label. None: the windows' own labels.
+        label. None: the windows' own labels. A dict of these compares them, as with
+        ``{"given": windows.label, "suggested": issues, "predicted": predicted}``.
     event : label, default="apnea"
         The label to count. It names the columns.
 
@@ -35,6 +40,9 @@ def summarize_nights(
     -------
     summary : DataFrame
         A row per record, with ``hours``, ``apnea_minutes`` and ``apnea_minutes_per_hour``.
+        For a dict: ``hours``; for each name, such as given, ``given_apnea_minutes_per_hour`` and
+        ``given_severity_by_minutes`` (none, or from 5, 15 and 30 on mild, moderate and severe); and
+        ``severity_changes``, whether those differ.
 
     Examples
     --------
@@ -46,6 +54,8 @@ def summarize_nights(
     >>> summarize_nights(windows, ["apnea"] * 30 + ["normal"] * 90).loc["a01"].to_dict()
     {'hours': 2.0, 'apnea_minutes': 30.0, 'apnea_minutes_per_hour': 15.0}
     """
+    if isinstance(labels, Mapping):
+        return _compare(windows, labels, event)
     table = with_labels(windows, labels)
     check_no_overlap(table, "their minutes would count twice")
     is_event = table["label"] == event
@@ -71,3 +81,23 @@ def summarize_nights(
     return pd.DataFrame(
         {"hours": hours, f"{event}_minutes": minutes, f"{event}_minutes_per_hour": minutes / hours}
     )
+
+
+def severity(per_hour: pd.Series) -> pd.Series:
+    bins = [*_SEVERITY_FROM.values(), np.inf]
+    # Rounded, so that exactly 15 an hour is not mild by a float's last digit.
+    return pd.cut(per_hour.round(9), bins, right=False, labels=list(_SEVERITY_FROM))
+
+
+def _compare(
+    windows: pd.DataFrame, labels: Mapping[str, ArrayLike | pd.DataFrame], event: Hashable
+) -> pd.DataFrame:
+    if not labels:
+        raise ValueError('labels is an empty dict. Pass one such as {"given": windows.label}.')
+    rate = f"{event}_minutes_per_hour"
+    nights = {name: summarize_nights(windows, own, event=event) for name, own in labels.items()}
+    rates = {f"{name}_{rate}": own[rate] for name, own in nights.items()}
+    classes = {f"{name}_severity_by_minutes": severity(own[rate]) for name, own in nights.items()}
+    changes = pd.DataFrame(classes).astype(str).nunique(axis=1) > 1
+    hours = next(iter(nights.values()))["hours"]
+    return pd.DataFrame({"hours": hours, **rates, **classes, "severity_changes": changes})

@@ -7,7 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from skepd._data._identity import is_reordered
+from skepd._warnings import warn
 from skepd.ecg._spans import TOLERANCE_SECONDS
+from skepd.exceptions import RecordingWarning
+
+COLUMNS = ["record", "start_seconds", "duration_seconds", "label", "subject", "valid_share"]
+MOSTLY_VALID = 0.5
 
 _PLACE_COLUMNS = ["record", "start_seconds", "duration_seconds"]
 _ISSUE_COLUMNS = ["given_label", "suggested_label", "label_quality", "is_issue"]
@@ -34,7 +39,8 @@ def check_windows(windows: object) -> pd.DataFrame:
 def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) -> pd.DataFrame:
     """Where each window is, with a column ``label`` and, for label issues, their columns too.
 
-    The label of a window that is not an issue stays the given one.
+    The label of a window that is not an issue stays the given one, and a window without a usable
+    signal is no issue.
     """
     table = check_windows(windows)
     if labels is None:
@@ -48,6 +54,7 @@ def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) 
             )
         _check_same_order(windows, labels["given_label"])
         table = table.assign(**{name: labels[name].to_numpy() for name in _ISSUE_COLUMNS})
+        table["is_issue"] = _without_dropouts(windows, labels)
         labels = np.where(table["is_issue"], table["suggested_label"], table["given_label"])
     elif np.ndim(labels) != 1:
         raise ValueError("labels must hold one label per window: pass predict(), not its scores.")
@@ -55,6 +62,23 @@ def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) 
     if missing := int(table["label"].isna().sum()):
         raise ValueError(f"{missing} windows have no label. Pass labels, or leave those rows out.")
     return table
+
+
+def _without_dropouts(windows: pd.DataFrame, issues: pd.DataFrame) -> np.ndarray:
+    is_issue = issues["is_issue"].to_numpy(bool)
+    if "valid_share" not in windows:
+        return is_issue
+    is_dropout = is_issue & (windows["valid_share"].to_numpy(float) < MOSTLY_VALID)
+    if "is_verified" in issues:
+        is_dropout &= ~issues["is_verified"].to_numpy(bool)
+    if is_dropout.any():
+        warn(
+            f"{is_dropout.sum()} of the {is_issue.sum()} issues are windows whose signal is mostly "
+            "flat or has dropped out. That says nothing of their labels, so they do not count as "
+            f"issues. list_windows(min_valid={MOSTLY_VALID}) leaves such windows out.",
+            RecordingWarning,
+        )
+    return is_issue & ~is_dropout
 
 
 def _check_same_order(windows: pd.DataFrame, given: pd.Series) -> None:

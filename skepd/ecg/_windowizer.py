@@ -1,11 +1,10 @@
 """The transformer from rows of a window table to their signals."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
@@ -13,27 +12,17 @@ from skepd._compat import StoredEstimator
 from skepd._data._parameters import check_choice, check_positive, check_share
 from skepd._warnings import warn
 from skepd.ecg._channels import NightChannels, Request
-from skepd.ecg._listing import (
-    Labels,
-    nights_with_channels,
-    read_spans,
-    resolve_policy,
-    valid_shares,
-)
-from skepd.ecg._nights import AnyPath, Night, find_nights, open_recording
-from skepd.ecg._signals import Signal, resample
-from skepd.ecg._spans import (
-    TOLERANCE_SECONDS,
-    episode_windows,
-    fill_gaps,
-    label_windows,
-    whole_windows,
-)
-from skepd.ecg._subjects import Subjects, subjects_of
+from skepd.ecg._cutting import cut_into
+from skepd.ecg._listing import Listing, list_windows
+from skepd.ecg._names import AnyPath
+from skepd.ecg._nights import Night, open_recording
+from skepd.ecg._scorings import Labels
+from skepd.ecg._signals import resample
+from skepd.ecg._spans import TOLERANCE_SECONDS
+from skepd.ecg._subjects import Subjects
+from skepd.ecg._units import commonest, factor
 from skepd.ecg._window_table import check_windows
-from skepd.exceptions import DroppedWindowsWarning, RecordingWarning
-
-_SAMPLES_PER_BATCH = 2**20
+from skepd.exceptions import RecordingWarning
 
 
 class ECGWindowizer(TransformerMixin, StoredEstimator):
@@ -75,6 +64,9 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
     ----------
     sampling_rate_ : float
         The rate of the output. With ``sampling_rate=None``, later recordings are resampled to it.
+    units_ : list of str
+        Each channel's commonest unit in ``fit``. With ``standardize="center"`` or None, other
+        multiples of the volt are converted to it, and any other unit gets a warning.
 
     Examples
     --------
@@ -119,7 +111,7 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
     def list_windows(
         self,
         records: AnyPath | Iterable[AnyPath],
-        labels: Labels = None,
+        labels: Labels | Mapping[Hashable, Labels] | None = None,
         *,
         align: Literal["grid", "episode"] = "grid",
         stride_seconds: float | None = None,
@@ -127,6 +119,9 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         unlabelled: Hashable = None,
         min_valid: float = 0.0,
         subjects: Subjects = None,
+        during: Labels | None = None,
+        encoding: str | None = None,
+        on_error: Literal["raise", "skip"] = "raise",
     ) -> pd.DataFrame:
         """List the whole windows of some records, with their labels.
 
@@ -135,10 +130,18 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         records : path or list of paths
             Records, with or without their extension, or folders of them. A folder's records that
             lack a channel are left out with a warning.
-        labels : str, LabelRule, DataFrame, path or None, default=None
-            A preset (``"apnea-ecg"``, ``"slpdb"``, ``"afib"``), a ``LabelRule``,
-            or a table of events with the columns record, onset, duration (in seconds) and label,
-            as a DataFrame or a CSV file. None lists every window, without a label.
+        labels : str, LabelRule, DataFrame, path, dict or None, default=None
+            - A preset. ``"nsrr"`` gives apnea and normal from Profusion or NSRR XML, and
+              ``"nsrr-unsure"`` also counts the events named Unsure. ``"nsrr-stages"`` and
+              ``"sleep-edf"`` give W, N1, N2, N3 and REM. PhysioNet has ``"apnea-ecg"``,
+              ``"slpdb"`` and ``"afib"``.
+            - A ``LabelRule``, for classes or files of your own.
+            - A table of events, with the columns onset, duration (in seconds) and label, and for
+              several nights record. Onsets may be clock times.
+            - A scoring file, or a folder of files named after their nights. Texts are the labels.
+            - A dict with one of these for each scorer. Each gets a column, and ``label`` is their
+              majority; in a tie, the answer of the one named first.
+            - None lists every window, without a label.
         align : {"grid", "episode"}, default="grid"
             Count windows from the start of the record, or from the start of each episode of one
             label, keeping those that fit inside it.
@@ -159,73 +162,41 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
             None, windows without a label are left out.
         min_valid : float, default=0.0
             Leave out windows in which a channel has less than this share of valid signal, and
-            warn with their number. Gaps, an oximeter's zeros, any other signal that stays
+            warn with their number. Gaps, an oximeter's dropouts, any other signal that stays
             constant for 10 s, and time without an accepted beat interval are not valid.
         subjects : dict, callable or None, default=None
-            The person behind each record name. None joins the PhysioNet records that are one
-            person's, and takes every other name for a person of its own.
+            The person behind each record name. None joins the nights of one person in public
+            databases, and EDF+ files that name one patient. Any other is a person of its own.
+        during : str, LabelRule, DataFrame, path or None, default=None
+            Keep only the windows of which more than half is sleep. It names a hypnogram as
+            ``labels`` does; ``"sleep"`` takes the stages that the (first) scoring itself has.
+        encoding : str or None, default=None
+            That of the scoring files, such as ``"latin-1"``. None: the format's own.
+        on_error : {"raise", "skip"}, default="raise"
+            ``"skip"`` leaves out, with a warning, the nights whose files cannot be read.
 
         Returns
         -------
         windows : DataFrame
-            The columns ``record`` (a path), ``start_seconds``, ``duration_seconds``, ``label`` and
-            ``subject``. ``windows.attrs["left_out"]`` counts the windows that were left out as
-            ``"unlabelled"`` and as ``"invalid"``.
+            The columns ``record`` (a path), ``start_seconds``, ``duration_seconds``, ``label``,
+            ``subject`` and ``valid_share``: the share of valid signal in the window's worst
+            channel, NaN if its file is absent. ``windows.attrs["left_out"]`` counts the windows
+            that were left out, by cause, and ``attrs["skipped"]`` has each skipped night's error.
         """
-        request, window = self._check_parameters(), self.window_seconds
-        stride = window if stride_seconds is None else stride_seconds
-        _check_listing_options(labels, align, stride, mixed, unlabelled, min_valid)
-        sources = nights_with_channels(find_nights(records), request)
-        nights = [source.night for source in sources]
-        people = subjects_of(nights, subjects)
-        all_spans = [{} for _ in nights] if labels is None else read_spans(labels, nights)
-        policy, weakest = resolve_policy(mixed, labels, all_spans, unlabelled)
-
-        tables, left_out = [], {"unlabelled": 0, "invalid": 0}
-        for source, spans, subject in zip(sources, all_spans, people, strict=True):
-            if unlabelled is not None:
-                spans = fill_gaps(spans, unlabelled, source.seconds)
-            if align == "grid":
-                starts = whole_windows(0, source.seconds, window, stride)
-            else:
-                starts = episode_windows(spans, source.seconds, window, stride)
-            given = label_windows(spans, starts, window, policy, weakest)
-            kept = pd.notna(given) | (labels is None)
-            left_out["unlabelled"] += int(np.count_nonzero(~kept))
-            if min_valid > 0 and kept.any():
-                invalid = kept & (valid_shares(source, starts, window) < min_valid)
-                left_out["invalid"] += int(np.count_nonzero(invalid))
-                kept &= ~invalid
-            columns = {
-                "record": source.recording.path,
-                "start_seconds": starts[kept],
-                "duration_seconds": float(window),
-                "label": given[kept],
-                "subject": subject,
-            }
-            tables.append(pd.DataFrame(columns))
-
-        windows = pd.concat(tables, ignore_index=True).infer_objects()
-        windows.attrs["left_out"] = left_out
-        if left_out["invalid"]:
-            warn(
-                f"Left out {left_out['invalid']} of {left_out['invalid'] + len(windows)} windows, "
-                f"in which less than {min_valid:.0%} of the signal is valid.",
-                DroppedWindowsWarning,
-            )
-        if empty := [night.name for night, rows in zip(nights, tables, strict=True) if rows.empty]:
-            warn(
-                f"No windows are listed for {', '.join(empty)}: they have no {window:g} s that are "
-                "whole, labelled and valid. If only events are marked, see the option unlabelled.",
-                DroppedWindowsWarning,
-            )
-        elif left_out["unlabelled"] > len(windows) + left_out["invalid"]:
-            warn(
-                f"Left out {left_out['unlabelled']} windows without a label, and kept only "
-                f"{len(windows)}. If only events are marked, see the option unlabelled.",
-                DroppedWindowsWarning,
-            )
-        return windows
+        listing = Listing(
+            labels=labels,
+            window=self.window_seconds,
+            stride=self.window_seconds if stride_seconds is None else stride_seconds,
+            align=align,
+            mixed=mixed,
+            unlabelled=unlabelled,
+            min_valid=min_valid,
+            subjects=subjects,
+            during=during,
+            encoding=encoding,
+            on_error=on_error,
+        )
+        return list_windows(records, self._check_parameters(), listing)
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         """Check the parameters, the table and its records' headers. No signal is read.
@@ -242,6 +213,7 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         """
         sources = [source for source, _, _ in self._locate(X)]
         self.sampling_rate_ = self.sampling_rate or _common_rate(sources)
+        self.units_ = _common_units(sources)
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
@@ -264,6 +236,9 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
             or _common_rate([source for source, _, _ in located])
         )
         channels = self._channel_names()
+        units = getattr(self, "units_", [])
+        if len(units) != len(channels):
+            units = _common_units([source for source, _, _ in located])
         output = np.empty((len(X), len(channels), self._n_samples(rate)), dtype=np.float32)
         for source, rows, starts in located:
             for column, signal in enumerate(source.read(rate)):
@@ -273,7 +248,10 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
                         "list_windows(min_valid=...) leaves such windows out.",
                         RecordingWarning,
                     )
-                self._cut(resample(signal, rate), starts, output[:, column], rows)
+                firsts = starts - self.context_seconds
+                cut_into(output[:, column], rows, resample(signal, rate), firsts, self.standardize)
+                if self.standardize in ("center", None):
+                    output[rows, column] *= _scale(source, column, units[column])
         return output.reshape(len(X), -1) if self.flatten else output
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
@@ -345,33 +323,6 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
             located.append((source, rows, starts))
         return located
 
-    def _cut(
-        self, signal: Signal, starts: np.ndarray, output: np.ndarray, rows: np.ndarray
-    ) -> None:
-        values, length = signal.values, output.shape[1]
-        if self.standardize == "record":
-            values = _z_score(values, values[signal.valid] if signal.valid.any() else values)
-        firsts = np.floor((starts - self.context_seconds) * signal.rate + 0.5).astype(np.intp)
-        before, after = max(-firsts.min(), 0), max(firsts.max() + length - len(values), 0)
-        views = sliding_window_view(np.pad(values, (before, after), mode="edge"), length)
-        # In batches, so that overlapping windows need no second copy of the output.
-        batch = max(_SAMPLES_PER_BATCH // length, 1)
-        for first in range(0, len(rows), batch):
-            windows = views[firsts[first : first + batch] + before]
-            if self.standardize == "window":
-                windows = _z_score(windows, windows)
-            elif self.standardize == "center":
-                windows -= np.median(windows, axis=1, keepdims=True)
-            output[rows[first : first + batch]] = windows
-
-
-def _z_score(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    mean = reference.mean(axis=-1, keepdims=True, dtype=float)
-    spread = reference.std(axis=-1, keepdims=True, dtype=float)
-    # What varies by no more than float32's rounding is constant, and must not be blown up.
-    spread[spread <= 1e-6 * np.abs(mean)] = np.inf
-    return (values - mean.astype(np.float32)) / spread.astype(np.float32)
-
 
 def _common_rate(sources: Sequence[NightChannels]) -> float:
     examples = {source.own_rate: source.recording.path for source in sources}
@@ -381,15 +332,17 @@ def _common_rate(sources: Sequence[NightChannels]) -> float:
     return next(iter(examples))
 
 
-def _check_listing_options(
-    labels: Labels, align: str, stride: float, mixed: Any, unlabelled: Hashable, min_valid: float
-) -> None:
-    check_choice("align", align, ["grid", "episode"])
-    check_positive("stride_seconds", stride)
-    check_share("min_valid", min_valid, or_zero=True)
-    if not isinstance(mixed, list | tuple) and str(mixed) not in ("auto", "majority", "drop"):
-        raise ValueError(
-            f'mixed must be "auto", "majority", "drop" or a list of labels; got {mixed!r}.'
+def _scale(source: NightChannels, column: int, unit: str) -> float:
+    scale = factor(source.units[column], unit)
+    if scale is None:
+        warn(
+            f"{source.request.channels[column]} of {source.recording.path} is in "
+            f"{source.units[column]}, and that of other nights in {unit}. It is not converted; "
+            'standardize="record" makes them comparable.',
+            RecordingWarning,
         )
-    if labels is None and (align == "episode" or unlabelled is not None):
-        raise ValueError('align="episode" and unlabelled need labels.')
+    return scale or 1.0
+
+
+def _common_units(sources: Sequence[NightChannels]) -> list[str]:
+    return [commonest(units) for units in zip(*(source.units for source in sources), strict=True)]

@@ -1,6 +1,8 @@
 """One night's signal, with the given and the suggested labels."""
 
-from collections.abc import Mapping
+import datetime
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +11,23 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from skepd.ecg import ECGWindowizer
-from skepd.ecg._nights import AnyPath, Night, match_nights, open_recording, record_name
+from skepd.ecg._hypnogram import read_hypnogram
+from skepd.ecg._names import AnyPath
+from skepd.ecg._nights import Night, match_records, open_recording, record_name
+from skepd.ecg._scorings import Labels, Scoring
 from skepd.ecg._window_table import check_no_overlap, check_rows_match, with_labels
 from skepd.plotting._canvas import pyplot
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 _COLOURS = ["#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442"]
 _UNREMARKABLE = {"normal": "0.82", "other": "0.62"}
+_STAGES_FROM_THE_TOP = ["W", "REM", "N1", "N2", "N3"]
+_TICK_SECONDS = [10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400]
+_MOST_TICKS = 10
 
 
 class NightDisplay:
-    """One night's signal above its given labels, the suggested ones, and the confidence.
+    """One night's signal above its given labels, the suggested ones, the confidence and the stages.
 
     Create it with ``from_predictions``.
 
@@ -39,12 +47,19 @@ class NightDisplay:
         The name on its axis.
     title : str, default=""
         The figure's title.
+    units : dict of str to str or None, default=None
+        Each channel's unit.
+    start_time : datetime.time or None, default=None
+        When the recording starts. The axis then shows clock time, and otherwise hours.
+    hypnogram : dict or None, default=None
+        For W, N1, N2, N3 and REM, rows of (start, end) in seconds.
 
     Attributes
     ----------
     figure_ : matplotlib Figure
     axes_ : ndarray of matplotlib Axes
-        One for each channel, one for the labels, and one for the confidence if there is any.
+        One for each channel, one for the labels, and one each for the confidence and the hypnogram
+        if there are any. Their x values are hours from the recording's start.
 
     Examples
     --------
@@ -72,6 +87,9 @@ class NightDisplay:
         confidence: np.ndarray | None = None,
         confidence_name: str = "Confidence",
         title: str = "",
+        units: Mapping[str, str] | None = None,
+        start_time: datetime.time | None = None,
+        hypnogram: Mapping[Hashable, np.ndarray] | None = None,
     ):
         self.signals = signals
         self.start_seconds = start_seconds
@@ -81,6 +99,9 @@ class NightDisplay:
         self.confidence = confidence
         self.confidence_name = confidence_name
         self.title = title
+        self.units = units
+        self.start_time = start_time
+        self.hypnogram = hypnogram
 
     @classmethod
     def from_predictions(
@@ -92,6 +113,7 @@ class NightDisplay:
         confidence: ArrayLike | None = None,
         record: AnyPath | None = None,
         figure: Any = None,
+        hypnogram: Labels | None = None,
     ) -> Self:
         """Read one night's signal, in physical units, and plot it.
 
@@ -110,6 +132,9 @@ class NightDisplay:
             The night to show, if the windows are of several.
         figure : matplotlib Figure or SubFigure, default=None
             Where to draw. None: a new figure.
+        hypnogram : str, LabelRule, DataFrame, path or None, default=None
+            Where the sleep stages are, as for ``during`` in ``list_windows``. None: those of the
+            XML or Sleep-EDF preset that the windows were listed with, if any.
 
         Returns
         -------
@@ -134,6 +159,7 @@ class NightDisplay:
         signals = raw.set_output(transform="default").fit_transform(night).transpose(1, 0, 2)
         channels = [raw.channels] if isinstance(raw.channels, str) else raw.channels
         scored = "given_label" in night and night["given_label"].notna().any()
+        recording = open_recording(path)
         return cls(
             signals=dict(zip(channels, signals, strict=True)),
             start_seconds=night["start_seconds"].to_numpy(),
@@ -143,6 +169,9 @@ class NightDisplay:
             confidence=night["label_quality"].to_numpy() if "label_quality" in night else None,
             confidence_name="Confidence in\ngiven label" if confidence is None else "Confidence",
             title=record_name(path),
+            units=dict(zip(channels, raw.units_, strict=True)),
+            start_time=recording.start.time if recording.start else None,
+            hypnogram=_stages(Night(recording), hypnogram, windows.attrs.get("hypnogram")),
         ).plot(figure)
 
     def plot(self, figure: Any = None) -> Self:
@@ -159,22 +188,28 @@ class NightDisplay:
         """
         plt = pyplot()
 
-        n_rows = len(self.signals) + 1 + (self.confidence is not None)
+        n_rows = len(self.signals) + 1 + (self.confidence is not None) + bool(self.hypnogram)
         if figure is None:
             figure = plt.figure(figsize=(11, 1 + 1.2 * n_rows), layout="constrained")
         axes = figure.subplots(n_rows, sharex=True, squeeze=False)[:, 0]
         for ax, (name, windows) in zip(axes, self.signals.items(), strict=False):
             ax.plot(*self._line(windows), color="0.25", linewidth=0.4)
-            ax.set_ylabel(name, parse_math=False)
+            unit = (self.units or {}).get(name)
+            ax.set_ylabel(f"{name} ({unit})" if unit else name, parse_math=False)
         self._draw_labels(axes[len(self.signals)])
         if self.confidence is not None:
             levels = np.column_stack([self.confidence, self.confidence])
             hours, heights = self._line(levels, to_the_end=True)
-            axes[-1].fill_between(hours, heights, color="#0072B2", alpha=0.6, linewidth=0)
-            axes[-1].set_ylim(0, 1)
-            axes[-1].set_ylabel(self.confidence_name, parse_math=False)
+            ax = axes[len(self.signals) + 1]
+            ax.fill_between(hours, heights, color="#0072B2", alpha=0.6, linewidth=0)
+            ax.set_ylim(0, 1)
+            ax.set_ylabel(self.confidence_name, parse_math=False)
+        if self.hypnogram:
+            _draw_hypnogram(axes[-1], self.hypnogram)
         end = self.start_seconds[-1] + self.window_seconds
         axes[-1].set(xlim=(self.start_seconds[0] / 3600, end / 3600), xlabel="Hours from the start")
+        if self.start_time is not None:
+            _show_clock_time(axes[-1], self.start_time, end - self.start_seconds[0])
         axes[0].set_title(self.title, loc="left", parse_math=False)
         figure.align_ylabels(axes)
         self.figure_, self.axes_ = figure, axes
@@ -230,14 +265,59 @@ class NightDisplay:
             text.set_parse_math(False)
 
 
+def _draw_hypnogram(ax: Any, hypnogram: Mapping[Hashable, np.ndarray]) -> None:
+    runs = sorted(
+        (start, end, level)
+        for level, stage in enumerate(_STAGES_FROM_THE_TOP)
+        for start, end in hypnogram.get(stage, ())
+    )
+    times = np.reshape([run[:2] for run in runs], (-1, 2))
+    levels = np.repeat([float(run[2]) for run in runs], 2)
+    unscored = 2 * (np.flatnonzero(times[1:, 0] > times[:-1, 1] + 1) + 1)
+    hours = np.insert(times.ravel() / 3600, unscored, np.nan)
+    ax.plot(hours, np.insert(levels, unscored, np.nan), color="0.25", linewidth=1)
+    ax.set_yticks(range(len(_STAGES_FROM_THE_TOP)), _STAGES_FROM_THE_TOP)
+    ax.set(ylim=(len(_STAGES_FROM_THE_TOP) - 0.5, -0.5), ylabel="Stage")
+
+
+def _show_clock_time(ax: Any, start: datetime.time, shown_seconds: float) -> None:
+    from matplotlib.ticker import MultipleLocator
+
+    origin = datetime.datetime.combine(datetime.date(2000, 1, 1), start)
+    since_midnight = (origin - datetime.datetime(2000, 1, 1)).total_seconds()
+    fitting = (step for step in _TICK_SECONDS if shown_seconds / step <= _MOST_TICKS)
+    step = next(fitting, _TICK_SECONDS[-1])
+
+    def clock(hours: float, position: object) -> str:
+        moment = origin + datetime.timedelta(hours=hours, milliseconds=500)
+        return moment.strftime("%H:%M:%S" if step < 60 else "%H:%M")
+
+    ax.xaxis.set_major_locator(MultipleLocator(step / 3600, -since_midnight % step / 3600))
+    ax.xaxis.set_major_formatter(clock)
+    ax.set_xlabel("Clock time")
+
+
+def _stages(
+    night: Night, asked: Labels | None, listed_with: str | None
+) -> Mapping[Hashable, np.ndarray] | None:
+    if asked is not None:
+        if isinstance(asked, pd.DataFrame) and "record" in asked:
+            own = match_records(asked["record"].unique(), [night.recording.path])
+            asked = asked[asked["record"].isin(own)] if own else asked
+        return read_hypnogram(Scoring(asked, [night], None, "hypnogram"), night)
+    if listed_with is not None:
+        with suppress(ValueError, FileNotFoundError):  # a scoring need not have stages
+            return read_hypnogram(Scoring(listed_with, [night], None), night)
+    return None
+
+
 def _choose_record(paths: list[str], record: AnyPath | None) -> str:
     if record is None and len(paths) == 1:
         return paths[0]
-    nights = {Night(open_recording(path)): path for path in paths}
-    found = {} if record is None else match_nights([record], list(nights))
+    found = {} if record is None else match_records([record], paths)
     if not found:
         raise ValueError(
             f"record must name one of the windows' nights, {list(map(record_name, paths))}; "
             f"got {record!r}."
         )
-    return nights[found[record]]
+    return found[record]

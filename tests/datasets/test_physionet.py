@@ -1,6 +1,7 @@
 """fetch_physionet against a server on loopback."""
 
 import hashlib
+import os
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -35,7 +36,12 @@ def server(tmp_path, monkeypatch):
         "".join(f"{hashlib.sha256(v.encode()).hexdigest()} {k}\n" for k, v in FILES.items())
     )
 
+    refusals = []
+
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return self.send_error(refusals.pop()) if refusals else super().do_GET()
+
         def log_message(self, *_):
             requests.append(self.path.rpartition("/")[2])
 
@@ -44,7 +50,9 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=http.serve_forever, args=[0.01]).start()
         url = f"http://127.0.0.1:{http.server_port}"
         fetch = partial(fetch_physionet, data_home=tmp_path / "home", base_url=url)
-        yield SimpleNamespace(fetch=fetch, root=root, requests=requests, home=tmp_path / "home")
+        yield SimpleNamespace(
+            fetch=fetch, root=root, requests=requests, refusals=refusals, home=tmp_path / "home"
+        )
         http.shutdown()
 
 
@@ -115,3 +123,24 @@ def test_a_bad_list_of_checksums_is_refused_and_forgotten(server, text):
     with pytest.raises(ValueError, match="not a list of checksums"):
         server.fetch("db")
     assert list((server.home / "db").iterdir()) == []
+
+
+def test_a_busy_server_is_asked_again_but_not_for_ever(server):
+    server.refusals.extend([503, 429, 500])
+    assert contents(server.fetch("db")) == FILES
+    (server.home / "db" / "a01.apn").unlink()
+    for statuses, n_left in [([503] * 6, 2), ([404] * 6, 5)]:
+        server.refusals[:] = statuses
+        with pytest.raises(OSError, match=rf"a01\.apn: {statuses[0]}"):
+            server.fetch("db")
+        assert len(server.refusals) == n_left
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a umask")
+def test_files_follow_the_umask(server):
+    usual = os.umask(0o002)
+    try:
+        files = [file for file in server.fetch("db").rglob("*") if file.is_file()]
+    finally:
+        os.umask(usual)
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o664}

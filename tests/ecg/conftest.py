@@ -1,5 +1,8 @@
 """Writers of small records. Signals are given as ``{name: samples}``."""
 
+import datetime
+import itertools
+
 import edfio
 import numpy as np
 import pandas as pd
@@ -108,5 +111,57 @@ def write_apnea_ecg(write_marks):
         beats = beats + (1 - depth[beats]) * 80 * np.sin(beats * np.pi / 1000)
         write_marks(folder / name, "qrs", beats, "N" * len(beats))
         return apnea
+
+    return write
+
+
+NSRR_STAGES = ["Wake", *(f"Stage {n} sleep" for n in "1234"), "REM sleep"]
+
+
+@pytest.fixture(scope="session")
+def write_xml():
+    def write(file, stages, events=(), dialect="nsrr", clock="00.00.00 00.00.00"):
+        """``stages`` has a code for each 30 s, and ``events`` rows of (start, duration, name)."""
+
+        def element(tag, **children):
+            return f"<{tag}>{''.join(f'<{k}>{v}</{k}>' for k, v in children.items())}</{tag}>\n"
+
+        if dialect == "profusion":
+            scored = [element("ScoredEvent", Name=n, Start=s, Duration=d) for s, d, n in events]
+            text = element(
+                "CMPStudyConfig",
+                EpochLength=30,
+                ScoredEventSettings=element("ScoredEventSetting", Colour=1, Name="Mixed Apnea"),
+                ScoredEvents="".join(scored),
+                SleepStages="".join(f"<SleepStage>{code}</SleepStage>" for code in stages),
+            )
+        else:
+            rows, start = [(s, d, f"{n.capitalize()}|{n}") for s, d, n in events], 0
+            for code, run in itertools.groupby(map(int, stages)):
+                name = NSRR_STAGES[code] if code < 6 else "Unscored"
+                rows.append((start, length := 30.0 * len(list(run)), f"{name}|{code}"))
+                start += length
+            first = {"EventConcept": "Recording Start Time", "Start": 0, "Duration": start}
+            scored = [element("ScoredEvent", EventType="", **first, ClockTime=clock)]
+            scored += [
+                element("ScoredEvent", Duration=d, EventConcept=n, Start=s) for s, d, n in rows
+            ]
+            text = element("PSGAnnotation", EpochLength=30, ScoredEvents="".join(scored))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f'<?xml version="1.0" encoding="UTF-8"?>\n{text}', encoding="utf-8")
+        return file
+
+    return write
+
+
+@pytest.fixture
+def write_night(write_edf, tmp_path):
+    def write(name="night.edf", minutes=6, start=None, annotations=None, **options):
+        """An EDF file with a channel Flow. ``start`` is a time or a datetime."""
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(start, datetime.datetime):
+            options["recording"], start = edfio.Recording(startdate=start.date()), start.time()
+        signals = {"Flow": (np.sin(np.arange(60 * minutes)), 1)} if minutes else {}
+        return write_edf(name, signals, annotations, starttime=start, **options)
 
     return write

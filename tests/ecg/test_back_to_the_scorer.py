@@ -72,9 +72,10 @@ def test_other_programs_read_the_files(windows, issues, tmp_path):
     edf = edfio.read_edf(export_labels(windows, GIVEN * 2, tmp_path, format="edf")[1])
     assert (edf.startdatetime, edf.annotations[3]) == (START, (180, 60, "apnea"))
     table = pd.read_csv(export_labels(windows, issues, tmp_path / "issues.csv")[0])
+    assert table.pop("answer").isna().all()
     assert table.iloc[1].to_dict() == {
         **{"record": "night", "onset": 120, "duration": 60, "label": "apnea"},
-        **{"given_label": "normal", "label_quality": 0.2},
+        **{"given_label": "normal", "label_quality": 0.2, "suggested_label": "apnea"},
     }
 
 

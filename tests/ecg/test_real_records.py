@@ -1,13 +1,15 @@
 """Counts and beats of the real PhysioNet records."""
 
+import datetime
 from pathlib import Path
 
+import edfio
 import numpy as np
 import pytest
 import wfdb
 from wfdb.processing import compare_annotations
 
-from skepd.ecg import ECGWindowizer, LabelRule
+from skepd.ecg import ECGWindowizer, LabelRule, read_events, summarize_events
 from skepd.ecg._beats import BEAT_SYMBOLS
 from skepd.ecg._detection import detect_beats
 from skepd.ecg._signals import clean_signal
@@ -18,11 +20,13 @@ def names(windows):
 
 
 def test_apnea_ecg_has_its_published_minutes(data_home):
-    windows = ECGWindowizer(["RR"]).list_windows(data_home / "apnea-ecg", "apnea-ecg")
-    assert list(windows) == ["record", "start_seconds", "duration_seconds", "label", "subject"]
+    windows = ECGWindowizer(["ECG"]).list_windows(data_home / "apnea-ecg", "apnea-ecg")
+    assert list(windows)[:5] == ["record", "start_seconds", "duration_seconds", "label", "subject"]
     assert windows.label.value_counts().to_dict() == {"normal": 21_213, "apnea": 13_058}
     subjects = windows.groupby(names(windows)).subject.first()
-    assert (len(subjects), subjects.nunique()) == (70, 32)
+    assert (len(subjects), subjects.nunique()) == (70, 29)
+    for one, other in [("c05", "c06"), ("x33", "x34"), ("x22", "x35")]:
+        assert subjects[one] == subjects[other]
     assert subjects["a01"] == subjects["a14"] != subjects["a02"]
 
 
@@ -68,7 +72,7 @@ def test_a_record_without_signals_ends_at_its_last_beat(data_home):
 def test_sleep_stages_by_a_rule_of_ones_own(data_home):
     stages = {"W": "wake", "R": "REM", "1": "light", "2": "light", "3": "deep", "4": "deep"}
     rule = LabelRule("st", stages | {"MT": None, "M": None}, epoch_seconds=30, pattern=r"^\S+")
-    windows = ECGWindowizer("RR", 30, beats="ecg").list_windows(data_home / "slpdb", rule)
+    windows = ECGWindowizer("ECG", 30).list_windows(data_home / "slpdb", rule)
     expected = {"wake": 3115, "REM": 700, "light": 1815 + 3887, "deep": 483 + 181}
     assert windows.label.value_counts().to_dict() == expected
     assert (windows.record.nunique(), windows.subject.nunique()) == (18, 16)
@@ -127,3 +131,69 @@ def test_fibrillation_stays_irregular_unless_a_tolerance_is_set(data_home):
     every_interval = np.interp(np.arange(0, 1800, 1 / 8), beats[1:], np.diff(beats))
     assert spread(None) == pytest.approx(every_interval.std(), rel=1e-3)
     assert spread(0.3) < 0.8 * spread(None)
+
+
+@pytest.mark.parametrize(
+    "artefact",
+    [
+        3 * np.sign(np.sin(np.arange(360) * np.pi / 36)),
+        30 * np.sign(np.sin(np.arange(360) * np.pi / 90)),
+        np.random.default_rng(0).normal(0, 2, 20 * 360),
+    ],
+)
+def test_the_beats_are_right_again_within_seconds_of_an_artefact(data_home, artefact):
+    ecg = wfdb.rdrecord(str(data_home / "mitdb" / "100"), sampto=900 * 360).p_signal[:, 0]
+    expected = detect_beats(clean_signal(ecg, 360, "MLII"))
+    ecg[300 * 360 :][: len(artefact)] += artefact
+    found, after = detect_beats(clean_signal(ecg, 360, "MLII")), 303 + len(artefact) / 360
+    np.testing.assert_allclose(found[found > after], expected[expected > after], atol=0.01)
+
+
+@pytest.mark.parametrize("lead", [0, 1])
+def test_p_waves_in_heart_block_are_no_beats(data_home, lead):
+    stem = str(data_home / "mitdb-hard" / "231")
+    ecg, marks = wfdb.rdrecord(stem, channels=[lead]).p_signal[:, 0], wfdb.rdann(stem, "atr")
+    found = np.rint(detect_beats(clean_signal(ecg, 360, "ECG")) * 360).astype(int)
+    match = compare_annotations(marks.sample[np.isin(marks.symbol, BEAT_SYMBOLS)], found, 54)
+    assert match.fp == 0
+    assert match.sensitivity > 0.995
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_sleep_edfs_real_hypnogram(data_home, write_edf, tmp_path):
+    hypnogram = data_home / "sleep-edf" / "SC4001EC-Hypnogram.edf"
+    (tmp_path / hypnogram.name).write_bytes(hypnogram.read_bytes())
+    write_edf(
+        "SC4001E0-PSG.edf",
+        {"Resp": (np.sin(np.arange(79_500)), 1)},
+        starttime=datetime.time(16, 13),
+        recording=edfio.Recording(startdate=datetime.date(1989, 4, 24)),
+    )
+    windowizer = ECGWindowizer("Resp", 30)
+    windows = windowizer.list_windows(tmp_path, "sleep-edf")
+    stages = {"W": 1997, "N1": 58, "N2": 250, "N3": 220, "REM": 125}
+    assert (windows.label.value_counts().to_dict(), set(windows.subject)) == (stages, {"SC400"})
+    assert len(windowizer.list_windows(tmp_path, during=hypnogram)) == 653
+    assert len(windowizer.list_windows(tmp_path, hypnogram)) == 2650
+    with pytest.warns(UserWarning, match="An AHI of 0 holds only if"):
+        summary = summarize_events(read_events(hypnogram))
+    assert summary.sleep_hours.to_dict() == {"SC4001E0-PSG": 653 / 120}
+
+
+def test_slpdbs_notes_give_its_stages_and_events(data_home):
+    notes = wfdb.rdann(str(data_home / "slpdb" / "slp01a"), "st").aux_note
+    asleep = [note.strip("\0").split() for note in notes if note[0] in "1234R"]
+    [night] = summarize_events(data_home / "slpdb" / "slp01a.st").itertuples()
+    assert night.sleep_hours == pytest.approx(len(asleep) / 120, abs=1e-4)
+    assert night.hypopnea == sum(word in ("H", "HA") for words in asleep for word in words) > 0
+
+
+def test_minutes_without_beats_are_reported(data_home):
+    record = data_home / "apnea-ecg" / "c02"
+    with pytest.warns(UserWarning, match="windows less than half of the signal is valid"):
+        windows = ECGWindowizer("RR").list_windows(record, "apnea-ecg")
+    marks = wfdb.rdann(str(record), "qrs")
+    minutes_with_beats = marks.sample[np.isin(marks.symbol, BEAT_SYMBOLS)] // 6000
+    is_empty = ~(windows.start_seconds // 60).isin(minutes_with_beats)
+    assert set(windows.valid_share[is_empty]) == {0}
+    assert windows.valid_share.median() == 1

@@ -7,7 +7,7 @@ from skepd.ecg import ECGWindowizer
 from skepd.ecg._detection import detect_beats
 from skepd.ecg._signals import clean_signal, resample
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*see the column valid_share")
 
 
 def read(record, channels, **options):
@@ -70,7 +70,10 @@ def test_a_sensor_stuck_at_its_rail_does_not_shrink_the_rest(write_wfdb):
 @pytest.mark.parametrize("channel", ["ECG", "RR"])
 def test_a_channel_that_never_worked_gives_zeros_and_a_warning(write_wfdb, value, channel):
     stem = write_wfdb("night", {"ECG": np.full(12_000, value)}, 100)
-    with pytest.warns(UserWarning, match=f"{channel} of .*night has no valid signal"):
+    with (
+        pytest.warns(UserWarning, match="In 2 of 2 windows less than half"),
+        pytest.warns(UserWarning, match=f"{channel} of .*night has no valid signal"),
+    ):
         X = read(stem, channel, standardize="record", beats="detect")
     np.testing.assert_array_equal(X, np.zeros((2, 1, 60)))
 

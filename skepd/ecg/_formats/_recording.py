@@ -1,30 +1,19 @@
-"""What the WFDB and EDF readers have in common."""
+"""What the readers of recordings have in common."""
 
-import datetime
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from skepd._warnings import warn
+from skepd.ecg._formats._marks import Clock
+from skepd.ecg._names import is_same_name
 from skepd.exceptions import RecordingWarning
 
-# A longer one is far more likely a damaged header, and would fill the memory with windows.
+# A longer one is far more likely a wrong header, and would fill the memory with windows.
 MAX_DAYS = 31
-
-
-class Marks(NamedTuple):
-    """The annotations of one file. Times are in seconds."""
-
-    onsets: np.ndarray
-    durations: np.ndarray  # 0 where a mark has none
-    symbols: np.ndarray
-    notes: np.ndarray
-    resolution: float  # the smallest step between two onsets
 
 
 class Recording(ABC):
@@ -33,11 +22,15 @@ class Recording(ABC):
     path: str  # as the window table names it
     stem: Path  # the path without an extension, to which annotation files add theirs
     names: list[str]
+    units: list[str]  # "" where the header gives none
     rates: list[float]
-    frame_rate: float  # the clock that WFDB annotations count in
+    frame_rate: float  # the clock of the WFDB annotations that we write
+    annotation_rates: list[float]  # those that others' WFDB annotations may count in
     seconds: float | None  # None where the header does not say
-    start_date: datetime.date | None
-    start_time: datetime.time | None
+    start: Clock | None
+    patient: str = ""  # equal for the nights of one person, if the header says who it is
+    parts: Sequence[str] = ()  # the names of other records that are only pieces of this one
+    is_only_scoring: bool = False
 
     @abstractmethod
     def check(self, indices: Sequence[int], *, missing_ok: bool = False) -> None:
@@ -48,11 +41,11 @@ class Recording(ABC):
         """Each channel at its own rate as float32 in physical units, with NaN in gaps."""
 
     def holds(self, channel: str) -> bool:
-        return plain_name(channel) in map(plain_name, self.names)
+        return any(is_same_name(name, channel) for name in self.names)
 
     def index(self, channel: str) -> int:
         found = [i for i, name in enumerate(self.names) if name == channel] or [
-            i for i, name in enumerate(self.names) if plain_name(name) == plain_name(channel)
+            i for i, name in enumerate(self.names) if is_same_name(name, channel)
         ]
         if len(found) > 1:
             warn(
@@ -60,11 +53,6 @@ class Recording(ABC):
                 RecordingWarning,
             )
         return found[0]
-
-
-def plain_name(name: str) -> str:
-    """Without case, spaces, or the choice between Unicode's ways to write one letter."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def check_length(seconds: float, file: str | Path) -> None:
@@ -77,13 +65,13 @@ def check_length(seconds: float, file: str | Path) -> None:
 
 @contextmanager
 def parsing(file: str | Path, kind: str) -> Iterator[None]:
-    """Name the file in whatever a reader raises: on damaged input that can be any exception."""
+    """Name the file in whatever a library's reader raises, which can be any exception."""
     try:
         yield
     except (OSError, MemoryError, ImportError):
         raise
     except Exception as error:
         raise ValueError(
-            f"{file} is damaged or is not {kind} ({type(error).__name__}: {error}). "
-            "Copy or download it again."
+            f"{file} cannot be read as {kind} ({type(error).__name__}: {error}). If the program "
+            "that made it still opens it, export it from there again."
         ) from error

@@ -1,0 +1,75 @@
+"""What the readers of scoring files return."""
+
+import datetime
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+DAY_SECONDS = 86400
+
+# EDF's earliest date, which is what anonymisers write.
+_NO_DATE = datetime.date(1985, 1, 1)
+# Where the comma marks decimals, the point marks thousands.
+MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
+
+
+class Clock(NamedTuple):
+    seconds: float  # since midnight
+    date: datetime.date | None
+
+    @classmethod
+    def of(cls, time: datetime.time | None, date: datetime.date | None = None) -> Self | None:
+        """None without a time, and for midnight without a date, which writers put for unknown."""
+        date = None if date == _NO_DATE else date
+        if time is None or (time == datetime.time() and date is None):
+            return None
+        return cls(time.hour * 3600 + time.minute * 60 + time.second + time.microsecond / 1e6, date)
+
+    @property
+    def time(self) -> datetime.time:
+        return (datetime.datetime.min + datetime.timedelta(seconds=self.seconds)).time()
+
+    def __str__(self) -> str:
+        return f"{self.time}" + (f" on {self.date}" if self.date else "")
+
+
+class Marks(NamedTuple):
+    """One night's annotations in one file. Times are in seconds."""
+
+    source: str  # for messages
+    format: str
+    onsets: np.ndarray
+    durations: np.ndarray  # 0 where a mark has none
+    notes: np.ndarray
+    symbols: np.ndarray  # WFDB's; in other formats, the text exactly as the file has it
+    start: Clock | None = None  # the moment of onset 0, if the file says
+    resolution: float = 0.0  # the smallest step between two onsets
+    record: object = None  # the night's name, if the file says
+    may_be_elapsed: bool = False  # whether times like 01:30:00 might count from the record's start
+    is_for_review: bool = False  # whether it is a table that export_labels wrote
+    is_suspect: bool = False  # whether reading it gave a warning
+
+
+def objects(values: Iterable[object]) -> np.ndarray:
+    return np.fromiter(values, dtype=object)
+
+
+def decimal_number(text: str) -> float:
+    """With a point or a comma for its decimals; NaN if it is no number, or may have thousands."""
+    if "," in text and re.fullmatch(MAY_BE_THOUSANDS, text):
+        return np.nan
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
+    return number if np.isfinite(number) else np.nan
+
+
+def wrong_encoding(file: Path, encoding: str | None) -> ValueError:
+    return ValueError(
+        f"{file} has text that is not {encoding or 'UTF-8'}. Name its encoding, such as "
+        'encoding="latin-1" or encoding="cp1252".'
+    )

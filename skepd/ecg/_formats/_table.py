@@ -1,0 +1,208 @@
+"""Tables of events, with a row for each labelled stretch: record, onset, duration, label."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from skepd._tables import loose_spelling, read_table
+from skepd._warnings import warn
+from skepd.ecg._formats._marks import DAY_SECONDS, MAY_BE_THOUSANDS, Clock, Marks, objects
+from skepd.ecg._formats._recording import Recording
+from skepd.ecg._names import plain_name
+from skepd.exceptions import AnnotationWarning
+
+COLUMNS = ["record", "onset", "duration", "label"]
+SEVERAL_SCORERS = (
+    'For several scorers, give list_windows a scoring for each: labels={"A": ..., "B": ...}.'
+)
+
+_SCORER_COLUMNS = ["scorer", "annotator", "rater"]
+_SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]"
+# Of dates only ISO's is read, as 01/02/2024 may be either of two days.
+_CLOCK_TIME = re.compile(
+    r"(?:(?P<date>\d{4}-\d\d-\d\d)[ T]|(?P<other_date>\d+[./-]\d+[./-]\d+) +)?"
+    r"(?P<hours>\d\d?):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:[.,]\d+)?)"
+    r"\s*(?P<half>[AP])?(?(half)M)",
+    re.IGNORECASE,
+)
+_DATE_ALONE = re.compile(r"\d{4}-\d\d-\d\d")  # how a workbook's midnight reads
+
+
+class EventTable:
+    """A table's cells under plain column names, and the messages that point into it."""
+
+    def __init__(self, table: pd.DataFrame, source: str, needed: Sequence[str] = COLUMNS[1:]):
+        self.source, self._row_word = source, table.attrs.get("row_word", "row")
+        self._decimal_commas = table.attrs.get("decimal_commas", False)
+        names = [loose_spelling(name) for name in table.columns]
+        if any(names.count(column) != 1 for column in needed) or names.count("record") > 1:
+            raise ValueError(
+                f"{source} needs the columns {', '.join(needed)} and, for several nights, record, "
+                f"once each; it has {list(table.columns)}. Rename them."
+            )
+        cells = table.set_axis(names, axis=1).loc[:, ~pd.Index(names).duplicated()].astype(object)
+        cells = cells.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+        blank = cells.isna() | cells.isin([""])
+        is_used = ~blank.filter(COLUMNS).all(axis=1).to_numpy()
+        self.cells, self.blank = cells[is_used], blank[is_used]
+
+    def refuse(self, wrong: object, column: str, advice: str) -> NoReturn:
+        row = int(np.argmax(np.asarray(wrong)))
+        raise ValueError(
+            f"{self.source}, {self._row_word} {self.cells.index[row]}: {column} is "
+            f"{self.cells[column].iloc[row]!r}. {advice}"
+        )
+
+    def check_filled(self, columns: Sequence[str]) -> None:
+        for column in self.cells.columns.intersection(columns):
+            if self.blank[column].any():
+                self.refuse(self.blank[column], column, "Fill it in, or remove the row.")
+
+    def check_no_formula_error(self, column: str) -> None:
+        if (failed := self.cells[column].astype(str).str.fullmatch(_SPREADSHEET_ERROR)).any():
+            self.refuse(failed, column, "That is a spreadsheet's error. Fill it in again.")
+
+    def seconds(self, column: str) -> np.ndarray:
+        texts = self.cells[column].map(_as_text).astype(object)
+        if self._decimal_commas and len(texts):
+            marked = texts.str.contains("[.,]") & ~texts.str.contains(":")
+            if marked.any() and texts[marked].str.fullmatch(MAY_BE_THOUSANDS).all():
+                advice = "That may be thousands or decimals. Write 1200, or 1.2."
+                self.refuse(marked, column, advice)
+            points = texts.str.contains(".", regex=False)
+            if points.any() and texts.str.contains(",").any():
+                self.refuse(points, column, "The column has both points and commas. Write 1200,5.")
+            texts = texts.str.replace(",", ".")
+        seconds = np.array(pd.to_numeric(texts, errors="coerce"), float)
+        if column == "duration":
+            unread = np.flatnonzero(np.isnan(seconds))
+            seconds[unread] = [_time_of_day(_CLOCK_TIME.fullmatch(t)) for t in texts.iloc[unread]]
+        if (wrong := ~np.isfinite(seconds) | ((seconds < 0) & (column == "duration"))).any():
+            advice = "Give seconds as a plain number, such as 1830.5"
+            other = ", or a clock time such as 23:10:05 in every row" if column == "onset" else ""
+            self.refuse(wrong, column, f"{advice}{other}.")
+        return seconds
+
+    def rows_by_record(self) -> dict[object, np.ndarray]:
+        if "record" not in self.cells:
+            return {None: np.arange(len(self.cells))}
+        return dict(self.cells.groupby("record", sort=False).indices)
+
+
+def open_table(file: Path, encoding: str | None, needed: Sequence[str] = COLUMNS[1:]) -> EventTable:
+    return EventTable(read_table(file, columns=COLUMNS, encoding=encoding), str(file), needed)
+
+
+def read_table_marks(file: Path, recording: Recording | None, encoding: str | None) -> list[Marks]:
+    table = open_table(file, encoding)
+    texts = table.cells["label"].astype(str)
+    if len(texts) and texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        table.cells["label"] = texts.astype(int).astype(object)
+    return _marks(table)
+
+
+def frame_marks(frame: pd.DataFrame) -> list[Marks]:
+    marks = _marks(EventTable(frame, "The table of events"))
+    # read_events notes there when each night's onsets start.
+    starts = frame.attrs.get("starts", {})
+    return [one._replace(start=one.start or _stored_clock(starts.get(one.record))) for one in marks]
+
+
+def clock_to_store(clock: Clock) -> list[object]:
+    """pandas writes a table's attrs as JSON."""
+    return [clock.seconds, clock.date and clock.date.isoformat()]
+
+
+def _stored_clock(stored: list | None) -> Clock | None:
+    return (
+        Clock(stored[0], stored[1] and datetime.date.fromisoformat(stored[1])) if stored else None
+    )
+
+
+def _marks(table: EventTable) -> list[Marks]:
+    cells = table.cells
+    if cells.empty and "record" in cells:
+        raise ValueError(f"{table.source} has no rows.")
+    table.check_filled(COLUMNS)
+    table.check_no_formula_error("label")
+    _warn_of_twins(table)
+    times = [_CLOCK_TIME.fullmatch(_with_midnight(_as_text(cell))) for cell in cells["onset"]]
+    clock_times = objects(times) if times and all(times) else None
+    onsets = table.seconds("onset") if clock_times is None else np.zeros(len(cells))
+    durations, labels = table.seconds("duration"), objects(cells["label"])
+    found = []
+    for record, rows in table.rows_by_record().items():
+        _warn_of_scorers(table, record, rows)
+        marks = Marks(
+            table.source,
+            "table",
+            onsets[rows],
+            durations[rows],
+            notes=labels[rows],
+            symbols=labels[rows],
+            record=record,
+            is_for_review="given_label" in cells or "answer" in cells,
+        )
+        found.append(marks if clock_times is None else _on_the_clock(marks, clock_times[rows]))
+    return found
+
+
+def _as_text(cell: object) -> str:
+    return repr(cell.total_seconds()) if isinstance(cell, datetime.timedelta) else str(cell)
+
+
+def _with_midnight(text: str) -> str:
+    return f"{text} 00:00:00" if _DATE_ALONE.fullmatch(text) else text
+
+
+def _time_of_day(parts: re.Match[str] | None) -> float:
+    if parts is None:
+        return np.nan
+    hours = int(parts["hours"])
+    if parts["half"]:
+        hours = hours % 12 + 12 * (parts["half"].upper() == "P")
+    return 3600 * hours + 60 * int(parts["minutes"]) + float(parts["seconds"].replace(",", "."))
+
+
+def _on_the_clock(marks: Marks, times: np.ndarray) -> Marks:
+    """Onsets from the night's first event, which becomes the marks' start."""
+    seconds = np.array([_time_of_day(parts) for parts in times])
+    if all(parts["date"] for parts in times):
+        days = np.array([parts["date"] for parts in times], "datetime64[D]")
+        moments = seconds + (days - days.min()).astype(float) * DAY_SECONDS
+        start = Clock(moments.min(), days.min().item())
+        return marks._replace(onsets=moments - moments.min(), start=start)
+    # The night begins after the longest time without an event.
+    in_order = np.sort(seconds)
+    first = in_order[np.diff(in_order, prepend=in_order[-1] - DAY_SECONDS).argmax()]
+    return marks._replace(
+        onsets=np.where(seconds < first, seconds + DAY_SECONDS, seconds) - first,
+        start=Clock(first, None),
+        may_be_elapsed=not any(parts["half"] or parts["other_date"] for parts in times),
+    )
+
+
+def _warn_of_twins(table: EventTable) -> None:
+    texts = pd.Series([str(label) for label in dict.fromkeys(table.cells["label"])], dtype=object)
+    spellings = texts.map(lambda text: plain_name(text).rstrip(".\0"))
+    if (twins := spellings.duplicated(keep=False)).any():
+        warn(
+            f"{table.source} has labels that differ only in case, spelling or type, and stay "
+            f"separate classes: {texts[twins].tolist()}.",
+            AnnotationWarning,
+        )
+
+
+def _warn_of_scorers(table: EventTable, record: object, rows: np.ndarray) -> None:
+    for column in table.cells.columns.intersection(_SCORER_COLUMNS):
+        if len(scorers := table.cells[column].iloc[rows].dropna().unique().tolist()) > 1:
+            warn(
+                f"{table.source} has the events of the scorers {scorers} for "
+                f"{record or 'one night'}, and all of them count. {SEVERAL_SCORERS}",
+                AnnotationWarning,
+            )

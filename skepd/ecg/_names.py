@@ -1,0 +1,30 @@
+"""Comparing the names of channels and records."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+AnyPath = str | os.PathLike[str]
+
+# What a letter becomes when UTF-8 is read as Latin-1, or the reverse.
+_GARBLED = re.compile("[\ufffd\xc2\xc3]")
+
+
+def plain_name(name: str) -> str:
+    """Without case, spaces, or the choice between Unicode's ways to write one letter."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_same_name(stored: str, asked: str) -> bool:
+    """Headers state no encoding, so a garbled name is compared by its ASCII letters."""
+    if _GARBLED.search(stored) and not asked.isascii():
+        letters = [plain_name(name.encode("ascii", "ignore").decode()) for name in (stored, asked)]
+        if letters[0] == letters[1] and len(letters[0]) > 2:
+            return True
+    return plain_name(stored) == plain_name(asked)
+
+
+def absolute(path: AnyPath) -> Path:
+    # This also keeps wfdb from taking "s3://..." to the network.
+    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -1,0 +1,219 @@
+"""One scorer's labels for each night, from whatever ``labels`` names."""
+
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from skepd._warnings import warn
+from skepd.ecg._alignment import aligned
+from skepd.ecg._databases import names_its_record, scored_record
+from skepd.ecg._formats import FORMATS, SCORING_FORMATS, scoring_format
+from skepd.ecg._formats._marks import Marks, objects
+from skepd.ecg._formats._table import SEVERAL_SCORERS, frame_marks
+from skepd.ecg._label_rules import LabelRule, marks_to_spans, rule_label, rule_texts
+from skepd.ecg._names import AnyPath, absolute
+from skepd.ecg._nights import Night, match_records
+from skepd.ecg._pairing import Folders
+from skepd.ecg._plausibility import warn_of_odd_times
+from skepd.ecg._presets import PRESETS, Preset
+from skepd.ecg._sent import DEFAULT_EXTENSION, note_file
+from skepd.ecg._spans import Spans, merged
+from skepd.ecg._vocabulary import stage_of
+from skepd.exceptions import AnnotationWarning
+
+Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame
+
+_UNSCORED_END_SECONDS = 600
+
+
+class Scoring:
+    """Tables and single files are read at once, and files per night when that night is."""
+
+    def __init__(
+        self, labels: Labels, nights: Sequence[Night], encoding: str | None, name: str = "labels"
+    ):
+        self.preset: Preset | None = None
+        self.rule = LabelRule("")
+        self.is_for_review = False
+        self._encoding, self._folders = encoding, Folders()
+        self._folder: Path | None = None
+        self._read: dict[str, list[Marks]] | None = None
+        self._seen: set[Hashable] = set()
+        self._gave_a_label = False
+        if isinstance(labels, pd.DataFrame):
+            self._read = self._by_night(frame_marks(labels), nights, None)
+        elif isinstance(labels, LabelRule):
+            self._follow(labels)
+        elif isinstance(labels, str) and labels in PRESETS:
+            self.preset, self.rule = PRESETS[labels], PRESETS[labels].rule
+        elif isinstance(labels, str | os.PathLike) and labels and absolute(labels).is_dir():
+            self._folder = absolute(labels)
+        elif isinstance(labels, str | os.PathLike) and os.path.splitext(labels)[1]:
+            self._read = self._read_file(absolute(labels), nights)
+        else:
+            raise ValueError(
+                f"{name} must be one of {list(PRESETS)}, a LabelRule, a table of events, or the "
+                f"path of a scoring file or of a folder of them; got {labels!r}."
+            )
+
+    def _follow(self, rule: LabelRule) -> None:
+        self._encoding = rule.encoding or self._encoding
+        if isinstance(rule.labels, str):
+            if rule.labels not in PRESETS:
+                raise ValueError(
+                    f"A rule's labels must be a dict, a function or one of {list(PRESETS)}; got "
+                    f"{rule.labels!r}."
+                )
+            self.preset = PRESETS[rule.labels]
+            own = self.preset.rule
+            rule = replace(
+                own,
+                extension=rule.extension,
+                folder=rule.folder,
+                epoch_seconds=rule.epoch_seconds or own.epoch_seconds,
+                pattern=rule.pattern or own.pattern,
+            )
+        self.rule = rule
+
+    def _read_file(self, file: Path, nights: Sequence[Night]) -> dict[str, list[Marks]]:
+        format = scoring_format(file)
+        recording = _night_of(file, nights).annotated if format == "wfdb" else None
+        return self._by_night(
+            FORMATS[format].read_marks(file, recording, self._encoding), nights, file
+        )
+
+    def _by_night(
+        self, found: list[Marks], nights: Sequence[Night], file: Path | None
+    ) -> dict[str, list[Marks]]:
+        if found[0].record is None:
+            return {_night_of(file, nights).recording.path: found}
+        keys = [marks.record for marks in found]
+        path_of = match_records(keys, [night.recording.path for night in nights])
+        if not path_of:
+            raise ValueError(
+                f"The events name none of the records: they have {keys[:5]}, and the records are "
+                f"{[night.name for night in nights[:5]]}."
+            )
+        if strangers := [key for key in keys if key not in path_of]:
+            warn(
+                f"Events of records that are not listed are unused: {strangers}.", AnnotationWarning
+            )
+        by_night: dict[str, list[Marks]] = {}
+        for marks in found:
+            if marks.record in path_of:
+                by_night.setdefault(path_of[marks.record], []).append(marks)
+        return by_night
+
+    def marks(self, night: Night) -> list[Marks]:
+        """On the recording's clock. Empty for a night that a table does not have."""
+        if self._read is not None:
+            found = self._read.get(night.recording.path, [])
+        else:
+            found = [marks for file in self._files(night) for marks in self._own(file, night)]
+        return [aligned(marks, night.recording) for marks in found]
+
+    def _files(self, night: Night) -> list[Path]:
+        if self._folder is None:
+            return [self._folders.find(night, self.rule.extension, self.rule.folder)]
+        files = self._folders.scorings(night, self._folder)
+        if not files:
+            raise FileNotFoundError(
+                f"{self._folder} has no XML, EDF+ or table that is named after {night.name}. For "
+                "WFDB annotations, give a LabelRule."
+            )
+        if len({file.suffix.lower() for file in files}) < len(files):
+            warn(
+                f"{night.name} has several scoring files, and all of them count: "
+                f"{[file.name for file in files]}. {SEVERAL_SCORERS}",
+                AnnotationWarning,
+            )
+        return files
+
+    def _own(self, file: Path, night: Night) -> list[Marks]:
+        format = SCORING_FORMATS.get(file.suffix.lower(), "wfdb")
+        found = FORMATS[format].read_marks(file, night.annotated, self._encoding)
+        if found[0].record is None:
+            return found
+        return self._by_night(found, [night], file)[night.recording.path]
+
+    def spans(self, night: Night, window: float) -> Spans | None:
+        """None for a night that a table does not have."""
+        all_spans = []
+        for marks in self.marks(night):
+            texts = rule_texts(self.rule, marks)
+            label_of = {text: rule_label(self.rule, text) for text in set(texts) - {""}}
+            labels = objects(map(label_of.get, texts))
+            epoch = self.rule.epoch_seconds or (window if _is_our_wfdb_export(marks) else None)
+            warn_of_odd_times(marks, pd.notna(labels), night.name, night.recording.seconds)
+            if self.preset and self.preset.background:
+                _warn_if_partly_scored(marks, night, self.preset.background)
+            all_spans.append(marks_to_spans(marks, labels, texts != "", epoch))
+            self._seen.update(label_of)
+            self._gave_a_label |= bool(all_spans[-1])
+            self.is_for_review |= marks.is_for_review
+        return merged(all_spans) if all_spans else None
+
+    def warn_of_unused_marks(self) -> None:
+        rule, seen = self.rule, set(map(str, self._seen))
+        if isinstance(rule.labels, Mapping) and (unknown := seen - set(map(str, rule.labels))):
+            warn(
+                f"The rule has no label for {len(unknown)} kinds of mark, which are left "
+                f"unlabelled: {sorted(unknown)[:20]}. Give them a label, or None to accept this.",
+                AnnotationWarning,
+            )
+        elif rule.extension and not self._gave_a_label:
+            warn(
+                f"No mark in the .{rule.extension} files gives a label. Check the rule's field "
+                f"({rule.field!r}), pattern and labels; the texts found are {sorted(seen)[:20]}.",
+                AnnotationWarning,
+            )
+
+
+def _night_of(file: Path | None, nights: Sequence[Night]) -> Night:
+    """The night of a scoring that has no column of records."""
+    if file is not None:
+        folders = Folders()
+        named = [one for one in nights if file in folders.of_night(one, file.parent)]
+        if len(named) == 1:
+            return named[0]
+        other = folders.recording_of(file)
+        if not named and (other or names_its_record(file)):
+            message = (
+                f"{file} is named after {other.path if other else scored_record(file)}, and the "
+                f"records are {[night.name for night in nights[:5]]}."
+            )
+            if other or len(nights) > 1:
+                raise ValueError(f"{message} Pass their own scoring.")
+            warn(f"{message} It is used all the same.", AnnotationWarning)
+    if len(nights) > 1:
+        raise ValueError(
+            f"{file or 'The table of events'} does not say which of the {len(nights)} nights it "
+            "scores. Give a table the column record, or pass a folder of files that are named "
+            "after their nights."
+        )
+    return nights[0]
+
+
+def _is_our_wfdb_export(marks: Marks) -> bool:
+    """Its marks have no duration, and each stands for one window."""
+    file = Path(marks.source)
+    if marks.format != "wfdb" or not np.all(marks.symbols == "+"):
+        return False
+    return file.suffix == f".{DEFAULT_EXTENSION}" or note_file(file).is_file()
+
+
+def _warn_if_partly_scored(marks: Marks, night: Night, background: Hashable) -> None:
+    is_stage = np.array([stage_of(text) is not None for text in marks.notes], bool)
+    scored = (marks.onsets + marks.durations)[is_stage].max(initial=0)
+    rest = (night.recording.seconds or 0) - scored
+    if not len(marks.onsets) or (is_stage.any() and rest > _UNSCORED_END_SECONDS):
+        warn(
+            f"{marks.source} scores nothing in the last {rest / 60:.0f} minutes of {night.name}, "
+            f'which count as {background!r}. during="sleep" leaves them out.',
+            AnnotationWarning,
+        )

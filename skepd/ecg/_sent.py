@@ -1,0 +1,34 @@
+"""The note beside an exported annotation file, of what it held when it went to the scorer.
+
+A mark has no place for an answer, so only this tells the scorer's changes from our suggestions.
+"""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+DEFAULT_EXTENSION = "epd"
+SUFFIX = ".sent"
+
+
+def note_file(export: Path) -> Path:
+    return export.with_name(export.name + SUFFIX)
+
+
+def note_of(rows: pd.DataFrame) -> bytes:
+    marks = zip(
+        rows["start_seconds"], rows["duration_seconds"], map(str, rows["label"]), strict=True
+    )
+    return json.dumps({"marks": list(marks)}).encode()
+
+
+def read_note(file: Path) -> pd.DataFrame:
+    try:
+        marks = json.loads(file.read_bytes())["marks"]
+        return pd.DataFrame(marks, columns=["onset", "duration", "label"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"{file} is not as export_labels wrote it. Export the same labels again, to another "
+            "folder, and copy this file from there."
+        ) from error

@@ -1,0 +1,152 @@
+"""A scorer's answers, and what they change per night."""
+
+import datetime
+from pathlib import Path
+
+import edfio
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import wfdb
+
+from skepd.ecg import ECGWindowizer, LabelRule, export_labels, import_labels, summarize_nights
+from skepd.plotting import NightDisplay
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*windows without a label")
+
+FLOW = ECGWindowizer("Flow")
+STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
+
+
+@pytest.fixture
+def windows(write_night):
+    windows = FLOW.list_windows(write_night(minutes=8, start=datetime.time(23, 10)))
+    return windows.assign(label=["apnea", "normal"] * 4).set_axis(range(100, 108))
+
+
+@pytest.fixture
+def issues(windows):
+    other = windows.label.map({"apnea": "normal", "normal": "apnea"})
+    table = pd.DataFrame({"given_label": windows.label, "suggested_label": other})
+    return table.assign(label_quality=0.1, is_issue=windows.index.isin([100, 101, 104, 105]))
+
+
+def test_only_the_answered_rows_of_a_table_count(windows, issues, tmp_path):
+    [file] = export_labels(windows, issues, tmp_path / "check.csv")
+    with pytest.warns(UserWarning, match="Nothing is answered"):
+        assert import_labels(windows, file).isna().all()
+    with pytest.warns(UserWarning, match="use skepd.ecg.import_labels"):
+        FLOW.list_windows(windows.record[100], file, unlabelled="unchecked")
+    table = pd.read_csv(file).assign(answer=["Normal ", "", "?", ""])
+    table.loc[3, "label"] = "normal"
+    table[::-1].to_csv(file, sep=";", decimal=",", index=False)
+    table.to_excel(tmp_path / "check.xlsx", index=False)
+    for saved in (file, tmp_path / "check.xlsx"):
+        answers = import_labels(windows, saved)
+        assert answers.index.equals(windows.index)
+        assert answers.dropna().to_dict() == {100: "normal", 105: "normal"}
+    table.assign(answer="apnoe").to_csv(file, index=False)
+    with pytest.raises(ValueError, match=r"'apnoe' at 0 s of night.*none of the classes"):
+        import_labels(windows, file)
+    assert import_labels(windows, file, new_classes=["apnoe"]).count() == 4
+
+
+def test_numbers_come_back_as_numbers(windows, tmp_path):
+    windows = windows.assign(label=[0, 1] * 4)
+    [file] = export_labels(windows, windows.label, tmp_path / "check.csv")
+    pd.read_csv(file).assign(answer=[1.0] + [None] * 7).to_csv(file, index=False)
+    assert import_labels(windows, file).dropna().to_dict() == {100: 1}
+
+
+@pytest.mark.parametrize("format", ["edf", "wfdb"])
+@pytest.mark.parametrize("move", [0, 0.2, 2])
+def test_marks_that_a_viewer_moved_find_their_windows(windows, issues, tmp_path, format, move):
+    [file] = export_labels(windows, issues, tmp_path / "out", format=format)
+    onsets, texts = (
+        [0, 60 - move, 240 + move, 300, 420],
+        ["normal!", "normal", "normal", "?", "apnea"],
+    )
+    if format == "edf":
+        marks = [edfio.EdfAnnotation(at, 60, text) for at, text in zip(onsets, texts, strict=True)]
+        edfio.Edf([], annotations=marks, starttime=datetime.time(23, 10)).write(file)
+    else:
+        samples = np.rint(np.multiply(onsets, 10)).astype(int)
+        wfdb.wrann("night", "epd", samples, ["+"] * 5, aux_note=texts, fs=10, write_dir=file.parent)
+    expected = {100: "normal", 101: "normal", 107: "apnea"}
+    for path in (file, file.parent):
+        assert import_labels(windows, path).dropna().to_dict() == expected
+    assert import_labels(windows, file, all_answered=True).count() == 4
+    with pytest.warns(UserWarning, match="3 answers lie on no window"):
+        assert (
+            import_labels(windows.assign(start_seconds=windows.start_seconds + 20), file).count()
+            == 0
+        )
+
+
+def test_a_wfdb_export_is_known_without_epoch_seconds(windows, issues, tmp_path):
+    for extension in ("epd", "model"):
+        export_labels(windows, issues, tmp_path, format="wfdb", extension=extension)
+        listed = FLOW.list_windows(tmp_path, LabelRule(extension))
+        assert listed.start_seconds.tolist() == [0, 60, 240, 300]
+
+
+@pytest.mark.parametrize("name", ["night.csv", "night.epd", "night.epd.edf"])
+def test_the_first_releases_exports_are_imported(night, name):
+    windows, expected = FLOW.list_windows(night), ["apnea", "hypopnea", "normal", None, None]
+    assert import_labels(windows, STORED / name, all_answered=True).tolist() == expected
+    with pytest.warns(UserWarning, match="count as answers"):
+        assert import_labels(windows, STORED / name).tolist() == expected
+
+
+def test_suggestions_in_a_table_of_the_first_release_are_no_answers(windows, issues, tmp_path):
+    [file] = export_labels(windows, issues, tmp_path / "check.csv")
+    table = pd.read_csv(file).drop(columns=["suggested_label", "answer"])
+    table.loc[0, "label"] = "apnea"
+    table.to_csv(file, index=False)
+    with pytest.warns(UserWarning, match="Only labels that were changed back"):
+        assert import_labels(windows, file).dropna().to_dict() == {100: "apnea"}
+
+
+def test_a_window_without_signal_is_no_issue(windows, issues, tmp_path):
+    windows.loc[101, "valid_share"] = 0.2
+    with pytest.warns(
+        UserWarning, match="1 of the 4 issues are windows whose signal is mostly flat"
+    ):
+        [file] = export_labels(windows, issues, tmp_path / "check.csv")
+    assert pd.read_csv(file).onset.tolist() == [0, 240, 300]
+
+
+def test_nights_that_change_their_class():
+    windows = pd.DataFrame(
+        {"record": np.repeat(["a", "b"], 60), "start_seconds": list(range(0, 3600, 60)) * 2}
+    ).assign(duration_seconds=60)
+
+    def labels(*counts):
+        return [("apnea" if minute < n else "normal") for n in counts for minute in range(60)]
+
+    nights = summarize_nights(windows, {"given": labels(15, 5), "predicted": labels(14, 9)})
+    assert nights.loc["a"].to_dict() == {
+        **{"hours": 1, "given_apnea_minutes_per_hour": 15, "predicted_apnea_minutes_per_hour": 14},
+        **{"given_severity_by_minutes": "moderate", "predicted_severity_by_minutes": "mild"},
+        "severity_changes": True,
+    }
+    assert not nights.severity_changes["b"]
+
+
+def test_the_display_has_units_clock_time_and_the_hypnogram(write_xml, tmp_path):
+    flow = edfio.EdfSignal(np.sin(np.arange(180)), 1, label="Flow", physical_dimension="l/min")
+    edfio.Edf([flow], starttime=datetime.time(23, 58, 30)).write(tmp_path / "night.edf")
+    write_xml(tmp_path / "night.xml", "002295", [(70, 12, "Hypopnea")])
+    windows = FLOW.list_windows(tmp_path, "nsrr")
+    display = NightDisplay.from_predictions(FLOW, windows, windows.label)
+    signal, _, stages = display.axes_
+    display.figure_.canvas.draw()
+    assert signal.get_ylabel() == "Flow (l/min)"
+    ticks = {tick.get_text(): tick.get_position()[0] * 3600 for tick in stages.get_xticklabels()}
+    assert ticks["00:00:00"] == pytest.approx(90)
+    hours, levels = stages.lines[0].get_data()
+    np.testing.assert_allclose(hours * 3600, [0, 60, 60, 120, np.nan, 150, 180])
+    names = [tick.get_text() for tick in stages.get_yticklabels()]
+    assert [names[int(level)] for level in levels[[0, 2, 5]]] == ["W", "N2", "REM"]
+    plt.close(display.figure_)
