@@ -170,6 +170,7 @@ ABLATIONS = {
     "the four rounds": {"skepd._audit._CROWD_ROUNDS": 0},
     "teaching members only the sure rows": {f"{CROWD}.surest": all_rows},
     "learning the shrinkage": {f"{CROWD}._LEARN_AT": ()},
+    "weighing shared errors": {f"{CONFUSION}._LEAST_WEIGHT": 1},
     "rules: treat them as people": {f"{CROWD}.find_rules": lambda a: np.zeros(len(a.names), bool)},
     "rules: staying near a vote": {"skepd._inference._rules._OWN_WEIGHTS": 1},
     "rules: halving the features' say": {f"{CROWD}._FEATURES_BESIDE_RULES": 1},

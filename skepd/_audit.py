@@ -24,7 +24,7 @@ from skepd._ensemble._holdout import check_enough_groups, members_per_partition,
 from skepd._ensemble._workers import Workers
 from skepd._inference._annotator_report import annotator_columns, annotator_table
 from skepd._inference._caveats import warn_of_caveats
-from skepd._inference._crowd import crowd_lesson, is_crowd
+from skepd._inference._crowd import crowd_lesson, is_crowd, is_mostly_rules
 from skepd._inference._infer import Inference
 from skepd._inference._lesson import lesson_as_given
 from skepd._inference._noise_model import fit_noise_model
@@ -97,6 +97,8 @@ def _settle_crowd(job: Job, progress: tqdm) -> Evidence:
     evidence, size = job.data.without_features(), members_per_partition(job.settings.eval_fraction)
     lesson = crowd_lesson(None, evidence)
     predictions: list[np.ndarray] = []
+    if evidence.annotations is None or is_mostly_rules(evidence.annotations):
+        return lesson  # members would only hand the rules' own votes back
     size *= 2 if job.settings.member_epochs == "entropy" else 1  # it needs two votes a row
     progress.total += _CROWD_ROUNDS * size
     for turn in range(1, _CROWD_ROUNDS + 1):

@@ -334,7 +334,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         -------
         report : DataFrame
             A row per annotator. ``n_labels`` counts their answers. ``accuracy`` is the share of
-            those that are expected to be right, by ``label_proba_``, with a 95% interval from
+            those that are expected to be right, with a 95% interval from
             ``accuracy_low`` to ``accuracy_high``. Their commonest error is to take the class under
             ``confuses`` for the one under ``confused_with``. An error that annotators share passes
             for right, unless ``verified`` rows show it.

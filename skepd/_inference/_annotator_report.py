@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import betaincinv
+from scipy.special import betaincinv, expit, logit
 
 from skepd._data._annotations import Annotations
 from skepd._data._evidence import Evidence
@@ -20,7 +20,7 @@ def annotator_columns(
     """The columns of ``annotator_table``, as plain arrays."""
     proba, answers = verdict.proba, answers.select(data.has_weight[answers.rows])
     who, size = answers.annotators, len(answers.names)
-    right, n_labels = proba[answers.rows, answers.labels], np.bincount(who, minlength=size)
+    right, n_labels = _chances_of_being_right(answers, verdict), np.bincount(who, minlength=size)
     accuracy = np.bincount(who, right, size) / np.where(n_labels > 0, n_labels, np.nan)
 
     # The answers are a sample of the annotator's work, and the truth of each is itself in doubt.
@@ -50,6 +50,14 @@ def annotator_columns(
         "confuses": confuses,
         "confused_with": confused_with,
     }
+
+
+def _chances_of_being_right(answers: Annotations, verdict: Verdict) -> np.ndarray:
+    """As far as annotators share their errors, an answer must not vouch for itself."""
+    who, right = answers.annotators, verdict.proba[answers.rows, answers.labels]
+    odds = (np.bincount(who, right) + 1) / (np.bincount(who, 1 - right) + 1)
+    own = verdict.independence * np.log(odds * (verdict.proba.shape[1] - 1))[who]
+    return expit(logit(right) - min(2 * (1 - verdict.independence), 1) * own)
 
 
 def annotator_table(columns: dict[str, np.ndarray], classes: np.ndarray) -> pd.DataFrame:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import softmax
 
 from skepd._data._annotations import Annotations
 
@@ -20,6 +22,7 @@ _STEPS_IF_SINGLE = (*_STEPS, "mix")
 _BLOCK = 2**18
 # Pseudo-rows of each class in the pool: those that get their own label, and those that get any.
 _CONFIRMING, _SPREAD = 2, 1
+_LEAST_WEIGHT, _WEIGHT_SPREAD = 0.3, 0.3
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,8 @@ class Confusions:
         ``log_others`` is the rest of the evidence, normalised. Returns how much better than the
         pool alone they predict, in nats.
         """
-        share = _BLOCK / log_others.shape[1] / max(has_say[self.answers.rows].sum(), 1)
-        is_drawn = has_say & (np.random.default_rng(0).random(len(has_say)) < share)
-        if not is_drawn[self.answers.rows].any():
+        if (seen := self._sample(has_say)) is None:
             return 0.0
-        seen = self._seen(np.flatnonzero(is_drawn[self.answers.rows]))
         others = log_others[seen.rows]
 
         def score(shrinkage: Shrinkage) -> float:
@@ -110,6 +110,38 @@ class Confusions:
         return score(self.shrinkage) - max(
             score(replace(NO_DIFFERENCES, mix=strength)) for strength in _STRENGTHS
         )
+
+    def learn_weights(self, log_others: np.ndarray, has_say: np.ndarray) -> list[float]:
+        """How far to count the rest of the evidence, and the answers, each at most in full.
+
+        People stumble on the same rows. So the weights are those under which a row's other
+        evidence best predicts each of its answers.
+        """
+        if (seen := self._sample(has_say)) is None:
+            return [1.0, 1.0]
+        own = seen.by_answer(self.shrinkage)
+        rest, peers = (
+            seen.by_row.T @ log_others[seen.rows],
+            seen.by_row.T @ (seen.by_row @ own) - own,
+        )
+        sources, own = np.array([rest, peers], dtype=float), np.exp(own)
+
+        def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            proba = softmax(np.tensordot(weights, sources, 1), axis=1)
+            chance = np.einsum("ak,ak->a", proba, own)[:, None]
+            away = (weights - 1) / _WEIGHT_SPREAD
+            gradient = np.tensordot(sources, proba * (1 - own / chance), 2) + away / _WEIGHT_SPREAD
+            return away @ away / 2 - np.log(chance).sum(), gradient
+
+        bounds = [(_LEAST_WEIGHT, 1)] * 2
+        return minimize(loss_and_gradient, np.ones(2), jac=True, bounds=bounds).x.tolist()
+
+    def _sample(self, has_say: np.ndarray) -> "_Seen | None":
+        """A block of answers, from whole rows drawn at random."""
+        share = _BLOCK / len(self._errors) / max(has_say[self.answers.rows].sum(), 1)
+        is_drawn = has_say & (np.random.default_rng(0).random(len(has_say)) < share)
+        which = np.flatnonzero(is_drawn[self.answers.rows])
+        return self._seen(which) if len(which) else None
 
     def _seen(self, which: slice | np.ndarray) -> "_Seen":
         answers, pair = self.answers.select(which), self._pair[which]
@@ -149,7 +181,7 @@ class _Seen:
     mean_error: float
     pattern: np.ndarray  # the share of the pool's errors on each class that are this label
 
-    def log_likelihood(self, shrinkage: Shrinkage, others: np.ndarray | None = None) -> np.ndarray:
+    def by_answer(self, shrinkage: Shrinkage) -> np.ndarray:
         own = (np.arange(len(self.labels)), self.labels)
         pseudo = shrinkage.rate * self.mean_error
         ratio = (self.wrong + pseudo) / (self.totals @ self.errors + pseudo)
@@ -166,7 +198,11 @@ class _Seen:
         centre[own] = 1 - errors[own]
 
         likelihood = (self.same + shrinkage.matrix * centre) / (self.totals + shrinkage.matrix)
-        total = self.by_row @ np.log(likelihood + np.float32(1e-9))
+        return np.log(likelihood + np.float32(1e-9))
+
+    def log_likelihood(self, shrinkage: Shrinkage, others: np.ndarray | None = None) -> np.ndarray:
+        """By row. With ``others``, the prior, a shifted mix of classes still sums to 1."""
+        total = self.by_row @ self.by_answer(shrinkage)
         if self.expected is None:
             return total
         pseudo = shrinkage.mix / len(self.errors)

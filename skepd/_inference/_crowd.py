@@ -18,7 +18,7 @@ from skepd._inference._verdict import Sources, Verdict, judge, settled
 _LEAST_OVERLAP, _LEAST_OVERLAP_SHARE = 30, 0.1
 _STEPS = 20
 # The first steps leave the features out, whose calibration needs annotators that are known a bit.
-_CALIBRATE_AT, _LEARN_AT = (3, 6, 9, 12, 15, 18), (2, 5, 10, 14)
+_CALIBRATE_AT, _LEARN_AT = (3, 6, 9, 12, 15, 18), (2, 6, 12)
 _CALIBRATION_ROWS = 50_000
 # Members see what the rules see, so much of what they say has been counted already.
 _FEATURES_BESIDE_RULES = 0.5
@@ -36,10 +36,14 @@ def is_crowd(data: Evidence) -> bool:
     return bool(np.sum(sizes > 1) >= least)
 
 
+def is_mostly_rules(answers: Annotations) -> bool:
+    return bool(find_rules(answers)[answers.annotators].mean() > 0.5)
+
+
 def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: Evidence) -> Sources:
     n_classes, has_say = len(data.classes), data.has_weight & ~data.is_silent
     by_rule = find_rules(answers)[answers.annotators]
-    is_ruled = by_rule.mean() > 0.5
+    is_ruled = is_mostly_rules(answers)
     people = Confusions(answers.select(~by_rule), n_classes)
     rules = Rules(answers.select(by_rule), n_classes, data.has_weight)
     scores = None if held_out_proba is None else logarithms(held_out_proba)
@@ -72,15 +76,20 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
         posterior += settled(softmax(log_prior + log_likelihood, axis=1), data)
         posterior /= 2
 
+    log_prior, independence = np.broadcast_to(log_prior, posterior.shape), 1.0
     if is_ruled:
         log_likelihood += rules.nearer_to_a_vote(of_rules, shares) - of_rules
+    else:
+        weight, independence = people.learn_weights(log_prior + of_rules, has_say)
+        log_prior = weight * log_prior
+        log_likelihood = weight * of_rules + independence * (log_likelihood - of_rules)
     if is_ruled and scores is not None:
         # Members mimic the rules, so a calibration may make them humbler, but not bolder.
         trust = _FEATURES_BESIDE_RULES * min(np.exp(calibration(log_likelihood, scores)[0]), 1)
         usual = np.exp(scores[:, sample]).mean(axis=1) + 0.1 / n_classes
         log_prior = log_prior + np.float32(trust) * (scores.T - np.log(usual))
-    prior = softmax(np.broadcast_to(log_prior, posterior.shape), axis=1)
-    return Sources(prior.T, softmax(log_likelihood, axis=1).T, np.zeros(n_classes, dtype=bool))
+    prior, likelihood = softmax(log_prior, axis=1).T, softmax(log_likelihood, axis=1).T
+    return Sources(prior, likelihood, np.zeros(n_classes, dtype=bool), independence)
 
 
 def _shares(posterior: np.ndarray) -> np.ndarray:
@@ -103,5 +112,7 @@ def crowd_interval(verdict: Verdict, data: Evidence) -> tuple[float, float]:
     by_people = np.bincount(answers.rows, ~find_rules(answers)[answers.annotators], len(data))
     is_ruled = ((by_people == 0) & ~data.is_trusted)[data.is_used]
     unbounded = np.mean(is_ruled * (quality - 1 / len(data.classes)).clip(0))
+    # Annotators who err together now and then also do so unanimously, which nothing shows.
+    unbounded += (1 - verdict.independence) * verdict.noise_rate
     low = verdict.noise_rate - margin - np.mean(is_ruled * (1 - quality))
     return float(max(low, 0)), float(min(verdict.noise_rate + margin + unbounded, 1))

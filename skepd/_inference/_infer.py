@@ -44,6 +44,7 @@ class Inference:
             return reviewed_verdict(quality, sources, self.checked_proba, data)
         verdict = judge(sources, data)
         if self.is_crowd:
+            verdict = replace(verdict, independence=sources.independence)
             return replace(verdict, interval=crowd_interval(verdict, data))
         return replace(verdict, interval=self.noise_model.interval(verdict, data, self.is_plain))
 

@@ -27,6 +27,7 @@ class Sources:
     prior: np.ndarray
     likelihood: np.ndarray
     is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
+    independence: float = 1.0  # how far each of a row's several answers has counted
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Verdict:
     noise_rate: float
     unrecognised: np.ndarray  # the classes whose labels could not be judged
     interval: tuple[float, float] | None = None  # around the rate; new rows have none
+    independence: float = 1.0  # as in Sources
 
     def table(self, evidence: Evidence, index: pd.Index | None, marker: Any) -> pd.DataFrame:
         columns = (evidence.labels, self.suggested, self.quality)

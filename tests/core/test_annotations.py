@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,13 @@ def held_out(y):
 
 def right(issues):
     return np.mean(issues.suggested_label == TRUE)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_round():
+    """The others repeat it, which would only cost time here."""
+    with patch("skepd._audit._CROWD_ROUNDS", 1):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +201,8 @@ def test_knowing_who_gave_each_label_helps():
     report = told.annotator_report()
     assert ACCURACY.between(report.accuracy_low, report.accuracy_high).all()
     clear = model().fit(X, SINGLE, annotators=WHO)
-    assert_allclose(clear.annotator_report().accuracy, ACCURACY, atol=0.1)
+    observed = pd.Series(SINGLE == TRUE).groupby(WHO).mean()
+    assert_allclose(clear.annotator_report().accuracy, observed, atol=0.1)
     assert "n_annotations" not in told.label_issues()
     one_each = pd.DataFrame(FULL).where(WHO[:, None] == np.arange(6))
     assert_array_equal(model().fit(VAGUE, annotations=one_each).label_proba_, told.label_proba_)
@@ -353,6 +362,7 @@ def test_answers_that_may_mislead_are_warned_of(y, table, category, message):
 
 
 @pytest.mark.parametrize(("name", "least"), [("labelme", 0.85), ("music-genre", 0.8)])
+@patch("skepd._audit._CROWD_ROUNDS", 4)
 def test_real_crowds(data_home, name, least):
     stored = np.load(data_home / "crowd" / f"{name}.npz")
     features = stored["X_train"].astype(float)
