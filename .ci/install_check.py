@@ -38,6 +38,16 @@ export_labels(windows, ["a", "b"], "out", format="edf")
 from skepd.plotting import NoiseMatrixDisplay
 NoiseMatrixDisplay.from_estimator(model).figure_.savefig("noise.png")
 """,
+    "review": """
+import pandas as pd, subprocess, sys
+from pathlib import Path
+from skepd.review import write_report
+write_report(model, "digits.html", images=X.reshape(-1, 8, 8))
+pd.DataFrame(X[:300]).add_prefix("x").assign(digit=given[:300]).to_parquet("digits.parquet")
+command = Path(sys.executable).with_name("skepd")
+subprocess.run([command, "audit", "digits.parquet", "--label", "digit"], check=True)
+assert Path("audit/review.xlsx").is_file()
+""",
     "dask": """
 import joblib, dask.distributed
 with dask.distributed.Client(processes=False, dashboard_address=None):
@@ -63,7 +73,7 @@ def check(requirement, extra=None):
     with tempfile.TemporaryDirectory() as folder:
         python = install(Path(folder), requirement)
         run(python, "-c", MAIN_JOB + USES.get(extra, ""), cwd=folder)
-        for missing in () if extra else ("torch", "ecg", "plot"):
+        for missing in () if extra else ("torch", "ecg", "plot", "review"):
             code = MAIN_JOB + USES[missing]
             error = subprocess.run([python, "-c", code], cwd=folder, capture_output=True).stderr
             assert f"skepd's '{missing}' extra".encode() in error, error

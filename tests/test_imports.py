@@ -6,7 +6,7 @@ import pytest
 from skepd._extras import needs_extra
 
 FIT_AND_LIST_MODULES = """
-import sys, skepd, skepd.datasets, skepd.diagnostics, skepd.plotting
+import sys, skepd, skepd.datasets, skepd.diagnostics, skepd.plotting, skepd.review
 from sklearn.naive_bayes import GaussianNB
 skepd.EPDClassifier(GaussianNB()).fit([[x % 2 + x / 99] for x in range(40)], [0, 1] * 20)
 print(*sys.modules)
@@ -18,6 +18,7 @@ def test_a_fit_loads_no_extra():
         [sys.executable, "-c", FIT_AND_LIST_MODULES], text=True
     ).split()
     extras = {"torch", "skorch", "wfdb", "edfio", "sleepecg", "matplotlib", "pooch", "distributed"}
+    extras |= {"jinja2", "openpyxl", "PIL"}
     assert "skepd" in loaded
     assert not extras & set(loaded)
 
