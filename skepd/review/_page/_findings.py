@@ -60,7 +60,7 @@ class Estimate:
             )
         return (
             f"{span}, but that holds only for errors that do not depend on the item. People err "
-            "most on hard items, so far more may be wrong."
+            "most on hard items, and then many more may be wrong."
         )
 
 

@@ -11,6 +11,8 @@ const cards = [...byId("rows").children];
 const cardOf = new Map(cards.map((card) => [card.dataset.key, card]));
 const controls = CONTROLS.map(byId).filter(Boolean);
 const collator = new Intl.Collator(undefined, { numeric: true });
+const classes = [...settings.classes].sort(collator.compare);
+const digitOf = hasButtons ? assignDigits(classes) : new Map();
 const answers = new Answers(settings, [...cardOf.keys()], () => (byId("unsaved").hidden = false));
 const answerOf = (card) => answers.get(card.dataset.key);
 const count = (number) => number.toLocaleString("en");
@@ -40,6 +42,12 @@ function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+/** A class that is itself a digit gets that key, or pressing 1 could answer 0. */
+function assignDigits(names) {
+  const free = [..."1234567890"].filter((digit) => !names.includes(digit));
+  return new Map(names.map((name) => [name, /^\d$/.test(name) ? name : free.shift()]));
 }
 
 function plain(text) {
@@ -84,12 +92,12 @@ function choices(card) {
     element(
       "button",
       { type: "button", value: answer, className, onclick: () => toggle(card, answer) },
-      ...(key ? [element("kbd", { ariaHidden: "true" }, key)] : []),
+      element("kbd", { ariaHidden: "true", hidden: !key || key === text }, key),
       element("bdi", {}, text),
     );
   const box = element("div", { className: "choices", role: "group", ariaLabel: "True class" });
   if (hasButtons) {
-    box.append(...settings.classes.map((name, at) => button(name, `${(at + 1) % 10}`)));
+    box.append(...classes.map((name) => button(name, digitOf.get(name))));
   } else {
     box.append(button(given, "Y"));
     if (suggested !== given) box.append(button(suggested, "", suggested, "hint"));
@@ -106,8 +114,8 @@ function classField(card) {
   field.oninput = () => field.setCustomValidity("");
   field.onchange = () => {
     const name =
-      settings.classes.find((each) => each === field.value) ??
-      settings.classes.find((each) => plain(each) === plain(field.value));
+      classes.find((each) => each === field.value) ??
+      classes.find((each) => plain(each) === plain(field.value));
     if (name === undefined) {
       field.setCustomValidity(field.value && "Choose a class from the list.");
       field.reportValidity();
@@ -243,9 +251,7 @@ function onKey(event) {
   };
   let action = actions[key];
   if (event.ctrlKey || event.metaKey) action = key === "z" && !event.shiftKey ? undo : null;
-  else if (hasButtons && /^\d$/.test(key)) {
-    action = () => answerByKey(settings.classes[(Number(key) + 9) % 10]);
-  }
+  else if (/^\d$/.test(key)) action = () => answerByKey(classes.find((name) => digitOf.get(name) === key));
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || key in moves) action();
@@ -256,7 +262,7 @@ function start() {
     const values = [...new Set(cards.map((card) => card.dataset[id]))].filter(Boolean);
     byId(id).append(...values.sort(collator.compare).map((value) => new Option(value, value)));
   }
-  if (!hasButtons) byId("classes").append(...settings.classes.map((name) => new Option("", name)));
+  if (!hasButtons) byId("classes").append(...classes.map((name) => new Option("", name)));
   byId("digits").hidden = !hasButtons;
   for (const control of controls) control.oninput = changeView;
   byId("hide").onchange = () => {
