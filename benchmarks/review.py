@@ -1,0 +1,184 @@
+"""``skepd audit`` from file to page, and the page for a million rows."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from playwright.sync_api import sync_playwright
+
+from benchmarks.harness import DOCS, RESULTS, grid, option_parser, publish_table, run_cells
+from skepd import audit_proba
+from skepd.review import write_report
+
+TOPICS = np.array(["World", "Sports", "Business", "Sci/Tech"])
+TABLES = {
+    "news": "NoisyAG-News, 10,000 texts",
+    "census": "100,000 rows: numbers, categories and dates",
+    "census-notes": "the same with a text column",
+}
+ROUNDS = 3
+
+
+def news(data):
+    """The table, and its true labels, which the command never sees."""
+    source = pd.read_csv(data / "crowd" / "ag-news-train.csv.gz")
+    ids = [f"{number:05}" for number in range(1, len(source) + 1)]
+    table = pd.DataFrame({"id": ids, "topic": TOPICS[source["y_noisy"]], "text": source["text"]})
+    return table, TOPICS[source["y_true"]]
+
+
+def census(data, has_notes, n_rows=100_000):
+    """Simulated, with a class that depends on every kind of column, and 15% of labels redrawn."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 10)).round(3)).add_prefix("measure_")
+    codes = {f"code_{size}": rng.integers(size, size=n_rows) for size in (2, 5, 12, 50, 500)}
+    days = rng.integers(3650, size=n_rows)
+    scores = rng.normal(size=(500, 4))[codes["code_50"]] + table.iloc[:, :4].to_numpy()
+    scores[:, 0] += 2 * table["measure_4"] * table["measure_5"]
+    scores[:, 1] += days / 1825 - 1
+    if has_notes:
+        texts, topics = news(data)
+        drawn = rng.integers(len(texts), size=n_rows)
+        scores += 2 * (topics[drawn, None] == TOPICS)
+        table["notes"] = texts["text"].to_numpy()[drawn] + " " + np.arange(n_rows).astype(str)
+    truth = np.array(list("ABCD"))[scores.argmax(axis=1)]
+    given = np.where(rng.random(n_rows) < 0.15, rng.choice(list("ABCD"), n_rows), truth)
+    table["measure_9"] = table["measure_9"].mask(rng.random(n_rows) < 0.1)
+    table = table.assign(
+        **{name: np.char.add("c", each.astype(str)) for name, each in codes.items()}
+    )
+    return table.assign(
+        id=range(n_rows), seen=np.datetime64("2015-01-01") + days, topic=given
+    ), truth
+
+
+def audit(folder, *more):
+    """Runs the command, and returns its labels.csv, its output, its seconds and its peak bytes."""
+    command = ["audit", "data.csv", "--label", "topic", "--id", "id", "--out", "audit", *more]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [sys.executable, "-m", "skepd", *command], cwd=folder, stdout=subprocess.PIPE, text=True
+    )
+    while process.poll() is None:
+        try:
+            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.02)
+    seconds, printed = time.perf_counter() - start, process.communicate()[0]
+    if process.returncode:
+        raise SystemExit("skepd audit failed.")
+    return pd.read_csv(folder / "audit" / "labels.csv"), printed, seconds, peak
+
+
+def measure_command(options, table):
+    rows, truth = news(options.data) if table == "news" else census(options.data, "notes" in table)
+    with tempfile.TemporaryDirectory() as name:
+        rows.to_csv(Path(name) / "data.csv", index=False)
+        labels, _, seconds, peak = audit(Path(name))
+    is_wrong = labels["given_label"] != truth
+    return {
+        "seconds": seconds,
+        "gigabytes": peak / 1e9,
+        "wrong": is_wrong.mean(),
+        "wrong_in_worst": int(is_wrong[labels["label_quality"].nsmallest(100).index].sum()),
+    }
+
+
+def measure_rounds(options, n_rounds):
+    """The tutorial, with the data's true labels standing in for the reviewer."""
+    rows, truth = news(options.data)
+    printed, sheets = [], []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rows.to_csv(folder / "data.csv", index=False)
+        for number in range(1, n_rounds + 2):
+            printed.append(audit(folder, *(["--verified", *sheets] if sheets else []))[1])
+            if number == 1 and options.results == RESULTS:
+                take_screenshots(folder / "audit" / "report.html")
+            sheet = pd.read_csv(folder / "audit" / "review.csv", dtype=str)
+            sheet["answer"] = sheet["id"].map(dict(zip(rows["id"], truth, strict=True)))
+            sheets.append(f"done-{number}.csv")
+            sheet.to_csv(folder / sheets[-1], index=False)
+    return {"printed": printed}
+
+
+def measure_page(options, n_rows):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=n_rows)
+    given = np.where(rng.random(n_rows) < 0.15, rng.integers(4, size=n_rows), truth)
+    proba = 0.8 * np.eye(4)[truth] + 0.2 * rng.dirichlet(np.ones(4), n_rows)
+    issues = audit_proba(TOPICS[given], proba, classes=TOPICS)
+    texts = news(options.data)[0]["text"].to_numpy()[rng.integers(10_000, size=n_rows)]
+    with tempfile.TemporaryDirectory() as name, browser_page(1280, 800) as page:
+        start = time.perf_counter()
+        path = write_report(issues, Path(name) / "report.html", context=texts)
+        written = time.perf_counter()
+        page.goto(path.as_uri())
+        page.locator(".choices").first.wait_for()
+        opened = time.perf_counter()
+        size = path.stat().st_size
+    return {"write": written - start, "open": opened - written, "megabytes": size / 1e6}
+
+
+@contextmanager
+def browser_page(width, height):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_page(viewport={"width": width, "height": height})
+
+
+def take_screenshots(report):
+    with browser_page(1180, 800) as page:
+        page.goto(report.as_uri())
+        top = {"x": 0, "y": 0, "width": 1180, "height": page.locator("#review").bounding_box()["y"]}
+        page.screenshot(path=DOCS / "images" / "report.png", clip=top, full_page=True)
+        page.locator(".row.current .choices button").first.focus()
+        page.evaluate("document.querySelector('#review').scrollIntoView(); scrollBy(0, -20)")
+        suggested = page.locator(".row.current").get_attribute("data-suggested")
+        page.locator(".row.current").get_by_role("button", name=suggested).click()
+        page.locator(".row .text").nth(1).click()
+        page.screenshot(path=DOCS / "images" / "report-rows.png")
+
+
+def main():
+    options = option_parser(__doc__).parse_args()
+
+    def run(name, measure, **axes):
+        return run_cells(f"review-{name}", measure, grid(**axes), options, parallel=False)
+
+    if len(runs := run("command", measure_command, table=TABLES)):
+        table = {
+            "Table": runs["table"].map(TABLES),
+            "Seconds": runs["seconds"].map("{:.0f}".format),
+            "Peak GB": runs["gigabytes"].map("{:.2f}".format),
+            "Wrong labels": runs["wrong"].map("{:.1%}".format),
+            "Errors in the worst 100": runs["wrong_in_worst"],
+        }
+        publish_table("review-command", pd.DataFrame(table), options)
+    if len(runs := run("rounds", measure_rounds, n_rounds=[ROUNDS])):
+        pattern = r"About ([\d,]+) .*? \((.+?)\).*?range is (.+? to .+?%)"
+        rows = [re.search(pattern, text, re.DOTALL).groups() for text in runs["printed"][0]]
+        table = pd.DataFrame(rows, columns=["Probably wrong", "Share", "95% range"])
+        table.insert(0, "Rows checked", 100 * table.index)
+        publish_table("review-rounds", table, options)
+    if len(runs := run("page", measure_page, n_rows=[1_000_000])):
+        table = {
+            "Rows": runs["n_rows"].map("{:,}".format),
+            "MB": runs["megabytes"].map("{:.1f}".format),
+            "Seconds to write": runs["write"].map("{:.1f}".format),
+            "Seconds to open": runs["open"].map("{:.1f}".format),
+        }
+        publish_table("review-page", pd.DataFrame(table), options)
+
+
+if __name__ == "__main__":
+    main()

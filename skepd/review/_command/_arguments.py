@@ -1,0 +1,65 @@
+"""The command's options."""
+
+import argparse
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from skepd.review._command._dataset import LIMITS
+from skepd.review._selection import BATCH
+from skepd.review._sheet import MOST_ROWS
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}. See: skepd audit --help")
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(prog="skepd", description="Find the labels that are probably wrong.")
+    parser.add_argument("--version", action="version", version=f"skepd {version('skepd')}")
+    audit = parser.add_subparsers(required=True, metavar="audit").add_parser(
+        "audit",
+        help="audit the labels of a table, and write a report and a sheet of rows to check",
+        description="Audit the labels of a table. Writes report.html, the next rows to check as "
+        "review.xlsx and review.csv, and a verdict on every row as labels.csv.",
+        epilog=f"Example: skepd audit data.csv --label topic --id id --out audit/  {LIMITS}",
+        allow_abbrev=False,  # or a later option could break a script that abbreviates this one
+    )
+    add = audit.add_argument
+
+    def add_column(name: str, help: str, required: bool = False) -> None:
+        add(name, metavar="COLUMN", help=help, required=required)
+
+    def add_list(name: str, metavar: str, help: str) -> None:
+        add(name, metavar=metavar, help=help, nargs="+", action="extend", default=[])
+
+    add("data", type=Path, help="a table with a row per item: CSV, TSV, .xlsx or Parquet")
+    add_column("--label", "the labels to audit; a blank one gets a suggestion", required=True)
+    add_column("--id", "a name for each row (default: count the rows from 1)")
+    add("--out", type=Path, default=Path("audit"), metavar="FOLDER", help="default: audit")
+    add_column("--groups", "the patient, or other unit, whose rows belong together")
+    add_column("--annotator", "who gave each label")
+    add_list("--ignore", "COLUMN", "columns that neither the model nor the reviewer should see")
+    add_list("--verified", "SHEET", "the finished sheets of every round so far")
+    add_list("--new-class", "NAME", "answers to accept although no row has that label")
+    add("--drop-conflicts", action="store_true", help="leave out rows whose answers conflict")
+    add("--rows", type=_row_count, default=BATCH, metavar="N", help="rows to check (default: 100)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the data")
+    add("--encoding", type=_encoding, help="of a CSV that is not UTF-8, such as cp1252")
+    return parser.parse_args(arguments)
+
+
+def _row_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MOST_ROWS:
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 to {MOST_ROWS}")
+    return int(text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is unknown; try cp1252 or utf-16") from None
+    return name

@@ -1,0 +1,35 @@
+"""Cutting text in any script into words."""
+
+import re
+import unicodedata
+from functools import cache
+
+_LONGEST_TEXT = 10_000
+_STEM = 5
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul, in which spaces do not set words apart.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    # \w lacks the vowel signs of Indic scripts, and would cut their words into letters.
+    marks = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c)[0] == "M")
+    return re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{marks}])+|[{_EMOJI}])")
+
+
+def words(text: str) -> list[str]:
+    """Where a script has no spaces, its characters and their pairs stand in for words."""
+    found = []
+    for run, word in _pattern().findall(text[:_LONGEST_TEXT]):
+        if word:
+            found.append(word)
+        else:
+            found += [*run, *map(str.__add__, run, run[1:])]
+    return found
+
+
+def terms(text: str) -> list[str]:
+    """The words, and the starts of the long ones, which their inflected forms share."""
+    found = words(text)
+    return found + [word[:_STEM] for word in found if len(word) > _STEM]

@@ -1,0 +1,106 @@
+"""How the command reads a column, and which model it builds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+
+from skepd.exceptions import LeakageWarning, ReviewWarning
+from skepd.review._command._columns import typed_columns
+from skepd.review._command._dataset import Dataset
+from skepd.review._command._features import Features
+from skepd.review._command._giveaways import warn_of_giveaways
+from skepd.review._command._model import choose_model
+
+pytestmark = pytest.mark.filterwarnings("error::skepd.exceptions.SkepdWarning")
+NUMBERS = [str(3 * number) for number in range(12)]
+DAYS = [pd.Timestamp(day).timestamp() for day in ("2024-01-31", "2024-02-01")]
+
+
+def typed(decimal_commas=False, **cells):
+    table = pd.DataFrame(cells).astype(str).astype(object)
+    lines = pd.Series(table.index + 2)
+    return typed_columns(Dataset(None, None, None, table, lines, "line", decimal_commas))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["1,234.5", "7", "n/a", "inf"], "number", [1234.5, 7, np.nan, np.nan]),
+        (["1.234,5", "0,25", "1\xa0000"], "number", [1234.5, 0.25, 1000]),
+        (["12%", "<0.1", "\u22123", "1E3", "\uff17"], "number", [12, 0.1, -3, 1000, 7]),
+        (["22:30", "0:00:05"], "number", [81_000, 5]),
+        (["2024-01-31", "2024-02-01T01:00:00+01:00"], "date", DAYS),
+        (["31.01.2024", "01.02.2024"], "date", DAYS),
+        (["1/31/2024", "2/1/2024"], "date", DAYS),
+        (["1/31/24", "2/1/24"], "date", DAYS),
+        (["2024/01/31", "2024/02/01"], "date", DAYS),
+        (["31 Jan 2024", "1 Feb 2024"], "date", DAYS),
+        (["1", "2", "3", "1", "2", "REM"], "category", ["1", "2", "3", "1", "2", "rem"]),
+    ],
+)
+def test_values_are_read_however_they_are_written(cells, kind, values):
+    (column,), _ = typed(x=cells)
+    assert column.kind == kind
+    np.testing.assert_array_equal(column.values, values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*NUMBERS, "about 7"], "'about 7' on line 14 counts as missing"),
+        (["01/02/2024", "02/01/2024"], "two ways, and was taken for 2024-02-01"),
+        (["1,234", "987"], "two ways, and was taken for 1234"),
+    ],
+)
+def test_a_doubtful_reading_is_announced(cells, message):
+    with pytest.warns(ReviewWarning, match=message):
+        typed(x=cells)
+
+
+def test_constants_and_row_names_are_not_used():
+    _, unused = typed(x=NUMBERS, same="a", count=range(12), code=[f"p{n}" for n in NUMBERS])
+    assert unused == ["same", "count", "code"]
+
+
+@pytest.mark.parametrize("form", ["code", "number", "text", "second opinion"])
+def test_a_giveaway_is_found_in_any_form(form):
+    rng = np.random.default_rng(0)
+    codes, names = rng.integers(3, size=200), np.array(["cat", "dog", "eel"])
+    leak = {
+        "code": [f"c{code}x{rng.integers(5)}" for code in codes],
+        "number": codes + rng.random(200),
+        "text": [f"case {at} was filed as {names[code]}" for at, code in enumerate(codes)],
+        "second opinion": names[np.where(rng.random(200) < 0.25, 0, codes)],
+    }[form]
+    columns, _ = typed(leak=leak, honest=codes + rng.normal(0, 0.5, 200))
+    with pytest.warns(LeakageWarning, match="'leak' gives the label away") as caught:
+        warn_of_giveaways(columns, pd.Series(names[codes]))
+    assert len(caught) == 1
+
+
+def accuracy_of_chosen_model(y, **cells):
+    model = choose_model(Features(typed(**cells)[0], 2), pd.Series(y), None)
+    return cross_val_score(model.estimator, model.X, y, cv=2).mean()
+
+
+@pytest.mark.parametrize(
+    ("signs", "filler", "gap"),
+    [
+        (["心脏", "睡眠"], "病人今天来了说有一些问题", ""),
+        (["หัวใจ", "นอน"], "กขคงจฉชซญด", ""),
+        (["दिल", "दाल"], ["आज", "कल", "मरीज", "आया", "नहीं", "बहुत"], " "),
+        (["сердце", "бессонница"], ["жалобы", "вчера", "пациент", "нет", "очень"], " "),
+    ],
+)
+def test_text_in_any_script_is_learned(signs, filler, gap):
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    texts = [gap.join(rng.permutation([signs[label], *rng.choice(list(filler), 5)])) for label in y]
+    assert accuracy_of_chosen_model(y, text=texts) > 0.95
+
+
+def test_an_interaction_and_a_weekday_are_learned():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(999, size=400), "D")
+    x = rng.normal(size=400)
+    assert accuracy_of_chosen_model((days.day_of_week < 3) ^ (x > 0), x=x, day=days) > 0.9

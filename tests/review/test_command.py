@@ -1,0 +1,174 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skepd.review._command import _run, main
+
+WRONG = ["003", "010", "017", "024"]
+FILES = ["labels.csv", "report.html", "review.csv", "review.xlsx"]
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    is_ill = rng.random(90) < 0.5
+    rows = pd.DataFrame(
+        {
+            "id": [f"{at:03}" for at in range(90)],
+            "state": np.where(is_ill ^ np.isin(range(90), list(map(int, WRONG))), "ill", "well"),
+            "weight": (990 + 30 * is_ill + rng.normal(0, 9, 90)).round(1),
+            "pulse": (60 + 30 * is_ill + rng.normal(0, 9, 90)).round().astype(int),
+            "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=90), "D"),
+            "ward": rng.choice(["a", "b", "c", "d"], 90),
+        }
+    )
+    rows.to_csv("data.csv", index=False)
+    return rows
+
+
+def audit(*more, data="data.csv", out="out"):
+    return main(["audit", data, "--label", "state", "--id", "id", "--out", out, *more])
+
+
+def labels(out="out"):
+    return pd.read_csv(f"{out}/labels.csv", dtype={"id": str}, index_col="id")
+
+
+def fill_in(sheet, to, n_rows):
+    rows = pd.read_csv(sheet, dtype=str)
+    rows.loc[: n_rows - 1, "answer"] = rows["suggested_label"].str.upper()
+    rows.to_csv(to, index=False)
+    return set(rows["id"][:n_rows])
+
+
+def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
+    arguments = ["audit", "data.csv", "--label", "state", "--id", "id"]
+    run = subprocess.run(
+        [sys.executable, "-m", "skepd", *arguments], capture_output=True, text=True
+    )
+    assert run.returncode == audit() == 0
+    assert "of 90 labels are probably wrong" in run.stdout
+    assert "number: weight, pulse\n  date: seen\n  category: ward" in run.stderr
+    assert sorted(path.name for path in Path("audit").iterdir()) == FILES
+    for name in FILES[:3]:
+        assert Path("audit", name).read_bytes() == Path("out", name).read_bytes()
+    assert list(labels()) == [
+        "given_label",
+        "suggested_label",
+        "label_quality",
+        "is_issue",
+        "is_verified",
+    ]
+    assert sorted(labels()["label_quality"].nsmallest(4).index) == WRONG
+
+
+def test_every_format_gives_the_same_verdict(table):
+    table.to_excel("data.xlsx", index=False, startrow=2, startcol=1)
+    table.to_parquet("data.parquet")
+    german = table.assign(
+        weight=[f"{x:_}".replace(".", ",").replace("_", ".") for x in table.weight]
+    )
+    german.loc[5, ["state", "ward"]] = table.loc[5, ["state", "ward"]].str.upper() + " "
+    text = german.rename(columns={"state": "State "}).to_csv(
+        sep=";", index=False, date_format="%d.%m.%Y"
+    )
+    Path("german.csv").write_bytes(f"Größe\r\n\r\n{text};;;\r\n".encode("cp1252"))
+    assert audit() == 0
+    for data in ("data.xlsx", "data.parquet", "german.csv"):
+        assert audit("--encoding", "cp1252", data=data, out="other") == 0
+        pd.testing.assert_frame_equal(labels("other"), labels())
+
+
+def test_rounds_keep_every_answer(table, capsys):
+    audit("--rows", "20")
+    first = fill_in("out/review.csv", "out/review.csv", 12)
+    before = Path("out/review.csv").read_bytes()
+    assert audit() == 2
+    assert "holds answers" in capsys.readouterr().err
+    assert audit("--verified", "out/review.csv") == 0
+    assert Path("out/review.csv").read_bytes() == before
+    assert set(labels().query("is_verified").index) == first
+
+    second = fill_in("out/review-2.csv", "done.csv", 5)
+    assert audit("--verified", "out/review.csv", "done.csv") == 0
+    assert labels()["is_verified"].sum() == len(first | second) == 17
+    audit("--verified", "out/review.csv")
+    assert "5 rows were verified in the last run" in capsys.readouterr().err
+
+
+def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, capsys):
+    table.loc[[0, 1], "state"] = ["", "?"]
+    table.assign(who=["A", "B", ""] * 30, secret=table["state"]).to_csv("data.csv", index=False)
+    assert audit("--groups", "ward", "--annotator", "who", "--ignore", "secret,seen") == 0
+    assert "classes\n  number: weight, pulse\nChoosing" in capsys.readouterr().err
+    assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2]
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "Which annotators" in page and "Which groups" in page and "secret" not in page
+
+
+def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, capsys):
+    table.assign(billed=table["state"].map({"ill": 250, "well": 40})).to_csv(
+        "data.csv", index=False
+    )
+    assert audit() == 0
+    assert capsys.readouterr().err.count("gives the label away") == 1
+    assert "billed&#39; gives the label away" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("edit", "more", "message"),
+    [
+        (None, ["--label", "stat"], "Did you mean 'state'"),
+        (None, ["--ignore", "wieght"], "Did you mean 'weight'"),
+        (None, ["--id", "ward"], "pass it as --groups"),
+        (None, ["--label", "weight"], "too many for classes"),
+        (None, ["--groups", "state"], "is the label"),
+        (None, ["--ignore", "weight", "pulse", "seen", "ward"], "No column is left"),
+        (None, ["--verified", "absent.csv"], "absent.csv: No such file"),
+        (None, ["--verified", "data.csv"], "no column 'answer'"),
+        (None, ["--out", "data.csv/deeper"], "another --out"),
+        (None, ["--rows", "0"], "from 1 to"),
+        (None, ["--encoding", "klingon"], "try cp1252"),
+        (None, ["--colour"], "unrecognized"),
+        (lambda rows: rows.assign(state="ill"), [], "Every label"),
+        (lambda rows: rows.head(0), [], "has 0 labels"),
+        (lambda rows: rows.replace({"id": {"004": ""}}), [], "line 6: 'id' is empty"),
+        (lambda rows: rows.assign(ward="a"), ["--groups", "ward"], "at least 3 groups"),
+        (lambda rows: rows.rename(columns={"ward": "seen"}), [], "2 columns named 'seen'"),
+        (lambda rows: pd.concat([rows, rows.columns.to_frame().T]), [], "repeats the column names"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_folder(table, capsys, edit, more, message):
+    if edit:
+        edit(table).to_csv("data.csv", index=False)
+    assert audit(*more) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_the_users_own_files_are_not_overwritten(table, capsys):
+    table.to_csv("labels.csv", index=False)
+    assert audit(data="labels.csv", out=".") == audit(out=".") == 2
+    assert Path("labels.csv").read_bytes() == Path("data.csv").read_bytes()
+
+
+def test_an_interruption_while_writing_leaves_no_folder(table, monkeypatch):
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_run, "write_page", interrupt)
+    assert audit(out="deep/out") == 130
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_the_missing_extra_is_named(table, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    assert audit() == 2
+    assert "'review' extra" in capsys.readouterr().err
