@@ -38,11 +38,9 @@ class RowFinder:
                 f"the id is {', '.join(ids)!r}, but {KEY} belongs to {self.name(position)}. Some "
                 "columns were sorted or copied without the others. Undo that."
             )
-        # A label may have been filled in since, or corrected to this very answer.
+        # A label may since have been corrected to this very answer.
         label = self.labels[position]
-        if match[2] not in (label_digest(label), label_digest(None)) and (
-            as_text(label) != as_text(answer)
-        ):
+        if match[2] != label_digest(label) and as_text(label) != as_text(answer):
             raise ValueError(
                 f"row {self.name(position)} had another label when the sheet was written; it now "
                 f"has {as_text(label)!r}. {_OTHER_DATA}"

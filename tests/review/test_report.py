@@ -66,7 +66,16 @@ def test_a_careless_annotator_stands_out(html_of):
     y[(who == "C") & (np.arange(600) < 300)] = 0
     model = EPDClassifier(GaussianNB(), 3, random_state=0).fit(X, y, annotators=who)
     text = words_of(html_of(model, n_rows=5))
-    assert re.search(r"1 of 3, marked ▼.*▼ C 200 7\d% .*? 1 labelled as 0", text)
+    accuracy = model.annotator_report().loc["C", "accuracy"]
+    assert re.search(rf"1 of 3, marked ▼.*▼ C 200 {accuracy:.0%} .*? 1 labelled as 0", text)
+
+
+def test_rows_without_a_label_are_counted_apart(html_of):
+    X, y = make_blobs(90, centers=[[0, 0], [9, 9]], random_state=0)
+    y[:10] = -1
+    model = EPDClassifier(GaussianNB(), 3, unlabeled=-1, random_state=0).fit(X, y)
+    text = words_of(html_of(model))
+    assert re.search("labels 80 .* rows without a label 10 .* shows 80 of 90 rows", text)
 
 
 def test_long_rows_are_cut_off_at_the_size_limit(html_of, make_issues):

@@ -32,8 +32,8 @@ _SEED = 0
 _OPTIONS = OptionNames("--new-class", "--drop-conflicts")
 # The library words these for programmers.
 _IN_PLAIN_WORDS: dict[type[Warning], str] = {
-    ChanceLevelWarning: f"The model predicts the labels {AT_CHANCE}, so its flags mean nothing. "
-    "Check --label, and that the file holds what the labels were based on.",
+    ChanceLevelWarning: "The model predicts the labels no better than chance, so its flags "
+    f"{AT_CHANCE}. Check --label, and that the file holds what the labels were based on.",
     ClassOverlapWarning: "The classes overlap in these columns, so a hard row cannot be told from "
     "a wrong label, and few flags do not mean clean labels. Checked rows can tell them apart.",
 }

@@ -10,8 +10,8 @@ from scipy import stats
 from skepd.review._format import as_text
 from skepd.review._selection import is_verified
 
-# The words by which a fit's warnings say that the model learned nothing.
-AT_CHANCE = "no better than chance"
+# The words by which a fit's warnings say that its figures are no better than chance.
+AT_CHANCE = "mean nothing"
 _MOST_LISTED = 8
 _LARGEST_MATRIX = 10
 # A group stands out with this many times the others' share of flags, if chance cannot explain it.
@@ -65,7 +65,7 @@ class Estimate:
 
 
 def estimate(issues: pd.DataFrame, warnings: list[str]) -> Estimate:
-    has_label = issues["given_label"].notna().to_numpy()
+    has_label = issues["label_quality"].notna().to_numpy()
     is_checked, is_issue = is_verified(issues) & has_label, issues["is_issue"].to_numpy(dtype=bool)
     is_at_chance = any(AT_CHANCE in message for message in warnings) and not is_checked.any()
     return Estimate(
@@ -114,7 +114,7 @@ def confusions(issues: pd.DataFrame, classes: list[Any]) -> dict[str, Any]:
 
 def standout_groups(issues: pd.DataFrame, groups: Any) -> dict[str, Any]:
     flags = pd.Series(issues["is_issue"].to_numpy(dtype=bool))
-    has_label = issues["given_label"].notna().to_numpy()
+    has_label = issues["label_quality"].notna().to_numpy()
     keys = np.asarray(groups, dtype=object)[has_label]
     table = flags[has_label].groupby(keys, sort=False).agg(n_flagged="sum", n_labels="size")
     n_flagged, n_labels = table["n_flagged"], table["n_labels"]
@@ -137,6 +137,7 @@ def standout_groups(issues: pd.DataFrame, groups: Any) -> dict[str, Any]:
 
 def standout_annotators(report: pd.DataFrame) -> dict[str, Any]:
     """An annotator stands out whose whole interval lies below the others' accuracy."""
+    report = report.dropna(subset="accuracy")
     n_labels = report["n_labels"]
     n_right = n_labels * report["accuracy"]
     others = (n_right.sum() - n_right) / (n_labels.sum() - n_labels)

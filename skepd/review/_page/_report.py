@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,8 @@ def write_report(
     Parameters
     ----------
     model : EPDClassifier or DataFrame
-        A fitted model, or the table from ``audit_labels`` or ``audit_proba``.
+        A fitted model, or the table from ``audit_labels`` or ``audit_proba``. Only a model
+        remembers the warnings of its fit.
     path : str or path
         The file to write, ending in ``.html``.
     context : DataFrame, Series or array-like, default=None
@@ -103,7 +103,7 @@ def write_report(
         file,
         Exhibits(**shown, sampling_rate=sampling_rate, groups=groups),
         title=title,
-        warnings=list(getattr(model, "_caveats", issues.attrs.get("caveats", ()))),
+        warnings=list(getattr(model, "_caveats", ())),
         annotators=_annotator_report(model),
         n_rows=n_rows,
         n_batch=min(BATCH, n_rows),
@@ -115,9 +115,10 @@ def write_report(
 def _annotator_report(model: Any) -> pd.DataFrame | None:
     if isinstance(model, pd.DataFrame):
         return annotators_of(model)
-    with suppress(ValueError):  # the fit had no annotators
-        return model.annotator_report() if hasattr(model, "annotator_report") else None
-    return None
+    try:
+        return model.annotator_report()
+    except ValueError:  # the fit had no annotators
+        return None
 
 
 def annotators_of(issues: pd.DataFrame) -> pd.DataFrame | None:
