@@ -75,7 +75,7 @@ def tabulate(results):
     agreement, screening = [], []
     first = results.iloc[0]
     groups = [
-        ({"Labels flipped": rate, "Training": METHODS[method]}, runs["predicted"])
+        ({"Labels flipped": f"{rate:.0%}", "Training": METHODS[method]}, runs["predicted"])
         for rate, by_rate in results.groupby("rate")
         for method, runs in reversed(list(by_rate.groupby("method")))
     ]

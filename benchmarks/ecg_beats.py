@@ -1,49 +1,96 @@
 """Beat detection against the reference beats of the MIT-BIH Arrhythmia Database."""
 
+import subprocess
+import time
+from functools import cache
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import wfdb
 from sleepecg import detect_heartbeats
 from wfdb.processing import compare_annotations, xqrs_detect
 
-from benchmarks.harness import grid, option_parser, publish_table, run_cells
+from benchmarks.harness import ROOT, grid, option_parser, publish_table, run_cells
+from skepd.ecg import _detection
 from skepd.ecg._beats import BEAT_SYMBOLS
-from skepd.ecg._detection import detect_beats
 from skepd.ecg._signals import clean_signal
 
-MATCH_SECONDS = 0.15
+MATCH_SECONDS, OFF_BPM = 0.15, 5
+FIRST_DETECTOR = "aff337a:skepd/ecg/_detection.py"  # as in version 0.1.0
+
+
+@cache
+def first_detector():
+    source = subprocess.check_output(["git", "show", FIRST_DETECTOR], cwd=ROOT, text=True)
+    names = {}
+    exec(source.replace("ecg._recording", "ecg._names"), names)
+    return names["detect_beats"]
+
+
+def ours(**changes):
+    def detect(ecg, rate):
+        with patch.dict(vars(_detection), changes):
+            return _detection.detect_beats(clean_signal(ecg, rate, "ECG")) * rate
+
+    return detect
+
+
 DETECTORS = {
-    "skepd": lambda ecg, rate: np.rint(detect_beats(clean_signal(ecg, rate, "ECG")) * rate),
+    "skepd": ours(),
+    "wfdb's XQRS": lambda ecg, rate: xqrs_detect(ecg.astype(float), rate, verbose=False),
     "sleepecg alone": detect_heartbeats,
-    "wfdb's XQRS": lambda ecg, rate: xqrs_detect(ecg, rate, verbose=False),
+    "skepd 0.1.0": lambda ecg, rate: first_detector()(clean_signal(ecg, rate, "ECG")) * rate,
+}
+ABLATIONS = {
+    "pieces": ours(_PIECE_SECONDS=86400),
+    "dropping faint proposals": ours(_TOO_FAINT=0),
+    "dropping T waves": ours(_T_WAVE_SHARE=0),
+    "searching long intervals": ours(_LONG_INTERVAL=np.inf),
 }
 
 
-def measure(options, lead, detector):
-    counts = {"found": 0, "missed": 0, "false": 0}
-    for header in sorted((options.data / "mitdb").glob("*.hea")):
+def measure(options, detector):
+    detect, rows = (DETECTORS | ABLATIONS)[detector], []
+    for header in sorted(options.data.glob("mitdb*/*.hea")):
         stem = str(header.with_suffix(""))
-        record, marks = wfdb.rdrecord(stem, channels=[lead]), wfdb.rdann(stem, "atr")
-        beats = DETECTORS[detector](record.p_signal[:, 0], record.fs).astype(int)
+        record, marks = wfdb.rdrecord(stem, return_res=32), wfdb.rdann(stem, "atr")
         reference = marks.sample[np.isin(marks.symbol, BEAT_SYMBOLS)]
-        match = compare_annotations(reference, beats, round(MATCH_SECONDS * record.fs))
-        for name, count in zip(counts, (match.tp, match.fn, match.fp), strict=True):
-            counts[name] += count
-    return counts
+        minutes = np.arange(0, record.sig_len + 1, 60 * record.fs)
+        detect(record.p_signal[: minutes[1], 0].copy(), record.fs)  # imports are not timed
+        for lead in (0, 1):
+            ecg, start = record.p_signal[:, lead].copy(), time.process_time()
+            beats = np.rint(detect(ecg, record.fs)).astype(int)
+            seconds = time.process_time() - start
+            match = compare_annotations(reference, beats, round(MATCH_SECONDS * record.fs))
+            errors = np.histogram(beats, minutes)[0] - np.histogram(reference, minutes)[0]
+            off = int(np.sum(np.abs(errors) > OFF_BPM))
+            rows.append([header.stem, lead, off, match.tp, match.fn, match.fp, round(seconds, 4)])
+    return {"leads": rows}
+
+
+def summary(leads):
+    table = pd.DataFrame(leads, columns=["record", "lead", "off", "hit", "missed", "false", "cpu"])
+    by_lead, total = table.groupby("lead")["off"].sum(), table.sum(numeric_only=True)
+    return {
+        "Minutes off": table["off"].sum(),
+        "First lead": by_lead[0],
+        "Second lead": by_lead[1],
+        "Worst record and lead": table["off"].max(),
+        "Sensitivity": f"{total['hit'] / (total['hit'] + total['missed']):.4f}",
+        "Precision": f"{total['hit'] / (total['hit'] + total['false']):.4f}",
+        "False beats in 231": table["false"][table["record"] == "231"].sum(),
+        "CPU seconds": f"{total['cpu']:.1f}",
+    }
 
 
 def main():
     options = option_parser(__doc__).parse_args()
-    cells = grid(lead=[0], detector=DETECTORS) + grid(lead=[1], detector=list(DETECTORS)[:2])
-    results = run_cells("ecg-beats", measure, cells, options).sort_values("lead", kind="stable")
-    found = results["found"]
-    table = {
-        "Lead": results["lead"].map({0: "first (MLII)", 1: "second"}),
-        "Detector": results["detector"],
-        "Sensitivity": (found / (found + results["missed"])).map("{:.4f}".format),
-        "Precision": (found / (found + results["false"])).map("{:.4f}".format),
-    }
-    publish_table("ecg-beats", pd.DataFrame(table), options)
+    cells = grid(detector=DETECTORS | ABLATIONS)
+    results = run_cells("ecg-beats", measure, cells, options, parallel=False)
+    names = {name: name for name in DETECTORS} | {one: f"skepd without {one}" for one in ABLATIONS}
+    rows = [{"Detector": names[row.detector]} | summary(row.leads) for row in results.itertuples()]
+    publish_table("ecg-beats", pd.DataFrame(rows), options)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ def main(arguments=None):
     windowizer = ECGWindowizer(
         ["RR"], context_seconds=60, standardize="center", rr_tolerance=0.3, flatten=True
     )
-    windows = windowizer.list_windows(options.data / "apnea-ecg", labels="apnea-ecg")
-    windows = windows[windows.record.isin(windows.record.unique()[: options.nights])]
+    records = sorted((options.data / "apnea-ecg").glob("???.hea"))[: options.nights]
+    windows = windowizer.list_windows(records, labels="apnea-ecg", min_valid=0.5)
 
     classifier = EPDClassifier(LogisticRegression(), random_state=0)
     model = make_pipeline(

@@ -28,6 +28,18 @@ def test_the_example_lists_the_same_minutes_in_both_formats(data_home, tmp_path,
     assert (tmp_path / "night.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.filterwarnings("ignore:Left out 18 of")
+def test_the_lab_study_recovers_the_simulated_severity(tmp_path):
+    example = runpy.run_path(ROOT / "examples" / "sleep_lab.py")
+    nights, scorers = example["main"]([f"--out={tmp_path}"])
+    errors = nights.filter(like="per_hour").sub(example["EVENTS_PER_HOUR"], axis=0).abs().mean()
+    given, suggested, _ = errors
+    assert suggested < given / 2
+    assert nights.severity_changes.any()
+    assert scorers.accuracy["first"] < scorers.accuracy["second"]
+    assert "SpO2" in (tmp_path / "review.html").read_text(encoding="utf-8")
+
+
 @pytest.fixture(scope="module")
 def simulated_download(tmp_path_factory, write_apnea_ecg, write_marks):
     """Both databases in their real layout, with simulated signals."""
