@@ -31,6 +31,7 @@ class _Answer(NamedTuple):
     onset: float
     duration: float
     text: str
+    may_be_a_remark: bool = False  # such as a viewer's own "Recording starts"
 
 
 def import_labels(
@@ -90,7 +91,7 @@ def import_labels(
         rows = rows_of[answer.record]
         rows = rows[_is_at(answer, starts[rows], lengths[rows])]
         is_class = not given or _spelling(answer.text) in classes
-        if not len(rows):
+        if not len(rows) or (answer.may_be_a_remark and not is_class):
             strays.append(answer)
         elif not is_class:
             raise ValueError(
@@ -205,7 +206,8 @@ class _Reader:
         starts, lengths = sent["onset"].to_numpy(float), sent["duration"].to_numpy(float)
         spellings = np.array([_spelling(label) for label in sent["label"]], object)
         for onset, duration, text in zip(marks.onsets, marks.durations, marks.notes, strict=True):
-            answer = _Answer(str(file), record, onset, duration, text)
+            is_instant = marks.format != "wfdb" and duration == 0
+            answer = _Answer(str(file), record, onset, duration, text, is_instant)
             is_ours = _spelling(text) in spellings[_is_at(answer, starts, lengths)]
             if self._all_answered or not is_ours:
                 yield answer

@@ -10,7 +10,7 @@ from skepd.ecg._names import plain_name
 
 _OXIMETRY_NAME = re.compile(
     r"(?!.*(pleth|wave|stat|pulse(?!ox)|rate))"
-    r".*(s[ap]?[o0]2|osat|o2sat|satura|s(ä|ae)ttig|ox[iy]met|oxygen|^sat$)"
+    r".*(s[ap]?[o0]2|osat|o2sat|satura|s(ä|ae)ttig|ox[iy]met|oxygen(sat|$)|^sat$)"
 )
 _NO_READING_CODES = [-1, 0, 127, 255]
 _ZERO_SATURATION = 0.005  # of the highest, since EDF's scaling seldom gives exactly 0

@@ -150,3 +150,15 @@ def test_the_display_has_units_clock_time_and_the_hypnogram(write_xml, tmp_path)
     names = [tick.get_text() for tick in stages.get_yticklabels()]
     assert [names[int(level)] for level in levels[[0, 2, 5]]] == ["W", "N2", "REM"]
     plt.close(display.figure_)
+
+
+def test_a_viewers_own_remarks_are_no_answers(windows, issues, tmp_path):
+    [file] = export_labels(windows, issues, tmp_path / "out", format="edf")
+    marks = [
+        edfio.EdfAnnotation(0, None, "Recording starts"),
+        edfio.EdfAnnotation(60, 60, "normal"),
+    ]
+    saved = file.with_name("night.epd.checked.edf")
+    edfio.Edf([], annotations=marks, starttime=datetime.time(23, 10)).write(saved)
+    with pytest.warns(UserWarning, match="unused, such as 'Recording starts'"):
+        assert import_labels(windows, file.parent).dropna().to_dict() == {101: "normal"}

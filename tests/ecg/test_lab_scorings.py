@@ -274,3 +274,18 @@ def test_two_nights_of_one_person_are_one_subject(write_night, tmp_path):
         write_night(f"{name}.edf", 1, patient=edfio.Patient(code=code))
     subjects = FLOW.list_windows(tmp_path).groupby("record").subject.first().tolist()
     assert subjects == ["SC400", "SC400", "SC401", "shhs-200001", "shhs-200001", "u", "v", "u"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("a.tsv", "70.125\t15.250\tapnea"), ("a.csv", "70.125;15.250;apnea\n1230.500;12.000;apnea")],
+)
+def test_times_to_the_millisecond_are_no_thousands(tmp_path, name, rows):
+    (tmp_path / name).write_text(rows[6].join(["onset", "duration", "label\n"]) + rows)
+    assert read_events(tmp_path).iloc[0].tolist() == ["a", 70.125, 15.25, "apnea"]
+
+
+def test_a_record_in_two_spellings_gets_a_warning(events):
+    rows = (0, 600, "N2"), (70, 12, "Hypopnea")
+    with pytest.warns(UserWarning, match=r"records that differ only in case.*'night', 'Night'"):
+        summarize_events(pd.concat([events(*rows), events(*rows, record="Night")]))

@@ -39,6 +39,7 @@ class EventTable:
     def __init__(self, table: pd.DataFrame, source: str, needed: Sequence[str] = COLUMNS[1:]):
         self.source, self._row_word = source, table.attrs.get("row_word", "row")
         self._decimal_commas = table.attrs.get("decimal_commas", False)
+        self._points_are_decimal = source.lower().endswith((".xlsx", ".xlsm", ".tsv"))
         names = [loose_spelling(name) for name in table.columns]
         if any(names.count(column) != 1 for column in needed) or names.count("record") > 1:
             raise ValueError(
@@ -70,13 +71,7 @@ class EventTable:
     def seconds(self, column: str) -> np.ndarray:
         texts = self.cells[column].map(_as_text).astype(object)
         if self._decimal_commas and len(texts):
-            marked = texts.str.contains("[.,]") & ~texts.str.contains(":")
-            if marked.any() and texts[marked].str.fullmatch(MAY_BE_THOUSANDS).all():
-                advice = "That may be thousands or decimals. Write 1200, or 1.2."
-                self.refuse(marked, column, advice)
-            points = texts.str.contains(".", regex=False)
-            if points.any() and texts.str.contains(",").any():
-                self.refuse(points, column, "The column has both points and commas. Write 1200,5.")
+            self._check_decimal_marks(texts, column)
             texts = texts.str.replace(",", ".")
         seconds = np.array(pd.to_numeric(texts, errors="coerce"), float)
         if column == "duration":
@@ -87,6 +82,20 @@ class EventTable:
             other = ", or a clock time such as 23:10:05 in every row" if column == "onset" else ""
             self.refuse(wrong, column, f"{advice}{other}.")
         return seconds
+
+    def _check_decimal_marks(self, texts: pd.Series, column: str) -> None:
+        """One number such as 12,5 or 1230.250, in either column, shows what its mark means."""
+        points = texts.str.contains(".", regex=False)
+        if points.any() and texts.str.contains(",").any():
+            self.refuse(points, column, "The column has both points and commas. Write 1200,5.")
+        times = pd.concat([self.cells["onset"], self.cells["duration"]]).astype(str)
+        for mark in "," if self._points_are_decimal else ",.":
+            marked = texts.str.contains(mark, regex=False) & ~texts.str.contains(":")
+            alike = times[times.str.contains(mark, regex=False)]
+            if marked.any() and alike.str.fullmatch(MAY_BE_THOUSANDS).all():
+                self.refuse(
+                    marked, column, "That may be thousands or decimals. Write 1200, or 1.2."
+                )
 
     def rows_by_record(self) -> dict[object, np.ndarray]:
         if "record" not in self.cells:
@@ -130,7 +139,8 @@ def _marks(table: EventTable) -> list[Marks]:
         raise ValueError(f"{table.source} has no rows.")
     table.check_filled(COLUMNS)
     table.check_no_formula_error("label")
-    _warn_of_twins(table)
+    for column in cells.columns.intersection(["record", "label"]):
+        _warn_of_twins(table, column)
     times = [_CLOCK_TIME.fullmatch(_with_midnight(_as_text(cell))) for cell in cells["onset"]]
     clock_times = objects(times) if times and all(times) else None
     onsets = table.seconds("onset") if clock_times is None else np.zeros(len(cells))
@@ -187,13 +197,13 @@ def _on_the_clock(marks: Marks, times: np.ndarray) -> Marks:
     )
 
 
-def _warn_of_twins(table: EventTable) -> None:
-    texts = pd.Series([str(label) for label in dict.fromkeys(table.cells["label"])], dtype=object)
+def _warn_of_twins(table: EventTable, column: str) -> None:
+    texts = pd.Series([str(label) for label in dict.fromkeys(table.cells[column])], dtype=object)
     spellings = texts.map(lambda text: plain_name(text).rstrip(".\0"))
     if (twins := spellings.duplicated(keep=False)).any():
         warn(
-            f"{table.source} has labels that differ only in case, spelling or type, and stay "
-            f"separate classes: {texts[twins].tolist()}.",
+            f"{table.source} has {column}s that differ only in case, spelling or type: "
+            f"{texts[twins].tolist()}. If they are the same, spell them alike.",
             AnnotationWarning,
         )
 

@@ -54,6 +54,8 @@ def _parse(file: Path, encoding: str | None) -> Any:
     with needs_extra("ecg"):
         from defusedxml import DefusedXmlException, ElementTree
 
+    if not file.stat().st_size:
+        raise ValueError(f"{file} is empty. Export it again.")
     try:
         content = file.read_text(encoding).lstrip("\ufeff") if encoding else file.read_bytes()
         root = ElementTree.fromstring(content.lstrip())
