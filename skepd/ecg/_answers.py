@@ -93,7 +93,8 @@ def import_labels(
         is_class = not given or _spelling(answer.text) in classes
         if not len(rows) or (answer.may_be_a_remark and not is_class):
             strays.append(answer)
-        elif not is_class:
+            continue
+        if not is_class:
             raise ValueError(
                 f"{_place(answer)} is none of the classes, {list(classes.values())}. Correct it, "
                 "or name it in new_classes."

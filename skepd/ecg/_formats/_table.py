@@ -84,11 +84,11 @@ class EventTable:
         return seconds
 
     def _check_decimal_marks(self, texts: pd.Series, column: str) -> None:
-        """One number such as 12,5 or 1230.250, in either column, shows what its mark means."""
+        """A number such as 12,5 or 1230.250 shows what its mark means, for the durations too."""
         points = texts.str.contains(".", regex=False)
         if points.any() and texts.str.contains(",").any():
             self.refuse(points, column, "The column has both points and commas. Write 1200,5.")
-        times = pd.concat([self.cells["onset"], self.cells["duration"]]).astype(str)
+        times = pd.concat([self.cells["onset"], self.cells[column]]).astype(str)
         for mark in "," if self._points_are_decimal else ",.":
             marked = texts.str.contains(mark, regex=False) & ~texts.str.contains(":")
             alike = times[times.str.contains(mark, regex=False)]
