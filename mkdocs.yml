@@ -12,6 +12,8 @@ nav:
   - skorch.md
   - scaling.md
   - sleep-and-ecg.md
+  - scorings.md
+  - lab-study.md
   - diagnostics.md
   - label-noise.md
   - from-cleanlab.md
