@@ -31,7 +31,7 @@ def words_of(html):
 
 def test_it_opens_on_the_estimate_its_condition_and_the_confusions(html_of, audited):
     text = words_of(html_of(audited))
-    assert "About 33 of 300 labels are probably wrong (11%)" in text
+    assert "About 33 of 300 labels are probably wrong (11%), and perhaps many more" in text
     assert "7.5% to 15%, but that holds only for errors that do not depend on the item" in text
     assert "Of that label Business Sports 30 25%" in text
     assert "shows 300 of 300 rows" in text

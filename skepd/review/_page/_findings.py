@@ -37,13 +37,14 @@ class Estimate:
             return f"{self.n_flagged:,} of {self.n_labels:,} labels are flagged as probably wrong"
         count = round(self.rate * self.n_labels)
         if not count:
-            source = "The checked rows show" if self.n_checked else "The data alone shows"
-            return f"{source} no wrong labels among {self.n_labels:,}"
+            return f"No wrong labels show among {self.n_labels:,}, but some may be hidden"
         rounded = min(int(float(f"{count:.2g}")), self.n_labels)
         verb = "is" if count == 1 else "are"
+        # Errors on hard items look like overlap, and can far outnumber those that show.
+        doubt = "" if self.n_checked else ", and perhaps many more"
         return (
             f"About {rounded:,} of {self.n_labels:,} labels {verb} probably wrong "
-            f"({percent(self.rate)})"
+            f"({percent(self.rate)}){doubt}"
         )
 
     @property
