@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -149,6 +150,18 @@ def take_screenshots(report):
         page.screenshot(path=DOCS / "images" / "report-rows.png")
 
 
+def publish_outputs(printed):
+    """Puts what each round printed in the text block under its mark in the tutorial."""
+
+    def block(match):
+        lines = printed[int(match[2]) - 1].splitlines()
+        return match[1] + "".join(textwrap.fill(line, 92) + "\n" for line in lines) + "```"
+
+    page = DOCS / "review.md"
+    marked = re.compile(r"(<!-- output of round (\d) -->\n```text\n).*?```", re.DOTALL)
+    page.write_text(marked.sub(block, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 def main():
     options = option_parser(__doc__).parse_args()
 
@@ -170,6 +183,8 @@ def main():
         table = pd.DataFrame(rows, columns=["Probably wrong", "Share", "95% range"])
         table.insert(0, "Rows checked", 100 * table.index)
         publish_table("review-rounds", table, options)
+        if options.results == RESULTS:
+            publish_outputs(runs["printed"][0])
     if len(runs := run("page", measure_page, n_rows=[1_000_000])):
         table = {
             "Rows": runs["n_rows"].map("{:,}".format),

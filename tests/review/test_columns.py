@@ -99,8 +99,10 @@ def test_text_in_any_script_is_learned(signs, filler, gap):
     assert accuracy_of_chosen_model(y, text=texts) > 0.95
 
 
-def test_an_interaction_and_a_weekday_are_learned():
+def test_an_interaction_and_a_weekday_are_learned_beside_a_column_of_gaps():
     rng = np.random.default_rng(0)
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(999, size=400), "D")
-    x = rng.normal(size=400)
-    assert accuracy_of_chosen_model((days.day_of_week < 3) ^ (x > 0), x=x, day=days) > 0.9
+    x, rare = rng.normal(size=400), [""] * 399 + ["3"]
+    assert (
+        accuracy_of_chosen_model((days.day_of_week < 3) ^ (x > 0), x=x, day=days, rare=rare) > 0.9
+    )

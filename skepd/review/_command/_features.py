@@ -46,6 +46,8 @@ class Features:
         """The matrix, and which of its columns are categories."""
         topics = [self._topics()] if self._texts else []
         matrix = np.column_stack([*self._codes, *self._ranks, *topics])
+        # scikit-learn's trees fail on a column that has only gaps in a member's rows.
+        matrix[np.isnan(matrix)] = -1
         return matrix, [at < len(self._codes) for at in range(matrix.shape[1])]
 
 
