@@ -5,6 +5,7 @@ theme:
   highlightjs: false
 nav:
   - index.md
+  - review.md
   - method.md
   - parameters.md
   - audit.md
@@ -24,6 +25,7 @@ nav:
       - benchmarks/speed.md
       - benchmarks/apnea.md
       - benchmarks/diagnostics.md
+      - benchmarks/review.md
   - api.md
   - architecture.md
 extra_css: [tables.css]
