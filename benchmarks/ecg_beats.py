@@ -44,6 +44,7 @@ DETECTORS = {
 }
 ABLATIONS = {
     "pieces": ours(_PIECE_SECONDS=86400),
+    "moving proposals to the peak nearby": ours(_P_WAVE_SECONDS=0),
     "dropping faint proposals": ours(_TOO_FAINT=0),
     "dropping T waves": ours(_T_WAVE_SHARE=0),
     "searching long intervals": ours(_LONG_INTERVAL=np.inf),

@@ -6,6 +6,7 @@ proposal is then held against the usual QRS complex of the seconds around it.
 """
 
 import re
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _SHORTEST_ECG_SECONDS = 5
 _WORKING_RATE = 100  # at least; a QRS complex has little above 25 Hz
 _PIECE_SECONDS, _OVERLAP_SECONDS, _LEARNING_SECONDS = 600, 15, 2
 _QRS_BAND_HZ, _QRS_SECONDS, _REFRACTORY_SECONDS, _T_WAVE_SECONDS = (8, 25), 0.1, 0.2, 0.36
+_P_WAVE_SECONDS = 0.2  # before its complex
 _LEVEL_STEP_SECONDS, _LEVEL_STEPS = 2, 9
 _NEIGHBOURS = 11
 _LONG_INTERVAL = 1.3  # times the neighbours' median
@@ -50,13 +52,15 @@ def detect_beats(ecg: Signal) -> np.ndarray:
 
 
 def _means_of(values: np.ndarray, step: int) -> np.ndarray:
+    if step == 1:
+        return values.astype(float)
     whole = len(values) // step * step
     return np.sum([values[first:whole:step] for first in range(step)], axis=0, dtype=float) / step
 
 
 def _beats(values: np.ndarray, rate: float) -> np.ndarray:
     """Positions in samples, which may lie between two."""
-    from scipy.signal import butter, sosfiltfilt
+    from scipy.signal import sosfiltfilt
 
     with needs_extra("ecg"):
         from sleepecg import detect_heartbeats
@@ -65,13 +69,20 @@ def _beats(values: np.ndarray, rate: float) -> np.ndarray:
     if np.all(values[: -round(_LEARNING_SECONDS * rate)] == values[0]):
         return np.empty(0)
     proposed = detect_heartbeats(values, rate)
-    band = sosfiltfilt(butter(2, _QRS_BAND_HZ, "bandpass", fs=rate, output="sos"), values)
+    band = sosfiltfilt(_qrs_filter(rate), values)
     power = _relative_power(band, rate)
     # A P wave that was taken for a beat hides the complex just after it.
-    beats = np.unique(_highest_near(power, proposed, round(_REFRACTORY_SECONDS * rate)))
+    beats = np.unique(_highest_near(power, proposed, round(_P_WAVE_SECONDS * rate)))
     beats = _without_t_waves(beats[power[beats] >= _TOO_FAINT], power, rate)
     beats = np.union1d(beats, _passed_over(beats, power, rate))
     return _r_peaks(band, beats, rate) if len(beats) else beats
+
+
+@cache
+def _qrs_filter(rate: float) -> np.ndarray:
+    from scipy.signal import butter
+
+    return butter(2, _QRS_BAND_HZ, "bandpass", fs=rate, output="sos")
 
 
 def _relative_power(band: np.ndarray, rate: float) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from skepd._data._parameters import check_choice
@@ -18,11 +17,8 @@ from skepd.ecg._formats._table import COLUMNS, SEVERAL_SCORERS, clock_to_store
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths
 from skepd.ecg._pairing import Folders, is_scoring_file
-from skepd.ecg._presets import PRESETS
-from skepd.ecg._sent import note_file, read_note
+from skepd.ecg._scorings import with_texts_and_epochs
 from skepd.exceptions import AnnotationWarning
-
-_EPOCH_SECONDS = {f".{one.rule.extension}": one.rule.epoch_seconds for one in PRESETS.values()}
 
 
 def read_events(
@@ -124,17 +120,9 @@ def _read(file: Path, folders: Folders, encoding: str | None) -> list[Marks]:
                 AnnotationWarning,
             )
         if format == "wfdb":
-            marks = _with_texts_and_epochs(marks, file)
+            marks = with_texts_and_epochs(marks, file)
         found.append(marks if marks.record is not None else marks._replace(record=name))
     return found
-
-
-def _with_texts_and_epochs(marks: Marks, file: Path) -> Marks:
-    epoch = _EPOCH_SECONDS.get(file.suffix) or 0
-    if note_file(file).is_file():
-        epoch = read_note(note_file(file))["duration"].max()
-    notes = np.where(marks.notes == "", marks.symbols.astype(object), marks.notes)
-    return marks._replace(notes=notes, durations=np.full(len(notes), float(epoch)))
 
 
 def _warn_of_two_scorings(found: list[Marks]) -> None:

@@ -21,14 +21,15 @@ from skepd.ecg._nights import Night, match_records
 from skepd.ecg._pairing import Folders
 from skepd.ecg._plausibility import warn_of_odd_times
 from skepd.ecg._presets import PRESETS, Preset
-from skepd.ecg._sent import DEFAULT_EXTENSION, note_file
+from skepd.ecg._sent import DEFAULT_EXTENSION, note_file, read_note
 from skepd.ecg._spans import Spans, merged
-from skepd.ecg._vocabulary import stage_of
+from skepd.ecg._vocabulary import event_kinds, stage_of
 from skepd.exceptions import AnnotationWarning
 
 Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame
 
 _UNSCORED_END_SECONDS = 600
+_EPOCH_SECONDS = {f".{one.rule.extension}": one.rule.epoch_seconds for one in PRESETS.values()}
 
 
 class Scoring:
@@ -83,9 +84,10 @@ class Scoring:
     def _read_file(self, file: Path, nights: Sequence[Night]) -> dict[str, list[Marks]]:
         format = scoring_format(file)
         recording = _night_of(file, nights).annotated if format == "wfdb" else None
-        return self._by_night(
-            FORMATS[format].read_marks(file, recording, self._encoding), nights, file
-        )
+        found = FORMATS[format].read_marks(file, recording, self._encoding)
+        if format == "wfdb":
+            found = [with_texts_and_epochs(marks, file) for marks in found]
+        return self._by_night(found, nights, file)
 
     def _by_night(
         self, found: list[Marks], nights: Sequence[Night], file: Path | None
@@ -166,12 +168,28 @@ class Scoring:
                 f"unlabelled: {sorted(unknown)[:20]}. Give them a label, or None to accept this.",
                 AnnotationWarning,
             )
+        elif self.preset and self.preset.background:
+            if unknown := {text for text in seen if event_kinds(text) is None}:
+                warn(
+                    f"These events are not known, and count as {self.preset.background!r}: "
+                    f"{sorted(unknown)[:20]}. If any is an apnea or a hypopnea, give a LabelRule.",
+                    AnnotationWarning,
+                )
         elif rule.extension and not self._gave_a_label:
             warn(
                 f"No mark in the .{rule.extension} files gives a label. Check the rule's field "
                 f"({rule.field!r}), pattern and labels; the texts found are {sorted(seen)[:20]}.",
                 AnnotationWarning,
             )
+
+
+def with_texts_and_epochs(marks: Marks, file: Path) -> Marks:
+    """WFDB marks without a rule: a symbol stands in for a note, and known files have epochs."""
+    epoch = _EPOCH_SECONDS.get(file.suffix) or 0
+    if note_file(file).is_file():
+        epoch = read_note(note_file(file))["duration"].max()
+    notes = np.where(marks.notes == "", marks.symbols.astype(object), marks.notes)
+    return marks._replace(notes=notes, durations=np.full(len(notes), float(epoch)))
 
 
 def _night_of(file: Path | None, nights: Sequence[Night]) -> Night:

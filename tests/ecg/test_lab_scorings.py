@@ -289,3 +289,17 @@ def test_a_record_in_two_spellings_gets_a_warning(events):
     rows = (0, 600, "N2"), (70, 12, "Hypopnea")
     with pytest.warns(UserWarning, match=r"records that differ only in case.*'night', 'Night'"):
         summarize_events(pd.concat([events(*rows), events(*rows, record="Night")]))
+
+
+def test_a_healthy_night_is_normal_and_an_unknown_event_is_named(write_night, write_xml, tmp_path):
+    write_night()
+    write_xml(tmp_path / "night.xml", STAGES, [(70, 5, "Arousal (ASDA)")], "profusion")
+    assert apnea_minutes(tmp_path, "nsrr") == []
+    write_xml(tmp_path / "night.xml", STAGES, [(70, 15, "HYP")], "profusion")
+    with pytest.warns(UserWarning, match=r"not known, and count as 'normal': \['HYP'\]"):
+        apnea_minutes(tmp_path, "nsrr")
+
+
+def test_a_wfdb_file_of_symbols_as_labels(night, write_marks):
+    write_marks(night, "apn", [0, 600, 1200], "NAN")
+    assert FLOW.list_windows(night, night.with_suffix(".apn")).label.tolist() == ["N", "A", "N"]
