@@ -11,15 +11,13 @@ from sklearn import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import train_test_split
-from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 from torch import nn
 
 from benchmarks.apnea_data import load_rr
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
-from benchmarks.problems import corrupt, load_problem, make_model
-from benchmarks.rivals import clean_learning
-from skepd import EPDClassifier, audit_labels
+from benchmarks.problems import load_problem
+from skepd import audit_labels
 from skepd.datasets import load_mnist
 from skepd.models import ApneaNet, MNISTNet, make_net
 
@@ -116,28 +114,6 @@ def measure_engine(options, job):
     return (ENGINE_JOBS | GPU_JOBS)[job](options)
 
 
-def measure_cleanlab(options, model, noise):
-    model, _, variant = model.partition(", ")
-    problem = load_problem(options.data, "satimage", noise, 0)
-    X, y = problem.X_train.astype(np.float32), problem.y_given
-    if variant == "on digits":
-        X, y = load_digits(return_X_y=True)
-        X, y = X.astype(np.float32) / 16, corrupt(y, noise, 0)
-    others = {
-        "skorch net": make_net(partial(SmallMLP, X.shape[1], y.max() + 1), max_epochs=20),
-        "forest": RandomForestClassifier(random_state=0),
-        "default mlp": MLPClassifier(random_state=0),
-    }
-    estimator = others[model] if model in others else make_model(model, 0)
-    epd = EPDClassifier(estimator, 3 if variant == "3 members" else 12, random_state=0)
-    seconds = side_by_side(
-        lambda: clean_learning(estimator, 0).fit(X, y),
-        lambda: epd.fit(X, y),
-        3 if model == "logistic" else 1,
-    )
-    return seconds | {"member_epochs": epd.member_epochs_ or 0}
-
-
 def measure_overhead(options, model):
     """The time inside the estimator's own methods, against all of an audit's."""
     kind, predict = {
@@ -178,11 +154,8 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    models = ["boosting", "default mlp", "mlp", "skorch net", "forest", "logistic"]
-    rivals = grid(noise=[NOISE, "clean"], model=models)
-    rivals += grid(noise=[NOISE], model=["default mlp, 3 members", "default mlp, on digits"])
     with threadpool_limits(1):
-        engine, cleanlab, overhead = (
+        engine, overhead = (
             run_cells(f"speed-{name}", measure, cells, options, parallel=False)
             for name, measure, cells in [
                 (
@@ -190,18 +163,12 @@ def main():
                     measure_engine,
                     grid(job=ENGINE_JOBS | (GPU_JOBS if options.gpu else {})),
                 ),
-                ("cleanlab", measure_cleanlab, rivals),
                 ("overhead", measure_overhead, grid(model=["forest", "boosting"])),
             ]
         )
     table = comparison(engine, {"job": "Work"}, "Against")
     table["Speed-up"] = (engine["theirs"] / engine["ours"]).map("{:.2f}x".format)
     publish_table("speed-engine", table, options)
-    cleanlab = cleanlab.sort_values(["noise", "model"], ascending=[False, True])
-    table = comparison(cleanlab, {"noise": "Noise", "model": "Model"}, "cleanlab")
-    table["Speed-up"] = (cleanlab["theirs"] / cleanlab["ours"]).map("{:.2f}x".format)
-    table["`member_epochs_`"] = [length or "whole" for length in cleanlab["member_epochs"]]
-    publish_table("speed-cleanlab", table, options)
     table = comparison(overhead, {"model": "Model"}, "Inside the members")
     table["Overhead"] = (overhead["ours"] / overhead["theirs"] - 1).map("{:.1%}".format)
     publish_table("speed-overhead", table, options)
