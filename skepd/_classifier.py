@@ -5,13 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skepd._audit import Job, prepare, progress_bar, run_audit
 from skepd._compat import with_newer_fitted_state
@@ -23,6 +22,7 @@ from skepd._data._rows import as_indexable, count_rows, has_columns
 from skepd._inference._annotator_report import annotator_columns, annotator_table
 from skepd._inference._verdict import extras, judge_new_rows
 from skepd._learners import Learner, make_learner
+from skepd._routing import metadata_router, route_params
 from skepd._settings import Settings
 from skepd._training._auto import AutoFit
 from skepd._training._final import fit_final
@@ -207,7 +207,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         -------
         self : EPDClassifier
         """
-        member_params, final_params = self._route(params)
+        member_params, final_params = route_params(self, params)
         columns = {
             "sample_weight": sample_weight,
             "groups": groups,
@@ -400,23 +400,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         elif isinstance(X, list) and hasattr(estimator, "n_features_in_"):
             self.n_features_in_ = estimator.n_features_in_
 
-    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The fit parameters of the members, and those of the final model."""
-        if params and get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params)
-            final = "base_estimator" if self.final_estimator is None else "final_estimator"
-            return dict(routed["base_estimator"]["fit"]), dict(routed[final]["fit"])
-        return params, params if self.final_estimator is None else {}
-
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe which metadata this estimator takes, and which it passes on."""
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        children = {"base_estimator": self._base(), "final_estimator": self.final_estimator}
-        for name, child in children.items():
-            if child is not None:
-                mapping = MethodMapping().add(caller="fit", callee="fit")
-                router.add(method_mapping=mapping, **{name: _with_weights_unrouted(child)})
-        return router
+        return metadata_router(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(with_newer_fitted_state(state))
@@ -429,14 +415,3 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
         tags.input_tags.positive_only = any(each.positive_only for each in inputs)
         return tags
-
-
-def _with_weights_unrouted(estimator: Any) -> Any:
-    """A clone that need not request sample_weight, since we hand it the weights ourselves."""
-    if not get_config()["enable_metadata_routing"]:
-        return estimator
-    estimator = clone(estimator)
-    for part in (estimator, *estimator.get_params().values()):
-        if isinstance(part, BaseEstimator) and has_fit_parameter(part, "sample_weight"):
-            part.set_fit_request(sample_weight=False)
-    return estimator
