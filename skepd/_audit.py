@@ -21,6 +21,7 @@ from skepd._data._probabilities import as_probabilities, check_columns
 from skepd._ensemble._checked import checked_rows_proba
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
+from skepd._ensemble._progress import progress_bar
 from skepd._ensemble._workers import Workers
 from skepd._inference._annotator_report import annotator_columns, annotator_table
 from skepd._inference._caveats import warn_of_caveats
@@ -30,6 +31,7 @@ from skepd._inference._lesson import lesson_as_given
 from skepd._inference._noise_model import fit_noise_model
 from skepd._learners import Learner, make_learner, without_balancing
 from skepd._learners._base import spread_columns
+from skepd._learners._groups import with_groups
 from skepd._settings import (
     Settings,
     check_cache,
@@ -37,6 +39,7 @@ from skepd._settings import (
     check_marker,
     check_settings,
 )
+from skepd._warnings import keeping_filters
 
 # How often members learn from the verdict on a crowd, and improve it, before the ensemble trains.
 _CROWD_ROUNDS = 4
@@ -65,6 +68,7 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
                 f"targets={settings.targets!r} is one of the paper's rules, which know only one "
                 f"label a row and would ignore {name}. Leave targets at 'auto'."
             )
+    params = with_groups(settings._base(), params, columns.get("groups"))
     data = check_training_set(X, y, params, settings.unlabeled, **columns)
     index = check_order(len(data), X=X, y=y, **columns)
     check_enough_groups(data.groups, settings.eval_fraction)
@@ -153,10 +157,6 @@ def _issues(inference: Inference, index: pd.Index | None, marker: Any) -> pd.Dat
     return table
 
 
-def progress_bar(n_fits: int, verbose: int) -> tqdm:
-    return tqdm(total=n_fits, desc="members", unit="fit", disable=verbose < 1)
-
-
 def audit_labels(
     estimator: Any,
     X: Any,
@@ -231,9 +231,10 @@ def audit_labels(
         "annotations": annotations,
         "given_proba": given_proba,
     }
-    job = prepare(settings, X, y, dict(params or {}), **columns)
-    with progress_bar(settings.n_members, settings.verbose) as progress:
-        _, inference = run_audit(job, progress)
+    with keeping_filters():
+        job = prepare(settings, X, y, dict(params or {}), **columns)
+        with progress_bar(settings.n_members, settings.verbose) as progress:
+            _, inference = run_audit(job, progress)
     return _issues(inference, job.index, settings.unlabeled)
 
 

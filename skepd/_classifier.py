@@ -12,13 +12,14 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skepd._audit import Job, prepare, progress_bar, run_audit
+from skepd._audit import Job, prepare, run_audit
 from skepd._compat import with_newer_fitted_state
 from skepd._data._checks import FORMS, check_new_labels, check_order
 from skepd._data._identity import index_from, index_levels
 from skepd._data._issues import issue_table
 from skepd._data._labels import encode_with_gaps
 from skepd._data._rows import as_indexable, count_rows, has_columns
+from skepd._ensemble._progress import progress_bar
 from skepd._inference._annotator_report import annotator_columns, annotator_table
 from skepd._inference._verdict import extras, judge_new_rows
 from skepd._learners import Learner, make_learner
@@ -27,7 +28,7 @@ from skepd._settings import Settings
 from skepd._training._auto import AutoFit
 from skepd._training._final import fit_final
 from skepd._training._targets import paper_targets
-from skepd._warnings import noting_warnings, warn
+from skepd._warnings import keeping_filters, noting_warnings, warn
 from skepd.exceptions import LeakageWarning
 
 
@@ -207,7 +208,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         -------
         self : EPDClassifier
         """
-        member_params, final_params = route_params(self, params)
+        member_params, final_params = route_params(self, params, groups)
         columns = {
             "sample_weight": sample_weight,
             "groups": groups,
@@ -217,7 +218,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             "annotations": annotations,
             "given_proba": given_proba,
         }
-        with noting_warnings() as caveats:
+        with keeping_filters(), noting_warnings() as caveats:
             self._fit(prepare(self, X, y, member_params, **columns), final_params)
         self._caveats = tuple(dict.fromkeys(caveats))
         return self

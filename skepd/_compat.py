@@ -72,9 +72,11 @@ def is_inside_joblib() -> bool:
     return bool(get_active_backend()[0].nesting_level)
 
 
-def is_about_an_unknown_category(error: Exception) -> bool:
-    """scikit-learn's encoders raise a plain ValueError, which only its text tells apart."""
-    return "unknown categor" in str(error)
+def backend_traits() -> tuple[bool, bool]:
+    """Whether joblib's workers are threads of this process, and whether it streams results."""
+    backend = get_active_backend()[0]
+    is_threads = getattr(backend, "uses_threads", False)
+    return is_threads, getattr(backend, "supports_return_generator", False)
 
 
 def keep_freed_memory() -> None:

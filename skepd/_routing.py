@@ -2,23 +2,25 @@
 
 from typing import Any
 
-from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.validation import has_fit_parameter
 
+from skepd._learners._catboost_copies import clonable
+from skepd._learners._groups import with_groups
+from skepd._learners._weights import answer_open_requests, is_routing_on, routing_of
 from skepd._settings import Settings
 
 
 def route_params(
-    settings: Settings, params: dict[str, Any]
+    settings: Settings, params: dict[str, Any], groups: Any
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fit parameters of the members, and those of the final model."""
-    if params and get_config()["enable_metadata_routing"]:
+    """The fit parameters of the members, whose groups the audit adds, and of the final model."""
+    members, final = params, params if settings.final_estimator is None else {}
+    if params and is_routing_on():
         routed = process_routing(settings, "fit", **params)
-        final = "base_estimator" if settings.final_estimator is None else "final_estimator"
-        return dict(routed["base_estimator"]["fit"]), dict(routed[final]["fit"])
-    return params, params if settings.final_estimator is None else {}
+        name = "base_estimator" if settings.final_estimator is None else "final_estimator"
+        members, final = dict(routed["base_estimator"]["fit"]), dict(routed[name]["fit"])
+    return members, with_groups(settings._final(), final, groups)
 
 
 def metadata_router(settings: Settings) -> MetadataRouter:
@@ -27,16 +29,13 @@ def metadata_router(settings: Settings) -> MetadataRouter:
     for name, child in children.items():
         if child is not None:
             mapping = MethodMapping().add(caller="fit", callee="fit")
-            router.add(method_mapping=mapping, **{name: _with_weights_unrouted(child)})
+            router.add(method_mapping=mapping, **{name: _requests(child)})
     return router
 
 
-def _with_weights_unrouted(estimator: Any) -> Any:
-    """A clone that need not request sample_weight, since we hand it the weights ourselves."""
-    if not get_config()["enable_metadata_routing"]:
-        return estimator
-    estimator = clone(estimator)
-    for part in (estimator, *estimator.get_params().values()):
-        if isinstance(part, BaseEstimator) and has_fit_parameter(part, "sample_weight"):
-            part.set_fit_request(sample_weight=False)
-    return estimator
+def _requests(estimator: Any) -> Any:
+    """It need not request sample_weight, since we hand it the weights ourselves."""
+    if is_routing_on():
+        estimator = clone(clonable(estimator))
+        answer_open_requests(estimator, classifiers_want_weights=False)
+    return routing_of(estimator)

@@ -21,6 +21,7 @@ from skepd._data._parameters import (
 )
 from skepd._ensemble._holdout import members_per_partition
 from skepd._learners import Learner
+from skepd._learners._catboost_copies import clonable
 from skepd._learners._checks import check_classifier
 from skepd._training._targets import RULES
 from skepd._warnings import warn
@@ -62,6 +63,9 @@ class Settings(StoredEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.unlabeled = unlabeled
+
+    def __sklearn_clone__(self) -> Any:
+        return super(Settings, clonable(self)).__sklearn_clone__()
 
     def _base(self) -> Any:
         if self.base_estimator is None:

@@ -1,14 +1,51 @@
-"""Warnings that point at the user's line, however deep they arise."""
+"""Warnings that point at the user's line, and filters that leave no trace."""
 
 import inspect
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import Any, Literal
 
 # skepd, and what stands between it and a user's call of a Pipeline, a search or a decorator.
 _NOT_THE_USER = {"skepd", "sklearn", "imblearn", "joblib", "pandas", "contextlib", "functools"}
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+_LOCK = threading.RLock()
+# The filters that each open block of any thread has to put back, in the order of opening.
+_TO_RESTORE: dict[object, list[Any]] = {}
+
+
+@contextmanager
+def keeping_filters() -> Iterator[None]:
+    """Put the filters back afterwards, also if other threads do the same meanwhile.
+
+    The blocks of ``warnings.catch_warnings``, which scikit-learn uses too, restore each other's
+    changes when they overlap. Here a block that ends early leaves its task to the next one.
+    """
+    block = object()
+    with _LOCK:
+        _TO_RESTORE[block] = list(warnings.filters)
+    try:
+        yield
+    finally:
+        with _LOCK:
+            blocks = list(_TO_RESTORE)
+            later, filters = blocks[blocks.index(block) + 1 :], _TO_RESTORE.pop(block)
+            if later:
+                _TO_RESTORE[later[0]] = filters
+            else:
+                warnings.filters[:] = filters  # type: ignore[index]
+
+
+@contextmanager
+def filtering(action: Literal["ignore", "error"], **match: Any) -> Iterator[None]:
+    """``warnings.filterwarnings`` for the length of the block. Other threads see the filter too."""
+    with ExitStack() as stack:
+        with _LOCK:
+            stack.enter_context(keeping_filters())
+            warnings.filterwarnings(action, **match)
+        yield
 
 
 @contextmanager

@@ -106,6 +106,7 @@ class TrainingSet(Evidence):
     X: Any
     params: dict[str, Any] = field(default_factory=dict)
     targets: np.ndarray | None = None  # soft targets, whose top classes are the labels
+    rule_weights: np.ndarray | None = None  # the factor of weights that is not the user's
 
     def used_rows(self) -> Self:
         """The rows that have weight, in the plainest form that holds their targets and weights."""
@@ -132,4 +133,5 @@ class TrainingSet(Evidence):
             "X": take_rows(self.X, rows),
             "params": take_params(self.params, rows, len(self)),
             "targets": None if self.targets is None else self.targets[rows],
+            "rule_weights": None if self.rule_weights is None else self.rule_weights[rows],
         }

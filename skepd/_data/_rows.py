@@ -53,6 +53,8 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     if isinstance(X, np.ndarray):
         return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
     if isinstance(X, Mapping):
+        if hasattr(X, "shape"):  # skorch's SliceDict, which a Pipeline's steps may slice again
+            return X[rows]
         return {key: take_rows(value, rows) for key, value in X.items()}
     if is_torch_dataset(X):
         return sys.modules["torch.utils.data"].Subset(X, rows.tolist())

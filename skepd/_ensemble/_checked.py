@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from skepd._data._evidence import TrainingSet
 from skepd._ensemble._evaluation import Ensemble
 from skepd._ensemble._holdout import plan_members
+from skepd._ensemble._progress import progress_bar
 from skepd._ensemble._workers import Workers
 from skepd._learners import Learner, Member
 from skepd._warnings import warn
@@ -33,7 +33,7 @@ def checked_rows_proba(
     )
     answered = learner.prepare(replace(data.for_learners(), labels=data.answers))
     workers = Workers(learner, answered, n_jobs, memory)
-    ensemble = Ensemble(workers, answered, members, _FOLDS, _FOLDS, tqdm(disable=True))
+    ensemble = Ensemble(workers, answered, members, _FOLDS, _FOLDS, progress_bar(_FOLDS, 0))
     try:
         return ensemble.evaluate(learner.full_length, learner.full_length).mean_proba
     except ValueError as error:

@@ -1,6 +1,5 @@
 """Runs the members, picks their training length, and sums their predictions (Algorithm 1)."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import entr
-from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
 from skepd._data._evidence import TrainingSet
@@ -72,16 +70,13 @@ class Ensemble:
     progress: tqdm
 
     def evaluate(self, member_epochs: Any, full_length: int | None) -> Evaluation:
-        with warnings.catch_warnings():
-            # Members are under-trained on purpose.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            if full_length is None:
-                return self._at_length(None)
-            if member_epochs == "auto":
-                return self._after_pilot(checkpoints_up_to(full_length))
-            if member_epochs == "entropy":
-                return self._at_least_entropy(checkpoints_up_to(full_length))
-            return self._at_length(int(member_epochs))
+        if full_length is None:
+            return self._at_length(None)
+        if member_epochs == "auto":
+            return self._after_pilot(checkpoints_up_to(full_length))
+        if member_epochs == "entropy":
+            return self._at_least_entropy(checkpoints_up_to(full_length))
+        return self._at_length(int(member_epochs))
 
     def _at_length(self, epochs: int | None) -> Evaluation:
         checkpoints = () if epochs is None else checkpoints_up_to(epochs)

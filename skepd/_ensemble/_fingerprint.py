@@ -1,13 +1,21 @@
 """Cache keys that change whenever the data, an estimator, or the code behind it does."""
 
+import dis
+import hashlib
 import sys
 import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from pickle import PicklingError
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+import scipy
+import sklearn
 from joblib.hashing import NumpyHasher
 
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -15,6 +23,15 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 def fingerprint(value: Any) -> str:
     return _Hasher(set()).hash(value)
+
+
+@cache
+def installed_code() -> str:
+    """skepd's own source, since many commits share a version number, and what it computes with."""
+    digest = hashlib.sha256(f"{np.__version__} {scipy.__version__} {sklearn.__version__}".encode())
+    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 class _Hasher(NumpyHasher):
@@ -34,6 +51,9 @@ class _Hasher(NumpyHasher):
             obj = (str(obj.dtype), obj.requires_grad, raw)
         elif isinstance(obj, type | FunctionType):
             obj = self._describe(obj)
+        elif callable(obj) and "__wrapped__" in getattr(obj, "__dict__", ()):
+            # Such a decorator, like functools.cache, pickles as the function's name alone.
+            obj = (type(obj), obj.__wrapped__)
         elif isinstance(obj, CodeType):
             obj = (obj.co_code, obj.co_consts, obj.co_names)
         elif isinstance(obj, ModuleType):
@@ -50,31 +70,65 @@ class _Hasher(NumpyHasher):
             return name
         self._described.add(id(code))
         module = sys.modules.get(code.__module__ or "")
-        if _is_installed(module):
-            package = sys.modules[code.__module__.partition(".")[0]]
-            return (*name, str(getattr(package, "__version__", "")))
+        # A wrapper takes the module of what it wraps, but keeps its own globals.
+        home = getattr(code, "__globals__", {}).get("__name__", code.__module__)
+        if _is_installed(module) and (
+            home == code.__module__ or _is_installed(sys.modules.get(home))
+        ):
+            return (*name, _release(module))
         if isinstance(code, type):
             members = {key: _unwrap(value) for key, value in vars(code).items()}
             return (*name, code.__bases__, self._digests(members))
-        names = _names(code.__code__)
-        cells = [cell.cell_contents for cell in code.__closure__ or ()]
-        defaults = (code.__defaults__, code.__kwdefaults__)
+        cells = dict(zip(code.__code__.co_freevars, code.__closure__ or (), strict=True))
         return (
             *name,
             code.__code__,
-            defaults,
-            cells,
-            self._digests(_used(code.__globals__, names)),
+            (code.__defaults__, code.__kwdefaults__),
+            self._digests({key: _contents(cell) for key, cell in cells.items()}),
+            self._digests(vars(code)),
+            self._digests(_used(code.__globals__, _names(code.__code__))),
+            list(_own_imports(code.__code__)),
         )
 
-    def _digests(self, values: dict[str, Any]) -> dict[str, str]:
-        digests = {}
+    def _digests(self, values: dict[str, Any], is_nested: bool = False) -> dict[str, Any]:
+        digests: dict[str, Any] = {}
         for key in sorted(values.keys() - {"__doc__", "__slotnames__"}):
+            value, before = values[key], set(self._described)
             try:
-                digests[key] = _Hasher(self._described).hash(values[key])
-            except (TypeError, PicklingError):  # a lock or an open file, which shapes no model
-                digests[key] = type(values[key]).__name__
+                digests[key] = _Hasher(self._described).hash(value)
+            except (TypeError, AttributeError, PicklingError):
+                # A lock or an open file shapes no model, but the object that holds one may.
+                self._described.intersection_update(before)
+                state = {} if is_nested else getattr(value, "__dict__", {})
+                digests[key] = (type(value).__name__, self._digests(state, is_nested=True))
         return digests
+
+
+def _release(module: Any) -> tuple[Any, ...]:
+    """The time of installation too, since a package from git may keep its version."""
+    name = module.__name__.partition(".")[0]
+    if name == "skepd" or name in sys.stdlib_module_names:
+        return ()
+    file = Path(getattr(module, "__file__", None) or "")
+    installed = file.stat().st_mtime_ns if file.is_file() else None
+    return str(getattr(sys.modules.get(name), "__version__", "")), installed
+
+
+def _contents(cell: CellType) -> Any:
+    with suppress(ValueError):  # a variable that is not yet assigned
+        return cell.cell_contents
+
+
+def _own_imports(code: CodeType) -> Iterator[bytes]:
+    """The source of the user's own modules that the code imports as it runs."""
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            yield from _own_imports(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            with suppress(ImportError, ValueError):
+                spec = find_spec(step.argval)
+                if spec and spec.has_location and not _is_among_packages(Path(str(spec.origin))):
+                    yield Path(str(spec.origin)).read_bytes()
 
 
 def _used(namespace: dict[str, Any], names: set[str], prefix: str = "") -> dict[str, Any]:
@@ -91,16 +145,21 @@ def _is_installed(module: ModuleType | None) -> bool:
     if module is None or module.__name__ == "__main__":
         return False
     path = Path(getattr(module, "__file__", None) or _STANDARD_LIBRARY)
-    is_ours = module.__name__.partition(".")[0] == "skepd"
+    return module.__name__.partition(".")[0] == "skepd" or _is_among_packages(path)
+
+
+def _is_among_packages(path: Path) -> bool:
     in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return is_ours or in_packages or path.is_relative_to(_STANDARD_LIBRARY)
+    return in_packages or path.is_relative_to(_STANDARD_LIBRARY)
 
 
 def _unwrap(member: Any) -> Any:
     """The function inside a static method, class method or property."""
     if isinstance(member, staticmethod | classmethod):
         return member.__func__
-    return member.fget if isinstance(member, property) else member
+    if isinstance(member, cached_property):
+        return member.func
+    return (member.fget, member.fset) if isinstance(member, property) else member
 
 
 def _names(code: CodeType) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from skepd._compat import interruptible, is_about_an_unknown_category
+from skepd._compat import interruptible
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import log_losses
 from skepd._ensemble._epochs import has_peaked
@@ -81,7 +81,5 @@ def train_members(
     except Exception as error:
         numbers = ", ".join(str(member.number + 1) for member in members)
         error.add_note(f"This happened in member {numbers} of the ensemble, so the fit stopped.")
-        if is_about_an_unknown_category(error):
-            error.add_note("A member may miss a rare category: set the encoder's handle_unknown.")
         raise
     return [replace(recorder.predictions, engine=engine) for recorder in recorders]

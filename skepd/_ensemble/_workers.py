@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
-from dataclasses import astuple
 from functools import partial
-from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
 import joblib
+from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from skepd._compat import dask_client, is_inside_joblib
+from skepd._compat import backend_traits, dask_client, is_inside_joblib
 from skepd._data._evidence import TrainingSet
-from skepd._ensemble._fingerprint import fingerprint
+from skepd._ensemble._cache import recall_or_train
+from skepd._ensemble._fingerprint import fingerprint, installed_code
 from skepd._ensemble._member import Checkpoints, Predictions, train_members
+from skepd._ensemble._quiet import not_converging
 from skepd._learners import Learner, Member
+from skepd._learners._threads import sharing_cores
 
 _CLUSTER_ATTEMPTS = 3
 
@@ -29,7 +31,9 @@ class Workers:
         is_nested = is_inside_joblib() and self._cluster is None
         is_alone = is_nested or (learner.needs_one_process and self._cluster is None)
         self.n_jobs = 1 if is_alone else joblib.effective_n_jobs(n_jobs)
-        self._key = None if memory is None else fingerprint((version("skepd"), learner, data))
+        self._key = None
+        if memory is not None:
+            self._key = fingerprint((installed_code(), get_config(), learner, data))
 
     def run(
         self, members: Iterable[Member], n_members: int, checkpoints: Checkpoints
@@ -46,11 +50,11 @@ class Workers:
     def _dispatch(
         self, stacks: Iterable[list[Member]], data: Any, checkpoints: Checkpoints
     ) -> Iterator[list[Predictions]]:
-        train = delayed(_train_or_recall)
-        return Parallel(self.n_jobs, return_as="generator", batch_size=1)(
-            train(self._learner, data, stack, checkpoints, self._memory, self._key)
-            for stack in stacks
-        )
+        settings = (checkpoints, self._memory, self._key, self.n_jobs)
+        tasks = ((self._learner, data, stack, *settings) for stack in stacks)
+        if self.n_jobs == 1:
+            return (_train_or_recall(*task) for task in tasks)
+        return _in_parallel(tasks, self.n_jobs)
 
     def _dispatch_to_cluster(
         self, stacks: list[list[Member]], checkpoints: Checkpoints
@@ -70,6 +74,27 @@ class Workers:
                     raise
 
 
+def _in_parallel(tasks: Iterator[tuple[Any, ...]], n_jobs: int) -> Iterator[list[Predictions]]:
+    is_threads, streams = backend_traits()
+    if is_threads:
+        # scikit-learn's Parallel would rewrite the warning filters, which threads share.
+        train = partial(joblib.delayed(_configured), get_config())
+        pool = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
+        yield from pool(train(*task) for task in tasks)
+    elif streams:
+        pool = Parallel(n_jobs, return_as="generator", batch_size=1)
+        yield from pool(delayed(_train_or_recall)(*task) for task in tasks)
+    else:
+        with Parallel(n_jobs, batch_size=1) as pool:
+            while some := list(islice(tasks, n_jobs)):
+                yield from pool(delayed(_train_or_recall)(*task) for task in some)
+
+
+def _configured(config: dict[str, Any], *task: Any) -> list[Predictions]:
+    with config_context(**config):
+        return _train_or_recall(*task)
+
+
 def _in_stacks(members: Iterator[Member], n_members: int, size: int) -> Iterator[list[Member]]:
     """Stacks of even size. n_jobs has no say, since a stack's members draw dropout together."""
     n_stacks = -(-n_members // size)
@@ -84,16 +109,10 @@ def _train_or_recall(
     checkpoints: Checkpoints,
     memory: Any,
     key: str | None,
+    n_jobs: int,
 ) -> list[Predictions]:
     train = partial(train_members, learner, data, members, checkpoints)
-    if key is None:
-        return train()
-    cached = memory.cache(_under_key, ignore=["train"])
-    return [
-        Predictions(*fields) for fields in cached(fingerprint((key, members, checkpoints)), train)
-    ]
-
-
-def _under_key(key: str, train: Any) -> list[tuple[Any, ...]]:
-    # Plain tuples, so that a cache holds no class of ours.
-    return [astuple(predictions) for predictions in train()]
+    with not_converging(), sharing_cores(n_jobs):
+        if key is None:
+            return train()
+        return recall_or_train(memory, fingerprint((key, members, checkpoints)), train)

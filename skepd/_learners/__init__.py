@@ -8,8 +8,9 @@ from sklearn.pipeline import Pipeline
 
 from skepd._learners._balance import with_balance_off
 from skepd._learners._base import Learner, Member, Observer, TargetForm
-from skepd._learners._clones import is_from
+from skepd._learners._catboost import CatBoostLearner
 from skepd._learners._lightgbm import LightGBMLearner
+from skepd._learners._parts import is_from
 from skepd._learners._pipeline import PipelineLearner
 from skepd._learners._sklearn import SklearnLearner
 from skepd._learners._xgboost import XGBoostLearner
@@ -25,13 +26,15 @@ __all__ = [
 ]
 
 # A library whose estimators need more than scikit-learn's interface has a file, and an entry here.
-_LIBRARIES = (XGBoostLearner, LightGBMLearner)
+_LIBRARIES = (XGBoostLearner, LightGBMLearner, CatBoostLearner)
 
 
 def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str = "auto") -> Learner:
     if epoch_param not in ("auto", None) and epoch_param not in estimator.get_params():
         last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if epoch_param not in last_step.get_params():
+        # CatBoost lists only the parameters that were set.
+        is_unlisted = is_from(last_step, "catboost") and epoch_param.endswith("iterations")
+        if epoch_param not in last_step.get_params() and not is_unlisted:
             raise ValueError(
                 f"epoch_param={epoch_param!r} is not a parameter of {type(estimator).__name__}. "
                 f"Choose from: {', '.join(estimator.get_params())}."

@@ -5,6 +5,8 @@ from typing import Any
 
 from sklearn.base import clone
 
+from skepd._learners._catboost_copies import clonable
+
 _CRITERION_WEIGHTS = ("weight", "pos_weight")
 # Other samplers, such as those that drop outliers, clean the rows and stay.
 _BALANCING_SAMPLERS = {"BaseOverSampler", "BaseUnderSampler", "SMOTEENN", "SMOTETomek"}
@@ -35,7 +37,7 @@ def with_balance_off(estimator: Any, off_values: dict[str, Any]) -> Any:
     # A part that is replaced takes its own parameters with it.
     replaced = tuple(f"{key}__" for key in changes)
     changes = {key: value for key, value in changes.items() if not key.startswith(replaced)}
-    unweighted = clone(estimator).set_params(**changes)
+    unweighted = clone(clonable(estimator)).set_params(**changes)
     for key in criteria:
         # skorch refuses a new criterion, but the clone's is a copy.
         for weights in _weights_of(unweighted.get_params()[key]):

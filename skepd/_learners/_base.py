@@ -11,6 +11,7 @@ import numpy as np
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import take_rows
+from skepd._learners._advice import advising
 from skepd._learners._seeding import numpy_seeded
 
 # What a fitted model's method of this name gives for the rows in question.
@@ -56,6 +57,7 @@ class Learner(ABC):
     # The estimator's own training length; None if it has no parameter for that.
     full_length: int | None
     epoch_param: str | None
+    # Whether the weights that cleaning gives to the rows can be passed to it.
     takes_weights: bool
     # Whether the loss itself takes soft targets, so that no row has to be repeated.
     takes_soft_targets = False
@@ -67,12 +69,16 @@ class Learner(ABC):
 
     def check(self, data: TrainingSet) -> None:
         """Refuse, before any training, what cannot work."""
-        if data.weights is not None and not self.takes_weights:
+        if data.weights is not None and not self.accepts_sample_weight():
             raise ValueError(
                 f"sample_weight was given, but {type(self.estimator).__name__} cannot be trained "
                 "with weights. Leave sample_weight out, or use an estimator that takes it "
-                "(for a net: a stock cross-entropy criterion and DataLoader)."
+                "(for a net: a stock cross-entropy criterion and DataLoader). Some "
+                "meta-estimators pass it on only with scikit-learn's metadata routing turned on."
             )
+
+    def accepts_sample_weight(self) -> bool:
+        return self.takes_weights
 
     def target_form(self, n_rows: int) -> TargetForm:
         return "soft" if self.takes_soft_targets else "rows"
@@ -87,7 +93,7 @@ class Learner(ABC):
         """Train these members, and name the engine that did."""
         for member, observer in zip(members, observers, strict=True):
             train = data.take(member.training_rows(data.is_used))
-            with numpy_seeded(member.seed):
+            with numpy_seeded(member.seed), advising(train, is_final=False):
                 X_held = take_rows(data.X, member.held_out)
                 engine = self.train_member(train, X_held, member.seed, observer)
         return engine
@@ -125,10 +131,13 @@ class Learner(ABC):
         """That method's output, with a column for every class."""
 
     def check_fitted(self, X: Any, columns: np.ndarray, n_classes: int) -> None:
-        """Refuse a final model whose training diverged."""
+        """Refuse a final model whose training diverged, or that gives no probabilities."""
         if hasattr(self.estimator, "predict_proba"):
             with self.keeping_random_state():
-                check_proba(self.scores("predict_proba", X, columns, n_classes))
+                self.check_proba(self.scores("predict_proba", X, columns, n_classes))
+
+    def check_proba(self, proba: np.ndarray) -> None:
+        check_proba(proba)
 
     def keeping_random_state(self) -> AbstractContextManager[None]:
         """Within it, predicting leaves the user's global random generators as they were."""
@@ -146,9 +155,9 @@ def check_proba(proba: np.ndarray) -> None:
 def spread_columns(
     scores: np.ndarray, columns: np.ndarray, n_classes: int, fill: Any = 0
 ) -> np.ndarray:
-    """Scores for some of the classes, in a table with a column for each."""
-    if len(columns) == n_classes:
+    """Scores for these classes, in a table with a column for each. Class -1 is left out."""
+    if np.array_equal(columns, np.arange(n_classes)):
         return scores
     spread = np.full((len(scores), n_classes), fill, dtype=scores.dtype)
-    spread[:, columns] = scores
+    spread[:, columns[columns >= 0]] = scores[:, columns >= 0]
     return spread

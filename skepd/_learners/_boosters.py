@@ -1,4 +1,4 @@
-"""Boosting's ways of ending at another length: validation sets and divergence."""
+"""What the boosters share: validation sets, fixed class counts, trained starts and divergence."""
 
 from typing import Any
 
@@ -6,9 +6,17 @@ import numpy as np
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import log_losses
-from skepd._learners._clones import sklearn_family
+from skepd._learners._parts import is_from, parts, sklearn_family
+from skepd._warnings import warn
+from skepd.exceptions import LeakageWarning
 
-_VALIDATION_PARAMS = ("X_val", "y_val", "sample_weight_val", "sample_weight_eval_set")
+_VALIDATION_PARAMS = (
+    *("X_val", "y_val", "sample_weight_val", "sample_weight_eval_set", "base_margin_eval_set"),
+)
+# Each of these fit parameters was made for all the classes.
+_SHAPED_BY_CLASSES = ("init_model", "xgb_model", "init_score", "base_margin", "eval_set", "eval_y")
+_OBJECTIVE_PARAMS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
+_ONE_AGAINST_ALL = ("multiclassova", "multiclass_ova", "ova", "ovr", "MultiClassOneVsAll")
 _ROWS_CHECKED = 2000
 # A rise in the training loss, in nats, that sampling the rows cannot explain.
 _DIVERGENCE = 0.05
@@ -20,6 +28,41 @@ def without_validation(fit_params: dict[str, Any]) -> dict[str, Any]:
         for name, value in fit_params.items()
         if name not in _VALIDATION_PARAMS and not name.startswith("eval_")
     }
+
+
+def objectives(model: Any) -> list[Any]:
+    """The losses that are set in the model or inside it, under any of the boosters' names."""
+    params = model.get_params()
+    return [params[key] for key in params if key.rpartition("__")[2] in _OBJECTIVE_PARAMS]
+
+
+def scores_each_class_alone(model: Any) -> bool:
+    """Such probabilities do not sum to 1."""
+    return any(each in _ONE_AGAINST_ALL for each in objectives(model))
+
+
+def expects_every_class(model: Any, fit_params: dict[str, Any]) -> bool:
+    """Whether a booster in the model may have been told how many classes there are."""
+    for part in parts(model).values():
+        if is_from(part, "catboost"):
+            return True
+        if is_from(part, "xgboost") or is_from(part, "lightgbm"):
+            named = {key.rpartition("__")[2] for key in (*part.get_params(), *fit_params)}
+            is_multiclass = scores_each_class_alone(part) or any(
+                str(each).startswith(("multi", "softmax")) for each in objectives(part)
+            )
+            if is_multiclass or named & {"num_class", "num_classes", *_SHAPED_BY_CLASSES}:
+                return True
+    return False
+
+
+def warn_of_a_trained_start(fit_params: dict[str, Any], name: str) -> None:
+    if fit_params.get(name) is not None:
+        warn(
+            f"Training starts from the trees of {name}. If that model has seen these rows, their "
+            "labels leak into the held-out predictions, and errors are missed.",
+            LeakageWarning,
+        )
 
 
 def last_sound_round(model: Any, data: TrainingSet, columns: np.ndarray) -> int | None:

@@ -1,9 +1,12 @@
 """Which estimators can be wrapped."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
+
+from skepd._learners._parts import parts, sklearn_family
 
 
 def check_classifier(name: str, estimator: Any) -> None:
@@ -24,3 +27,21 @@ def check_classifier(name: str, estimator: Any) -> None:
             f"{name} takes a precomputed kernel or distance matrix, which skepd does not "
             "support. Give it the features, and a kernel or metric by name."
         )
+    if sklearn_family(estimator, "MultiOutputClassifier", "ClassifierChain"):
+        raise ValueError(
+            f"{name} predicts several labels a row, but skepd judges one. Put it on the outside: "
+            "MultiOutputClassifier(EPDClassifier(...))."
+        )
+    if name != "final_estimator":
+        _check_splitters(name, estimator)
+
+
+def _check_splitters(name: str, estimator: Any) -> None:
+    for prefix, part in parts(estimator).items():
+        cv = getattr(part, "cv", None)
+        is_listed = isinstance(cv, Iterable) and not isinstance(cv, str)
+        if is_listed or sklearn_family(cv, "PredefinedSplit"):
+            raise ValueError(
+                f"{name}'s {prefix}cv refers to rows by number, but its copies train on other "
+                "rows. Give it a number of folds, or a splitter such as GroupKFold."
+            )

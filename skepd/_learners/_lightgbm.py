@@ -2,8 +2,9 @@
 
 from typing import Any, ClassVar
 
+from skepd._data._evidence import TrainingSet
 from skepd._learners._base import Observer
-from skepd._learners._boosters import without_validation
+from skepd._learners._boosters import objectives, warn_of_a_trained_start, without_validation
 from skepd._learners._schedules import Run, Schedule, Steps, by_continued_fit, refit
 from skepd._learners._sklearn import SklearnLearner
 
@@ -24,13 +25,27 @@ class LightGBMLearner(SklearnLearner):
         **dict.fromkeys(("is_unbalance", "unbalance", "unbalanced_sets"), False),
     }
 
+    def check(self, data: TrainingSet) -> None:
+        super().check(data)
+        from lightgbm import LGBMClassifier
+
+        is_stock = type(self.estimator).predict_proba is LGBMClassifier.predict_proba
+        if is_stock and any(map(callable, objectives(self.estimator))):
+            raise ValueError(
+                "With a custom objective, LightGBM's predict_proba gives margins, and not "
+                "probabilities. Use a built-in objective, or a subclass whose predict_proba and "
+                "predict convert them."
+            )
+        warn_of_a_trained_start(data.params, "init_model")
+
     def find_schedule(self) -> tuple[str | None, Schedule]:
         params = self.estimator.get_params()
-        if params["boosting_type"] == "rf":
+        kind = params.get("boosting") or params.get("boost") or params.get("boosting_type")
+        if kind in ("rf", "random_forest"):
             return None, refit
         # An alias overrides n_estimators.
         name = next((name for name in _ROUND_ALIASES if name in params), "n_estimators")
-        return name, refit if params["boosting_type"] == "dart" else _by_round
+        return name, refit if kind == "dart" else _by_round
 
     def disable_early_stopping(self, model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         from lightgbm import early_stopping
@@ -46,6 +61,7 @@ def _by_round(run: Run, observer: Observer) -> Steps:
     return by_continued_fit(
         run,
         observer,
-        continuation=lambda model: {"init_model": model.booster_},
+        start="init_model",
+        trees=lambda model: model.booster_,
         first_rounds=lambda length: {"num_iteration": length},
     )

@@ -18,9 +18,11 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import encode_as
 from skepd._data._rows import as_indexable, count_rows
-from skepd._learners._base import Learner, Observer, Outputs, TargetForm, spread_columns
-from skepd._learners._clones import seeded_clone
-from skepd._learners._schedules import held_out_scores
+from skepd._learners._absent_classes import present_class_settings
+from skepd._learners._base import Learner, Observer, Outputs, TargetForm
+from skepd._learners._catboost_copies import with_catboost_quiet
+from skepd._learners._clones import seeded_clone, temporary_params
+from skepd._learners._outputs import held_out_scores, member_proba
 from skepd._learners._sklearn import ENGINE
 
 _METHODS = {"fit", "predict", "predict_proba", "decision_function"}
@@ -46,6 +48,9 @@ class PipelineLearner(Learner):
         names = self._last_param_names(data.params)
         self.last.check(replace(data, params={own: data.params[key] for own, key in names.items()}))
 
+    def accepts_sample_weight(self) -> bool:
+        return self.last.accepts_sample_weight() and not self.resamples
+
     def target_form(self, n_rows: int) -> TargetForm:
         return "rows" if self.resamples else self.last.target_form(n_rows)
 
@@ -60,7 +65,7 @@ class PipelineLearner(Learner):
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         pipeline = seeded_clone(self.estimator, seed, keep_own_seeds=True)
         if self.resamples:
-            data = replace(data.used_rows(), weights=None, targets=None)
+            data = replace(data.used_rows(), weights=None, rule_weights=None, targets=None)
         columns = []
 
         def fit_last_step(transformed: TrainingSet) -> None:
@@ -84,6 +89,9 @@ class PipelineLearner(Learner):
     ) -> np.ndarray:
         return self.last.read_scores(method, scores, columns, n_classes)
 
+    def check_proba(self, proba: np.ndarray) -> None:
+        self.last.check_proba(proba)
+
     def keeping_random_state(self) -> AbstractContextManager[None]:
         return self.last.keeping_random_state()
 
@@ -94,15 +102,17 @@ class PipelineLearner(Learner):
         n_classes = len(train.classes)
         lengths: Any = observer.checkpoints[0 if observer.compares_lengths else -1 :]
         for length in lengths or [None]:
-            pipeline = seeded_clone(self.estimator, seed)
+            pipeline = with_catboost_quiet(seeded_clone(self.estimator, seed))
             if length is not None:
                 pipeline.set_params(**{str(self.epoch_param): length})
             model, columns = PipelineLearner(pipeline, self._make_last).fit(train, seed)
             if hasattr(model, "predict_proba"):
                 fitted = PipelineLearner(model, self._make_last)
                 proba = fitted.scores("predict_proba", X_held, columns, n_classes)
+                columns = np.arange(n_classes)
             else:
-                proba = spread_columns(held_out_scores(model, X_held), columns, n_classes)
+                proba = held_out_scores(model, X_held)
+            proba = member_proba(model, proba, columns, (count_rows(X_held), n_classes))
             if not observer.record(length, proba):
                 break
         return ENGINE
@@ -126,7 +136,10 @@ class PipelineLearner(Learner):
 
         stand_in = _StandIn(on_fit, self._last_param_names(data.params))
         pipeline.steps[-1] = (self._last_name, stand_in)
-        with _requested_weights(pipeline, data.weights) as weights:
+        with (
+            temporary_params(pipeline, present_class_settings(pipeline, data)),
+            _requested_weights(pipeline, data.weights) as weights,
+        ):
             pipeline.fit(data.X, y, **data.params, **weights)
 
     def _last_param_names(self, params: dict[str, Any]) -> dict[str, str]:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import clone
 
 from skepd._compat import interruptible
 from skepd._learners._base import Observer
-from skepd._learners._clones import sklearn_family
+from skepd._learners._outputs import held_out_scores
+from skepd._learners._parts import sklearn_family
 
 # Each call of a booster's fit bins the data again, so the calls are few and double in length.
 _FIRST_FIT_ROUNDS = 32
@@ -32,7 +32,7 @@ class Run:
     def fit(self, length: int, **params: Any) -> None:
         self.model.set_params(**{self.epoch_param: length})
         with interruptible():
-            self.model.fit(self.X, self.y, **self.fit_params, **params)
+            self.model.fit(self.X, self.y, **self.fit_params | params)
 
 
 Steps = Iterator[tuple[int, np.ndarray]]
@@ -51,23 +51,12 @@ def sklearn_schedule(estimator: Any) -> tuple[str | None, Schedule]:
     ]
     for name, epoch_param, schedule in known:
         if family := sklearn_family(estimator, name):
-            # partial_fit would bypass a subclass's own fit, and L-BFGS has none.
-            steps = hasattr(estimator, "partial_fit") and type(estimator).fit is family.fit
-            return epoch_param, refit if schedule is by_epoch and not steps else schedule
+            # Stepping would bypass a subclass's own method, and L-BFGS has no partial_fit.
+            bypassed = "fit" if schedule is by_epoch else "predict_proba"
+            is_stock = getattr(type(estimator), bypassed) is getattr(family, bypassed)
+            can_step = schedule is by_stage or hasattr(estimator, "partial_fit")
+            return epoch_param, schedule if is_stock and can_step else refit
     return None, refit
-
-
-def held_out_scores(model: Any, X: Any) -> np.ndarray:
-    """Probabilities in the order of model.classes_, or the nearest thing that the model has."""
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)
-    one_per_class = getattr(model, "decision_function_shape", "ovr") == "ovr"
-    if hasattr(model, "decision_function") and one_per_class:
-        margins = model.decision_function(X)
-        if margins.ndim == 1:
-            margins = np.column_stack([-margins, margins]) / 2
-        return softmax(margins, axis=1)
-    return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float)
 
 
 def refit(run: Run, observer: Observer) -> Steps:
@@ -102,7 +91,7 @@ def by_stage(run: Run, observer: Observer) -> Steps:
     if sklearn_family(model, "GradientBoostingClassifier"):
         settings["n_iter_no_change"] = None  # type: ignore[assignment]
     model.set_params(**{name: value for name, value in settings.items() if hasattr(model, name)})
-    calls = _by_fit_call(observer) if hasattr(model, "warm_start") else [observer.checkpoints]
+    calls = by_fit_call(observer) if hasattr(model, "warm_start") else [observer.checkpoints]
     for lengths in calls:
         run.fit(lengths[-1])
         for stage, proba in enumerate(model.staged_predict_proba(run.X_held), start=1):
@@ -115,22 +104,32 @@ def by_stage(run: Run, observer: Observer) -> Steps:
 def by_continued_fit(
     run: Run,
     observer: Observer,
-    continuation: Callable[[Any], dict[str, Any]],
+    start: str,
+    trees: Callable[[Any], Any],
     first_rounds: Callable[[int], dict[str, Any]],
 ) -> Steps:
     """For a booster whose fit can go on from a model, and which can predict with fewer rounds.
 
-    The two functions give those arguments of fit and of predict_proba.
+    ``start`` is that argument of fit, and ``first_rounds`` gives those of predict_proba.
     """
+    # The user's own start would count among the rounds, and a subclass may not take the arguments.
+    if run.fit_params.get(start) is not None or _has_own_methods(run.model):
+        yield from refit(run, observer)
+        return
     done = 0
-    for lengths in _by_fit_call(observer):
-        run.fit(lengths[-1] - done, **(continuation(run.model) if done else {}))
+    for lengths in by_fit_call(observer):
+        run.fit(lengths[-1] - done, **({start: trees(run.model)} if done else {}))
         done = lengths[-1]
         for length in lengths:
             yield length, run.model.predict_proba(run.X_held, **first_rounds(length))
 
 
-def _by_fit_call(observer: Observer) -> Iterator[Sequence[int]]:
+def _has_own_methods(booster: Any) -> bool:
+    homes = {booster.fit.__module__, booster.predict_proba.__module__}
+    return not homes <= {"xgboost.sklearn", "lightgbm.sklearn"}
+
+
+def by_fit_call(observer: Observer) -> Iterator[Sequence[int]]:
     """The checkpoints that each call of fit covers. Training can stop between two calls."""
     remaining = list(observer.checkpoints)
     end = _FIRST_FIT_ROUNDS if observer.compares_lengths else remaining[-1]

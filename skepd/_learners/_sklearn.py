@@ -1,31 +1,43 @@
 """Members and final fits for estimators with scikit-learn's interface."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn import config_context
-from sklearn.utils.validation import has_fit_parameter
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._parameters import is_count
 from skepd._data._rows import count_rows
-from skepd._learners._base import Learner, Observer, Outputs, TargetForm, spread_columns
-from skepd._learners._boosters import last_sound_round, without_validation
-from skepd._learners._clones import (
-    is_from,
-    seeded_clone,
-    sklearn_family,
-    temporary_params,
-    thread_limits,
+from skepd._learners._absent_classes import (
+    present_class_settings,
+    present_classes,
+    with_placeholders,
 )
-from skepd._learners._schedules import (
-    Run,
-    Schedule,
-    by_epoch,
+from skepd._learners._base import Learner, Observer, Outputs, TargetForm, spread_columns
+from skepd._learners._boosters import expects_every_class, last_sound_round, without_validation
+from skepd._learners._catboost_copies import with_catboost_quiet
+from skepd._learners._clones import seeded_clone, temporary_params
+from skepd._learners._groups import groups_delivered
+from skepd._learners._outputs import (
+    aligned_proba,
+    as_proba,
     held_out_scores,
-    refit,
-    sklearn_schedule,
+    member_proba,
+    output_classes,
+    predicted_columns,
+)
+from skepd._learners._parts import is_from, parts, sklearn_family
+from skepd._learners._schedules import Run, Schedule, by_epoch, refit, sklearn_schedule
+from skepd._learners._threads import thread_limits
+from skepd._learners._weights import (
+    accepts_users_weights,
+    declines_users_weights,
+    own_requests,
+    takes_our_weights,
+    weights_delivered,
 )
 from skepd._warnings import warn
 from skepd.exceptions import EstimatorWarning
@@ -36,7 +48,7 @@ _AUTO_STOPPING_ROWS = 10_000
 
 
 class SklearnLearner(Learner):
-    """A subclass for another library overrides these values and the four methods below."""
+    """A subclass for another library overrides these values and the five methods below."""
 
     package = "sklearn"
     # What None stands for, as the training length and as n_jobs.
@@ -58,9 +70,13 @@ class SklearnLearner(Learner):
         is_booster = is_from(model, "sklearn") and hasattr(model, "staged_predict_proba")
         return without_validation(fit_params) if is_booster else fit_params
 
-    def own_labels(self, data: TrainingSet, columns: np.ndarray) -> np.ndarray:
-        """y for the estimator: the user's own labels, which class_weight refers to."""
-        return data.classes[data.labels]
+    def member_fit_params(self, fit_params: dict[str, Any]) -> dict[str, Any]:
+        """Without those that are meant for one fit, and not for many."""
+        return fit_params
+
+    def takes_copies(self, n_rows: int) -> bool:
+        """Whether a weighted copy of a row for each class stands for its soft target."""
+        return not _splits_rows(self.estimator, n_rows)
 
     def own_fit_params(self, fit_params: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:
         """The parameters of a whole fit on these classes."""
@@ -73,7 +89,10 @@ class SklearnLearner(Learner):
         self.epoch_param = known_param if epoch_param == "auto" else epoch_param
         self.schedule = schedule if self.epoch_param == known_param else refit
         self.full_length = self._own_length(self.epoch_param) if self.epoch_param else None
-        self.takes_weights = has_fit_parameter(estimator, "sample_weight")
+        self.takes_weights = takes_our_weights(estimator)
+
+    def accepts_sample_weight(self) -> bool:
+        return accepts_users_weights(self.estimator)
 
     def target_form(self, n_rows: int) -> TargetForm:
         if not self.takes_weights:
@@ -82,53 +101,54 @@ class SklearnLearner(Learner):
         counts_rows = hasattr(self.estimator, "sampling_strategy") or any(
             getattr(self.estimator, name, None) is True for name in self.balance_off
         )
-        return "weights" if counts_rows or _splits_rows(self.estimator, n_rows) else "copies"
+        return "copies" if self.takes_copies(n_rows) and not counts_rows else "weights"
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
-        n_classes = len(train.classes)
-        columns = np.flatnonzero(np.bincount(train.labels))
-        if len(columns) == 1:
+        shape = (count_rows(X_held), len(train.classes))
+        if len(present := present_classes(train)) == 1:
             # Most estimators refuse a single class, and could only predict it anyway.
-            proba = spread_columns(np.ones((count_rows(X_held), 1)), columns, n_classes)
+            proba = spread_columns(np.ones((shape[0], 1)), present, shape[1])
             for length in observer.checkpoints or [None]:  # type: ignore[list-item]
                 observer.record(length, proba)
             return ENGINE
-        model = seeded_clone(self.estimator, seed)
+        model = with_catboost_quiet(seeded_clone(self.estimator, seed))
+        train = replace(train, params=self.member_fit_params(train.params))
+        train = self._with_every_class(self._with_requested_weights(train))
         model.set_params(**thread_limits(model, self.unset_n_jobs))
-        model.set_params(**_present_class_weights(model, train, columns))
+        model.set_params(**present_class_settings(model, train))
         if self.schedule is by_epoch and getattr(model, "class_weight", None) == "balanced":
             model.set_params(class_weight=None)  # partial_fit refuses "balanced"
             train = replace(train, weights=_balanced_weights(train))
         if self.epoch_param is None:
-            self._fit_whole(model, train, columns)
-            proba = held_out_scores(model, X_held)
-            observer.record(None, spread_columns(proba, columns, n_classes))
+            columns = self._fit_whole(model, train)
+            observer.record(
+                None, member_proba(model, held_out_scores(model, X_held), columns, shape)
+            )
             return ENGINE
-        y = self.own_labels(train, columns)
-        fit_params = self.disable_early_stopping(model, _fit_params(train))
-        run = Run(model, self.epoch_param, train.X, y, fit_params, X_held)
-        with _routing_only_for(train.params):
-            for length, proba in self.schedule(run, observer):
-                if not observer.record(length, spread_columns(proba, columns, n_classes)):
+        present = present_classes(train)
+        with _fit_arguments(model, train, train.params) as (y, fit_params):
+            fit_params = self.disable_early_stopping(model, fit_params)
+            run = Run(model, self.epoch_param, train.X, y, fit_params, X_held)
+            for length, output in self.schedule(run, observer):
+                columns = output_classes(run.model, train.classes, present)
+                if not observer.record(length, member_proba(run.model, output, columns, shape)):
                     break
         return ENGINE
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
-        data = data.used_rows()
+        data = self._with_requested_weights(data.used_rows())
         model = seeded_clone(self.estimator, seed, keep_own_seeds=True)
         overrides: dict[str, Any] = thread_limits(model, self.unset_n_jobs)
-        if not self.takes_weights:
-            data = replace(data, weights=None)
-        elif data.targets is not None and not _splits_rows(model, len(data)):
+        if data.targets is not None and self.takes_weights and self.takes_copies(len(data)):
             data = _one_row_per_target(data, data.targets)
             if getattr(model, "early_stopping", None) == "auto":
                 overrides["early_stopping"] = False
             if getattr(model, "class_weight", None) in ("balanced", "balanced_subsample"):
                 overrides["class_weight"] = None  # the estimator would count the copies
                 data = replace(data, weights=_balanced_weights(data))
-        columns = np.flatnonzero(np.bincount(data.labels))
-        with temporary_params(model, overrides | _present_class_weights(model, data, columns)):
-            self._fit_whole(model, data, columns)
+        data = self._with_every_class(data)
+        with temporary_params(model, overrides | present_class_settings(model, data)):
+            columns = self._fit_whole(model, data)
             if length := last_sound_round(model, data, columns):
                 warn(
                     f"The final boosting model diverged, so it was cut back to {length} rounds. "
@@ -136,29 +156,61 @@ class SklearnLearner(Learner):
                     EstimatorWarning,
                 )
                 model.set_params(max_iter=length, warm_start=False)
-                self._fit_whole(model, data, columns)
+                self._fit_whole(model, data)
         return model, columns
 
     def read_labels(self, outputs: Outputs, columns: np.ndarray) -> np.ndarray:
-        predictions = np.ravel(outputs("predict"))
-        return columns[np.searchsorted(self.estimator.classes_, predictions)]
+        predictions = np.asarray(outputs("predict"))
+        # XGBoost predicts a table for two classes under a multiclass objective.
+        if predictions.size == len(predictions):
+            labels = columns[predicted_columns(self.estimator, predictions)]
+            if (labels >= 0).all():
+                return labels
+        return columns[np.where(columns >= 0, outputs("predict_proba"), -1).argmax(axis=1)]
 
     def read_scores(
         self, method: str, scores: np.ndarray, columns: np.ndarray, n_classes: int
     ) -> np.ndarray:
-        if method == "predict_proba" or len(columns) == n_classes:
-            return spread_columns(scores, columns, n_classes)
+        if method == "predict_proba":
+            return aligned_proba(self.estimator, scores, columns, n_classes)
+        if np.array_equal(columns, np.arange(n_classes)):
+            return scores
+        if scores.ndim == 1 and n_classes == 2:
+            return -scores  # they favour the second of its classes_, which is our first
         if scores.ndim == 1:
             scores = np.column_stack([-scores, scores])
         return spread_columns(scores, columns, n_classes, fill=np.finfo(np.float32).min)
 
-    def _fit_whole(self, model: Any, data: TrainingSet, columns: np.ndarray) -> None:
-        fit_params = self.own_fit_params(_fit_params(data), data.classes[columns])
-        with _routing_only_for(data.params):
-            model.fit(data.X, self.own_labels(data, columns), **fit_params)
+    def check_proba(self, proba: np.ndarray) -> None:
+        as_proba(self.estimator, proba)
+
+    def _with_requested_weights(self, data: TrainingSet) -> TrainingSet:
+        """The weights are the user's times the rule's, and either may not be for this estimator."""
+        if data.weights is None:
+            return data
+        gets_users = self.accepts_sample_weight() and not declines_users_weights(self.estimator)
+        if gets_users and self.takes_weights:
+            return data
+        rules = np.ones(len(data)) if data.rule_weights is None else data.rule_weights
+        weights = data.weights / rules if gets_users else rules
+        is_needed = (gets_users or self.takes_weights) and (weights != 1).any()
+        return replace(data, weights=weights if is_needed else None)
+
+    def _with_every_class(self, data: TrainingSet) -> TrainingSet:
+        if len(present_classes(data)) == len(data.classes) or not self.accepts_sample_weight():
+            return data
+        return with_placeholders(data) if expects_every_class(self.estimator, data.params) else data
+
+    def _fit_whole(self, model: Any, data: TrainingSet) -> np.ndarray:
+        """Returns the class of each of the model's columns."""
+        present = present_classes(data)
+        own_params = self.own_fit_params(data.params, data.classes[present])
+        with _fit_arguments(model, data, own_params) as (y, fit_params):
+            model.fit(data.X, y, **fit_params)
+        return output_classes(model, data.classes, present)
 
     def _own_length(self, epoch_param: str) -> int:
-        own = self.estimator.get_params()[epoch_param]
+        own = self.estimator.get_params().get(epoch_param)
         length: Any = self.unset_length if own is None else own
         if not is_count(length):
             raise ValueError(
@@ -168,17 +220,21 @@ class SklearnLearner(Learner):
         return int(length)
 
 
-def _fit_params(data: TrainingSet) -> dict[str, Any]:
-    if data.weights is None:
-        return data.params
-    # A Pipeline's last step may have been given weights of its own, as step__sample_weight.
-    own = data.params.get("sample_weight")
-    return data.params | {"sample_weight": data.weights * (1 if own is None else np.asarray(own))}
-
-
-def _routing_only_for(params: dict[str, Any]) -> Any:
-    """With routing on, a meta-estimator would refuse our weights, which nobody has requested."""
-    return config_context(enable_metadata_routing=None if params else False)
+@contextmanager
+def _fit_arguments(
+    model: Any, data: TrainingSet, params: dict[str, Any]
+) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
+    """y, and the other arguments of a fit that takes place inside the block."""
+    y = data.classes[data.labels]  # the user's own labels, which class_weight refers to
+    if "xgboost" in sys.modules and any(is_from(part, "xgboost") for part in parts(model).values()):
+        y = np.searchsorted(present_classes(data), data.labels)  # it takes only 0, 1, 2...
+    aliases = {alias: name for name, alias in own_requests(model).items() if isinstance(alias, str)}
+    params = {aliases.get(name, name): value for name, value in params.items()}
+    with (
+        groups_delivered(model, data.X, y, params) as others,
+        weights_delivered(model, others, data.weights) as fit_params,
+    ):
+        yield y, fit_params
 
 
 def _splits_rows(model: Any, n_rows: int) -> bool:
@@ -201,12 +257,3 @@ def _balanced_weights(data: TrainingSet) -> np.ndarray:
     weights = np.ones(len(data)) if data.weights is None else data.weights
     totals = np.bincount(data.labels, weights)
     return weights * totals.sum() / (np.count_nonzero(totals) * totals[data.labels])
-
-
-def _present_class_weights(model: Any, data: TrainingSet, columns: np.ndarray) -> dict[str, Any]:
-    """class_weight without the classes that these rows lack, which estimators refuse."""
-    weights = getattr(model, "class_weight", None)
-    absent = set(np.delete(data.classes, columns).tolist())
-    if not absent or not isinstance(weights, dict):
-        return {}
-    return {"class_weight": {name: value for name, value in weights.items() if name not in absent}}

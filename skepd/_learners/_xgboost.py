@@ -6,7 +6,7 @@ import numpy as np
 
 from skepd._data._evidence import TrainingSet
 from skepd._learners._base import Observer
-from skepd._learners._boosters import without_validation
+from skepd._learners._boosters import warn_of_a_trained_start, without_validation
 from skepd._learners._schedules import Run, Schedule, Steps, by_continued_fit, refit
 from skepd._learners._sklearn import SklearnLearner
 
@@ -18,7 +18,17 @@ class XGBoostLearner(SklearnLearner):
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)
+        from xgboost import XGBClassifier
+
+        # With more classes, XGBoost replaces the objective.
+        is_raw = self.estimator.objective == "binary:logitraw" and len(data.classes) == 2
+        if is_raw and type(self.estimator).predict_proba is XGBClassifier.predict_proba:
+            raise ValueError(
+                "With objective='binary:logitraw', XGBoost's predict_proba gives margins, and not "
+                "probabilities. Use 'binary:logistic', which trains the same trees."
+            )
         self.own_fit_params(data.params, data.classes)
+        warn_of_a_trained_start(data.params, "xgb_model")
 
     def find_schedule(self) -> tuple[str | None, Schedule]:
         from xgboost import XGBRFClassifier
@@ -35,10 +45,6 @@ class XGBoostLearner(SklearnLearner):
         others = [each for each in model.callbacks or [] if not isinstance(each, EarlyStopping)]
         model.set_params(early_stopping_rounds=None, callbacks=others or None)
         return without_validation(fit_params)
-
-    def own_labels(self, data: TrainingSet, columns: np.ndarray) -> np.ndarray:
-        """XGBoost takes only 0, 1, 2..."""
-        return np.searchsorted(columns, data.labels)
 
     def own_fit_params(self, fit_params: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:
         """The validation labels have to be numbered as y is."""
@@ -57,6 +63,7 @@ def _by_round(run: Run, observer: Observer) -> Steps:
     return by_continued_fit(
         run,
         observer,
-        continuation=lambda model: {"xgb_model": model.get_booster()},
+        start="xgb_model",
+        trees=lambda model: model.get_booster(),
         first_rounds=lambda length: {"iteration_range": (0, length)},
     )

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -12,6 +11,7 @@ from zipfile import BadZipFile
 
 from skepd._extras import needs_extra
 from skepd._tables._header import HEADER_WITHIN, Row, count_named
+from skepd._warnings import filtering
 
 _PADDED_WITH_ZEROS = re.compile("00+")
 
@@ -21,9 +21,8 @@ def workbook_rows(path: Path, columns: Sequence[str], sheet: str | None) -> Iter
     with needs_extra("review"):
         import openpyxl
 
-    with path.open("rb") as stream, warnings.catch_warnings():
-        # They are about styles and drop-downs that would be lost on saving, which we never do.
-        warnings.filterwarnings("ignore", module="openpyxl")
+    # Its warnings are about styles and drop-downs that would be lost on saving, which we never do.
+    with path.open("rb") as stream, filtering("ignore", module="openpyxl"):
         try:
             with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
                 yield _rows(_choose_sheet(book.worksheets, columns, sheet, path))

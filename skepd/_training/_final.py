@@ -10,6 +10,7 @@ from skepd._data._evidence import TrainingSet
 from skepd._data._labels import top_class
 from skepd._data._rows import take_rows
 from skepd._learners import Learner, make_learner
+from skepd._learners._advice import advising
 from skepd._learners._seeding import numpy_seeded
 from skepd._training._targets import keep_given, rescue_classes
 
@@ -30,13 +31,13 @@ def fit_final(
     keep_given(data.is_settled, data.answers, targets, weights)
     rescue_classes(data.answers, data.classes, targets, weights, data.has_weight & is_told)
     weights[~is_told] = 0
-    weights = weights if data.weights is None else weights * data.weights
+    rule_weights, weights = weights, weights if data.weights is None else weights * data.weights
     labels = top_class(targets, data.answers)
     data = replace(data.for_learners(), labels=labels, targets=targets, weights=weights)
     # A Pipeline's first steps see rows of weight zero, and must not learn a made-up label.
-    data = replace(data, unlabeled=None)
+    data = replace(data, unlabeled=None, rule_weights=rule_weights)
     data = data if is_told.all() else data.take(np.flatnonzero(is_told))
-    with interruptible(), numpy_seeded(seed):
+    with interruptible(), numpy_seeded(seed), advising(data, is_final=True):
         model, columns = learner.fit(data, seed)
     first_rows = take_rows(data.X, np.arange(min(len(data), 8)))
     make_learner(model, None).check_fitted(first_rows, columns, len(data.classes))

@@ -1,6 +1,5 @@
 """A subset that teaches more than a random one: typical rows, and rows near the other classes."""
 
-import warnings
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -17,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from skepd._data._checks import check_training_set
 from skepd._data._parameters import check_share
+from skepd._warnings import filtering
 from skepd.diagnostics._arguments import Seed, draw_seed, make_rng
 from skepd.diagnostics._features import hidden_features
 
@@ -183,7 +183,7 @@ def _blocks(points: np.ndarray, rows: np.ndarray, quota: int) -> Iterator[tuple[
 def _medoids(points: np.ndarray, n_clusters: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     if n_clusters == len(points):
         return np.arange(len(points)), points
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with filtering("ignore", category=ConvergenceWarning):
         kmeans = KMeans(n_clusters, n_init=1, random_state=seed).fit(points)
     distances = np.linalg.norm(points - kmeans.cluster_centers_[kmeans.labels_], axis=1)
     nearest_first = np.argsort(distances, kind="stable")

@@ -1,6 +1,5 @@
 """The accuracy that a model would score if its test labels were right."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from skepd._data._labels import encode_labels, is_marker, places_among
 from skepd._data._rows import as_indexable, count_rows
 from skepd._data._verified import UNCHECKED, check_verified
 from skepd._inference._checked_rate import few_groups_widening
+from skepd._warnings import filtering
 from skepd.diagnostics._arguments import encode_subjects
 from skepd.exceptions import SkepdWarning
 
@@ -195,7 +195,6 @@ def _most_noise(model: Any, X: Any, y: np.ndarray, predictions: np.ndarray, grou
     else:
         proba = pd.get_dummies(predictions, dtype=float)
     proba = proba.reindex(columns=proba.columns.union(np.unique(y)), fill_value=0.0)
-    with warnings.catch_warnings():
-        # What they would warn of is in the width of the bound.
-        warnings.simplefilter("ignore", SkepdWarning)
+    # What they would warn of is in the width of the bound.
+    with filtering("ignore", category=SkepdWarning):
         return audit_proba(y, proba, groups=groups).attrs["noise_rate_interval"][1]

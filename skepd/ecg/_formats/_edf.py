@@ -6,7 +6,6 @@ keeps the bytes of annotations to itself.
 """
 
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from skepd._extras import needs_extra
+from skepd._warnings import filtering
 from skepd.ecg._formats._marks import Clock, decimal_number
 from skepd.ecg._formats._recording import Recording, parsing
 
@@ -37,9 +37,9 @@ class EDFRecording(Recording):
         self.path, self.stem = str(file), file.with_suffix("")
         self._header = _read_header(file)
         self._record_seconds = _field(file, "duration of a record", self._header[_RECORD_SECONDS])
-        with parsing(file, "an EDF file"), warnings.catch_warnings():
-            # About the records that it is not given, and about a date that is written twice.
-            warnings.filterwarnings("ignore", "EDF header indicates|Different values in startdate")
+        # About the records that it is not given, and about a date that is written twice.
+        expected = "EDF header indicates|Different values in startdate"
+        with parsing(file, "an EDF file"), filtering("ignore", message=expected):
             edf = _parse(self._header)
             signals = edf.signals
             self._edges = np.cumsum([0, *(signal.samples_per_data_record for signal in signals)])

@@ -1,0 +1,75 @@
+"""How groups reach the splitters inside an estimator, with and without metadata routing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from skepd._learners._clones import temporary_params
+from skepd._learners._parts import sklearn_family
+from skepd._learners._weights import is_routing_on, routing_of
+
+_NAME = "groups"
+
+
+def with_groups(estimator: Any, fit_params: dict[str, Any], groups: Any) -> dict[str, Any]:
+    """The fit parameters, joined by the groups under each name that the estimator needs."""
+    if groups is None or not hasattr(estimator, "get_params"):
+        return fit_params
+    return dict.fromkeys(_names(estimator), np.asarray(groups)) | fit_params
+
+
+@contextmanager
+def groups_delivered(
+    model: Any, X: Any, y: np.ndarray, fit_params: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """A model whose fit cannot hand groups to its splitter gets the splits instead."""
+    if _NAME not in fit_params or not _splits_by_group(model) or _takes_groups(model):
+        yield fit_params
+        return
+    splits = list(model.cv.split(X, y, fit_params[_NAME]))
+    is_passed_on = _NAME in _inner_names(model)
+    with temporary_params(model, {"cv": splits}):
+        yield {name: value for name, value in fit_params.items() if name != _NAME or is_passed_on}
+
+
+def _names(estimator: Any) -> list[str]:
+    if is_routing_on():
+        return [_NAME] if _takes_groups(estimator) or _splits_by_group(estimator) else []
+    if isinstance(estimator, Pipeline):
+        return [f"{step}__{name}" for step, part in estimator.steps for name in _names(part)]
+    # An argument of this name may mean something else, such as groups of features.
+    asks = isinstance(estimator, BaseEstimator) and BaseEstimator.get_metadata_routing(
+        estimator
+    ).consumes("fit", [_NAME])
+    return [_NAME] * bool(asks or _splits_by_group(estimator)) + _inner_names(estimator)
+
+
+def _inner_names(estimator: Any) -> list[str]:
+    """Those that its fit passes on. A search keeps ``groups`` itself for its own splitter."""
+    if sklearn_family(estimator, "BaseSearchCV"):
+        return [name for name in _names(estimator.estimator) if name != _NAME]
+    if sklearn_family(estimator, "CalibratedClassifierCV"):
+        return _names(estimator.estimator)
+    return []
+
+
+def _splits_by_group(estimator: Any) -> bool:
+    cv = getattr(estimator, "cv", None)
+    if not hasattr(cv, "get_n_splits"):
+        return False
+    # A user's own splitter has no way to ask while routing is off.
+    may_need = not type(cv).__module__.startswith("sklearn.") and _takes_groups(estimator)
+    return may_need or bool(routing_of(cv).consumes("split", [_NAME]))
+
+
+def _takes_groups(estimator: Any) -> bool:
+    if is_routing_on():
+        return bool(routing_of(estimator).consumes("fit", [_NAME]))
+    return has_fit_parameter(estimator, _NAME) or bool(
+        sklearn_family(estimator, "BaseSearchCV", "RFECV")
+    )

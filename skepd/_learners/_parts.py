@@ -1,0 +1,23 @@
+"""What an estimator is, and what it is made of."""
+
+from typing import Any
+
+
+def parts(estimator: Any) -> dict[str, Any]:
+    """The estimator and all those inside it, each under the prefix of its parameters."""
+    return {"": estimator} | {
+        f"{name}__": value
+        for name, value in estimator.get_params().items()
+        if hasattr(value, "get_params") and not isinstance(value, type)
+    }
+
+
+def is_from(model: Any, package: str) -> bool:
+    """Whether the model descends from a class of this package, which need not be installed."""
+    return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)
+
+
+def sklearn_family(model: Any, *names: str) -> Any:
+    """The model's scikit-learn ancestor of such a name, or None. Importing it would be slow."""
+    ancestors = (kind for kind in type(model).__mro__ if kind.__module__.startswith("sklearn."))
+    return next((kind for kind in ancestors if kind.__name__ in names), None)
