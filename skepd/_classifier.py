@@ -114,7 +114,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         The members' training length; None if they were fitted whole.
     engine_ : str
         What trained the members: "scikit-learn" (the estimator's own methods), "skorch", "torch"
-        (skepd's loop) or "stacked torch" (several at once). Two are joined by "and".
+        (skepd's loop) or "stacked torch" (several at once). Two are joined by "and". Where
+        skepd's loop stood aside, "skorch" is followed by a colon and the reason.
     epoch_curve_ : dict of ndarray
         For each length that was compared: ``epochs``; ``agreement``, the share of held-out votes
         that went to the given label; and the mean ``entropy`` of the vote shares, in nats. Under
@@ -232,7 +233,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
 
         with progress_bar(self.n_members + 1, self.verbose) as progress:
             evaluation, inference = run_audit(job, progress)
-            progress.set_description(f"members ({evaluation.engine} engine), final fit")
+            engine = evaluation.engine.partition(":")[0]
+            progress.set_description(f"members ({engine} engine), final fit")
             if self.targets == "auto":
                 fit = AutoFit(learner, data, inference, job.final_seed)
                 final = fit.run(evaluation.epochs, self.final_estimator is None, job.is_weighted)

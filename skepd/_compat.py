@@ -3,7 +3,7 @@
 import inspect
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -88,31 +88,13 @@ def keep_freed_memory() -> None:
     np.empty(31 * 2**20, dtype=np.uint8)
 
 
-@contextmanager
-def shadowed(net: Any, **values: Any) -> Iterator[None]:
-    """Replace attributes or methods of one skorch net, and leave no trace of it afterwards.
-
-    skorch has no hook for a loss that needs each row's number, and a subclass would end up in the
-    user's pickle. Its __setattr__ acts on some names, so this writes to the instance's dict.
-    """
-    own = {name: vars(net)[name] for name in values if name in vars(net)}
-    vars(net).update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del vars(net)[name]
-        vars(net).update(own)
+# The entries of a torch module's __dict__ that torch itself keeps up.
+MODULE_REGISTERS = ("training", "_parameters", "_buffers", "_modules")
 
 
-@contextmanager
-def unshadowed(net: Any, names: Iterable[str]) -> Iterator[None]:
-    """Lift ``shadowed`` for a moment."""
-    lifted = {name: vars(net).pop(name) for name in names if name in vars(net)}
-    try:
-        yield
-    finally:
-        vars(net).update(lifted)
+def has_gradient_hooks(parameter: Any) -> bool:
+    """Whether register_hook or its like was called on a tensor. torch has no way to ask."""
+    return bool(parameter._backward_hooks or parameter._post_accumulate_grad_hooks)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Runs the members, picks their training length, and sums their predictions (Algorithm 1)."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -128,9 +129,18 @@ class Ensemble:
         for predictions in self.workers.run(
             islice(self.members, n_members), n_members, checkpoints
         ):
-            self.progress.set_description(f"members ({predictions.engine} engine)", refresh=False)
+            _show_engine(self.progress, predictions.engine)
             self.progress.update()
             yield predictions
+
+
+def _show_engine(progress: tqdm, engine: str) -> None:
+    name, _, reason = engine.partition(": ")
+    description = f"members ({name} engine)"
+    # The reason gets a line of its own, since a bar is cut to the terminal's width.
+    if reason and not progress.disable and description not in progress.desc:
+        progress.write(f"Members train in {name}'s own loop: {reason}.", file=sys.stderr)
+    progress.set_description(description, refresh=False)
 
 
 def _curve(epochs: Iterable[int], measures: Any) -> dict[str, np.ndarray]:

@@ -56,7 +56,10 @@ def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str =
 def without_balancing(estimator: Any) -> Any:
     """The estimator without its class weights and resampling; itself, if it has none."""
     values = {k: v for kind in (SklearnLearner, *_LIBRARIES) for k, v in kind.balance_off.items()}
-    return with_balance_off(estimator, values)
+    unweighted = with_balance_off(estimator, values)
+    if unweighted is not estimator:
+        make_learner(estimator, None).pass_on_start(unweighted)
+    return unweighted
 
 
 def is_net(estimator: Any) -> bool:

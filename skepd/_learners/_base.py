@@ -87,6 +87,9 @@ class Learner(ABC):
         """Do once what all members would each do, and settle the stack size."""
         return data
 
+    def pass_on_start(self, clone: Any) -> None:  # noqa: B027
+        """Give a clone of the estimator the weights that a fit would start from, if it has any."""
+
     def train_members(
         self, data: TrainingSet, members: Sequence[Member], observers: Sequence[Observer]
     ) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn import get_config
@@ -42,6 +42,15 @@ class PipelineLearner(Learner):
         self.resamples = any(hasattr(step, "fit_resample") for _, step in pipeline.steps)
         self.takes_weights = last.takes_weights and not self.resamples
         self.takes_soft_targets = last.takes_soft_targets and not self.resamples
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The last step goes to a worker in the form that its own learner gives it."""
+        pipeline, last_state = copy(self.estimator), cast(Any, self.last.__getstate__())
+        pipeline.steps = [*pipeline.steps[:-1], (self._last_name, last_state["estimator"])]
+        return vars(self) | {"estimator": pipeline}
+
+    def pass_on_start(self, clone: Any) -> None:
+        self.last.pass_on_start(clone.steps[-1][1])
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)
@@ -105,6 +114,7 @@ class PipelineLearner(Learner):
             pipeline = with_catboost_quiet(seeded_clone(self.estimator, seed))
             if length is not None:
                 pipeline.set_params(**{str(self.epoch_param): length})
+            self.pass_on_start(pipeline)
             model, columns = PipelineLearner(pipeline, self._make_last).fit(train, seed)
             if hasattr(model, "predict_proba"):
                 fitted = PipelineLearner(model, self._make_last)

@@ -1,5 +1,6 @@
-"""Soft targets for skorch nets, and the engines against skorch itself."""
+"""Soft targets, callbacks and seeds of skorch nets."""
 
+import pickle
 import random
 from functools import partial
 
@@ -27,30 +28,6 @@ CRITERIA = {
 }
 
 
-class OwnLoss(nn.CrossEntropyLoss):
-    pass
-
-
-class OwnNet(NeuralNetClassifier):
-    pass
-
-
-class Branching(Dense):
-    def forward(self, X):
-        return super().forward(X if X.abs().sum() > 0 else -X)
-
-
-class Viewing(nn.Module):
-    """Its view of the convolution's output fails in the channels-last layout."""
-
-    def __init__(self):
-        super().__init__()
-        self.convolution, self.output = nn.Conv2d(2, 4, 2, padding=1), nn.Linear(16, 3)
-
-    def forward(self, X):
-        return self.output(self.convolution(X[:, :, None, None]).view(len(X), -1))
-
-
 def training_set(blobs):
     return TrainingSet(X=blobs[0], labels=blobs[1], classes=np.arange(3))
 
@@ -67,27 +44,8 @@ def test_a_net_converges_to_the_weighted_mean_of_its_soft_targets(name, engine):
     fitted, _ = make_learner(net, engine=engine).fit(data, 0)
     assert_allclose(fitted.predict_proba(X)[:, 0], [0.3, 0.3, 0.9], atol=0.01)
     assert type(fitted.criterion_) is net.criterion
-    assert not {"notify", "get_loss", "get_iterator"} & set(vars(fitted))
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"criterion__weight": torch.tensor([1.0, 2, 5]), "criterion__label_smoothing": 0.1},
-        {"optimizer": torch.optim.SGD, "optimizer__momentum": 0.9, "module__norm": True},
-        {"optimizer": torch.optim.AdamW, "iterator_train__drop_last": True},
-    ],
-)
-def test_the_engine_takes_the_steps_that_skorch_takes(blobs, options):
-    net = small_net(iterator_train__shuffle=False, **options)
-    fast, slow = (
-        make_learner(net, engine=engine).fit(training_set(blobs), 0)[0]
-        for engine in ("auto", "skorch")
-    )
-    assert (fast.history[-1, "batches"], len(slow.history[-1, "batches"]) > 0) == ([], True)
-    assert_allclose(fast.predict_proba(blobs[0]), slow.predict_proba(blobs[0]), atol=1e-4)
-    assert_allclose(fast.history[:, "train_loss"], slow.history[:, "train_loss"], atol=1e-4)
+    assert b"skepd" not in pickle.dumps(fitted)
+    assert (fitted.callbacks, fitted.iterator_train) == (net.callbacks, net.iterator_train)
 
 
 @pytest.mark.parametrize("norm", [False, True])
@@ -107,25 +65,6 @@ def test_a_stacked_member_matches_one_trained_alone(blobs, norm, grouped):
     ):
         alone = train_members(learner, data, [member], checkpoints)[0]
         assert_allclose(stacked.proba[0], alone.proba[0], atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("net", "engine"),
-    [
-        (small_net(module__dropout=0.1), "stacked torch"),
-        (small_net(Branching), "torch"),
-        (small_net(Viewing), "torch"),
-        (small_net(callbacks=[callbacks.GradientNormClipping(1)]), "skorch"),
-        (small_net(criterion=OwnLoss), "skorch"),
-        (OwnNet(**small_net().get_params(deep=False)), "skorch"),
-    ],
-    ids=["dropout", "no vmap", "view", "callback", "own loss", "subclass"],
-)
-def test_what_an_engine_cannot_reproduce_takes_a_slower_one(blobs, capsys, net, engine):
-    X, given, true = blobs
-    model = EPDClassifier(net, 3, random_state=0, verbose=1).fit(X, given)
-    assert f"({engine} engine)" in capsys.readouterr().err
-    assert model.score(X, true) > 0.95
 
 
 def test_checkpoints_and_early_stopping_belong_to_the_final_fit(blobs, tmp_path, monkeypatch):

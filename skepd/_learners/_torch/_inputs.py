@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from scipy import sparse
 
 from skepd._data._rows import is_torch_dataset
+from skepd._learners._torch._seeding import seeded_globally
 
 
 def as_net_input(net: Any, X: Any) -> Any:
@@ -16,7 +18,7 @@ def as_net_input(net: Any, X: Any) -> Any:
         return {key: as_net_input(net, value) for key, value in X.items()}
     if is_torch_dataset(X):
         return X
-    dtype = _float_type(net)
+    dtype = float_type(net)
     if sparse.issparse(X):
         return sparse.csr_matrix(X, dtype=dtype if X.dtype.kind == "f" else None)
     if hasattr(X, "columns"):
@@ -24,7 +26,7 @@ def as_net_input(net: Any, X: Any) -> Any:
         arguments = inspect.signature(_module_class(net).forward).parameters
         if all(name in arguments for name in X.columns):
             return {name: as_net_input(net, X[name].to_numpy()[:, None]) for name in X.columns}
-        X = np.asarray(X.to_numpy(), dtype=dtype)
+        X = _table_as_array(net, X.to_numpy(), dtype)
     elif isinstance(X, torch.Tensor):
         X = X.detach().cpu()
         X = (X.float() if X.dtype == torch.bfloat16 else X).numpy()
@@ -35,15 +37,40 @@ def as_net_input(net: Any, X: Any) -> Any:
     return X
 
 
+def _table_as_array(net: Any, values: np.ndarray, dtype: type) -> np.ndarray:
+    """Floats, unless the table holds integers and the module fails on floats, as embeddings do."""
+    sample: np.ndarray = np.asarray(values[:2], dtype=dtype)
+    if values.dtype.kind in "iuO" and np.array_equal(sample, sample.round()):
+        with seeded_globally(0, net.device):
+            if not _takes(net, sample) and _takes(net, sample.astype(np.int64)):
+                return values.astype(np.int64)
+    return np.asarray(values, dtype=dtype)
+
+
+def _takes(net: Any, sample: np.ndarray) -> bool:
+    try:
+        if net.initialized_:
+            module = net.module_
+        else:
+            module = net.initialized_instance(deepcopy(net.module), net.get_params_for("module"))
+        device = next((parameter.device for parameter in module.parameters()), None)
+        with torch.no_grad():
+            module.eval()(torch.tensor(sample, device=device))
+    except Exception:
+        return False
+    return True
+
+
 def _module_class(net: Any) -> Any:
     module = type(net.module) if isinstance(net.module, torch.nn.Module) else net.module
     return module if hasattr(module, "forward") else torch.nn.Sequential
 
 
-def _float_type(net: Any) -> type:
+def float_type(net: Any) -> type:
     dtypes = {torch.get_default_dtype()}
-    if isinstance(net.module, torch.nn.Module):
-        dtypes |= {parameter.dtype for parameter in net.module.parameters()}
+    module = net.module_ if net.initialized_ else net.module
+    if isinstance(module, torch.nn.Module):
+        dtypes |= {parameter.dtype for parameter in module.parameters()}
     return np.float64 if torch.float64 in dtypes else np.float32
 
 

@@ -1,7 +1,6 @@
 """A net's own cross-entropy, extended to soft targets and sample weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,25 +9,27 @@ from skorch import NeuralNetBinaryClassifier
 from torch import Tensor, nn
 
 from skepd._data._evidence import TrainingSet
+from skepd._learners._torch._seeding import as_device
 
 
-def _log_of_proba(output: Tensor) -> Tensor:
-    return torch.log(output + torch.finfo(output.dtype).eps)
+def _log_of_logits(logits: Tensor) -> Tensor:
+    # Along a short last axis, softmax is several times slower on a CPU.
+    return logits.mT.contiguous().log_softmax(dim=-2).mT
 
 
-def _log_of_logits(output: Tensor) -> Tensor:
-    return output.log_softmax(dim=-1)
+def _log_of_binary_logit(logit: Tensor) -> Tensor:
+    return nn.functional.logsigmoid(torch.stack([-logit, logit], dim=-1))
 
 
-def _log_of_binary_logit(output: Tensor) -> Tensor:
-    return nn.functional.logsigmoid(torch.cat([-output, output], dim=-1))
+def _log_of_binary_proba(proba: Tensor) -> Tensor:
+    return torch.stack([1 - proba, proba], dim=-1).clamp_min(1e-12).log()
 
 
-def _log_of_binary_proba(output: Tensor) -> Tensor:
-    return torch.cat([1 - output, output], dim=-1).clamp_min(1e-12).log()
-
-
-_MULTICLASS = {nn.NLLLoss: _log_of_proba, nn.CrossEntropyLoss: _log_of_logits}
+# From what each criterion is given to log probabilities.
+_MULTICLASS: dict[type, Callable[[Tensor], Tensor]] = {
+    nn.NLLLoss: lambda log_proba: log_proba,
+    nn.CrossEntropyLoss: _log_of_logits,
+}
 _BINARY = {nn.BCEWithLogitsLoss: _log_of_binary_logit, nn.BCELoss: _log_of_binary_proba}
 
 
@@ -41,54 +42,60 @@ def is_cross_entropy(net: Any, criterion: Any) -> bool:
     return is_known and criterion.reduction in ("mean", "sum")
 
 
-@dataclass
 class RowLoss:
     """The loss of any batch of rows. One-hot targets at weight 1 give the stock criterion's."""
 
-    log_proba: Callable[[Tensor], Tensor]
-    is_binary: bool
-    coefficients: Tensor  # (rows, classes): what each log probability is multiplied by
-    counts: Tensor | None  # what each row adds to the divisor of the mean; None for a sum
-
-    @classmethod
-    def build(cls, criterion: Any, data: TrainingSet, device: Any) -> "RowLoss":
+    def __init__(self, criterion: Any, data: TrainingSet, device: Any) -> None:
         n_classes, dtype = len(data.classes), torch.get_default_dtype()
+        self._kind, self._device = type(criterion), as_device(device)
+        self._log_proba = (_MULTICLASS | _BINARY)[self._kind]
+        self._smoothing = getattr(criterion, "label_smoothing", 0)
         if data.targets is None:
             targets = torch.zeros(len(data), n_classes)
-            targets[torch.arange(len(data)), torch.tensor(data.labels)] = 1
+            targets[torch.arange(len(data)), torch.tensor(data.labels, dtype=torch.int64)] = 1
         else:
             targets = torch.tensor(data.targets, dtype=dtype)
-        is_binary = type(criterion) in _BINARY
         class_weights = torch.ones(n_classes)
         if getattr(criterion, "pos_weight", None) is not None:
             class_weights[1] = float(criterion.pos_weight)
         elif criterion.weight is not None:
             class_weights = criterion.weight.to("cpu", dtype)
-        counts = torch.ones(len(data)) if is_binary else targets @ class_weights
-        smoothing = getattr(criterion, "label_smoothing", 0)
-        coefficients = targets.mul_(1 - smoothing).add_(smoothing / n_classes).mul_(class_weights)
+        counts = torch.ones(len(data)) if self._kind in _BINARY else targets @ class_weights
+        weights = torch.ones(len(data))
         if data.weights is not None:
             # At mean 1, weights do not act as a change of learning rate.
-            weights = data.weights / np.mean(data.weights, where=data.weights > 0)
-            coefficients *= torch.tensor(weights, dtype=dtype)[:, None]
-        return cls(
-            (_MULTICLASS | _BINARY)[type(criterion)],
-            is_binary,
-            coefficients.to(device),
-            counts.to(device) if criterion.reduction == "mean" else None,
-        )
+            mean = np.mean(data.weights, where=data.weights > 0)
+            weights = torch.tensor(data.weights / mean, dtype=dtype)
+        targets.mul_(1 - self._smoothing).mul_(class_weights).mul_(weights[:, None])
+        # What each log probability is multiplied by, and what each row adds to the mean's divisor.
+        self._coefficients = targets.to(self._device)
+        self._counts = counts.to(self._device) if criterion.reduction == "mean" else None
+        self._weights = weights.to(self._device)
+        self._class_weights = None if criterion.weight is None else class_weights.to(self._device)
 
-    def __call__(self, output: Any, rows: Tensor) -> Tensor:
-        """``rows`` has shape (batch,), or (members, batch) for a loss per stacked member."""
-        if self.is_binary:
-            output = (output[0] if isinstance(output, tuple) else output).reshape(*rows.shape, 1)
-        log_proba = self.log_proba(output)
-        n_classes = self.coefficients.shape[1]
+    def __call__(self, output: Tensor, rows: np.ndarray) -> Tensor:
+        """The loss of a net's output. With rows of shape (members, batch), one for each member."""
+        if self._kind is nn.NLLLoss:
+            output = torch.log(output + torch.finfo(output.dtype).eps)  # as skorch's get_loss
+        return self.in_place_of_criterion(output, rows)
+
+    def in_place_of_criterion(self, given: Tensor, rows: np.ndarray) -> Tensor:
+        log_proba, n_classes = self._log_proba(given), self._coefficients.shape[1]
+        if log_proba.shape[:-1] != rows.shape:
+            raise ValueError("The module must return one row of outputs for each row of its batch.")
         check_width(log_proba.shape[-1], n_classes)
-        if log_proba.shape[-1] > n_classes:
-            log_proba = log_proba[..., :n_classes]
-        loss = -(self.coefficients[rows] * log_proba).sum(dim=(-2, -1))
-        return loss if self.counts is None else loss / self.counts[rows].sum(dim=-1)
+        numbers = torch.as_tensor(rows, device=self._device)
+        known = log_proba if log_proba.shape[-1] == n_classes else log_proba[..., :n_classes]
+        loss = -(nn.functional.embedding(numbers, self._coefficients) * known).sum(dim=(-2, -1))
+        if self._smoothing:
+            # It spreads over all the outputs, spare ones included.
+            spread = log_proba if self._class_weights is None else known * self._class_weights
+            loss = loss - self._smoothing * (spread.mean(-1) * self._weights[numbers]).sum(dim=-1)
+        return loss if self._counts is None else loss / self._counts[numbers].sum(dim=-1)
+
+    def proba(self, output: Tensor) -> Tensor:
+        """What the net's predict_proba makes of its output."""
+        return output if self._kind is nn.NLLLoss else self._log_proba(output).exp()
 
 
 def check_width(n_outputs: int, n_classes: int) -> None:

@@ -13,9 +13,14 @@ import torch
 _BORROWED = threading.RLock()
 
 
+def as_device(device: Any) -> torch.device:
+    """A net's device. 0 is the first card, and None the CPU."""
+    return torch.device("cpu" if device is None else device)
+
+
 @contextmanager
 def seeded_globally(seed: int, device: Any) -> Iterator[None]:
-    device = torch.device(device or "cpu")
+    device = as_device(device)
     cards = [device] if device.type == "cuda" else []
     with _BORROWED, torch.random.fork_rng(cards, device_type="cuda"):
         python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002

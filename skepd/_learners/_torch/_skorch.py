@@ -1,36 +1,36 @@
 """Members and final fits for skorch nets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from sklearn.base import clone
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 from torch.utils.data import DataLoader
 
-from skepd._compat import shadowed
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import count_rows, is_torch_dataset
 from skepd._learners._base import Learner, Member, Observer, Outputs, check_proba
-from skepd._learners._torch import _engine
-from skepd._learners._torch._choice import SKORCH, STACKED, EngineChoice
-from skepd._learners._torch._inputs import Relabelled, as_net_input
-from skepd._learners._torch._loss import RowLoss, check_width, is_cross_entropy
-from skepd._learners._torch._seeding import seeded_globally
-from skepd._learners._torch._skorch_loop import (
-    fit_with_skorch,
+from skepd._learners._torch._batches import Inputs, batch_size
+from skepd._learners._torch._callbacks import (
+    STOCK_NETS,
     has_own_validation,
     member_settings,
     needs_validation,
 )
-from skepd._learners._torch._stack import Stack, train_stacked
-from skepd._warnings import warn
-from skepd.exceptions import EstimatorWarning, LeakageWarning
+from skepd._learners._torch._checks import check_net, check_prediction_order
+from skepd._learners._torch._choice import Engine, choose_engine
+from skepd._learners._torch._copies import WarmStart, new_net, overridden
+from skepd._learners._torch._inputs import Relabelled, as_net_input
+from skepd._learners._torch._loop import Run, predict_proba, train
+from skepd._learners._torch._loss import RowLoss, check_width, is_cross_entropy
+from skepd._learners._torch._seeding import as_device, seeded_globally
+from skepd._learners._torch._skorch_loop import fit_with_skorch
+from skepd._learners._torch._stack import are_one_model
 
-_STOCK_NETS = (NeuralNetClassifier, NeuralNetBinaryClassifier)
 # A subclass that overrides one of these may use its targets in a way of its own.
 _LOSS_METHODS = (
     *("get_loss", "train_step", "train_step_single", "run_single_epoch", "fit_loop"),
@@ -47,122 +47,85 @@ class SkorchLearner(Learner):
                 f"A skorch net counts its epochs in max_epochs, not in {epoch_param!r}. "
                 "Leave epoch_param at 'auto'."
             )
-        self.estimator = net
+        self.estimator, self._setting = net, engine
         self.epoch_param = epoch_param and "max_epochs"
         self.full_length = None if epoch_param is None else int(net.max_epochs)
         self.criterion = net.initialized_instance(net.criterion, net.get_params_for("criterion"))
-        stock = next((kind for kind in _STOCK_NETS if isinstance(net, kind)), None)
+        stock = next((kind for kind in STOCK_NETS if isinstance(net, kind)), None)
         self.takes_weights = self.takes_soft_targets = (
             stock is not None
             and all(getattr(type(net), name) is getattr(stock, name) for name in _LOSS_METHODS)
             and is_cross_entropy(net, self.criterion)
             and net.iterator_train is DataLoader
         )
-        self._engines = EngineChoice(net, engine, self.takes_soft_targets)
-        self.needs_one_process = torch.device(net.device or "cpu").type != "cpu"
+        self.needs_one_process = as_device(net.device).type != "cpu"
+        self._warm_start = WarmStart.of(net)
+        self._prepared: Engine | None = None
+        # For a Pipeline's members and the final fits, by role and kind of input.
+        self._tried: dict[Any, Engine] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What goes to a worker, and into a cache key."""
+        # skorch pickles an initialised net in a way that cannot take a class in __main__ along.
+        net = clone(self.estimator) if self.estimator.initialized_ else self.estimator
+        state: dict[str, Any] = vars(self) | {"estimator": net, "_tried": {}}
+        return {name: value for name, value in state.items() if name != "_member"}
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)
-        net, n_classes = self.estimator, len(data.classes)
-        if isinstance(net, NeuralNetBinaryClassifier) and n_classes != 2:
-            raise ValueError(
-                f"y has {n_classes} classes, but a NeuralNetBinaryClassifier takes two. "
-                "Use NeuralNetClassifier."
-            )
-        if any(map(net.get_params_for("iterator_train").get, ("sampler", "batch_sampler"))):
-            raise ValueError(
-                "The net's sampler refers to rows by number, but each member trains on other "
-                "rows. Remove it, and pass sample_weight or criterion__weight instead."
-            )
-        weight = getattr(self.criterion, "weight", None)
-        if self.takes_weights and weight is not None and len(weight) != n_classes:
-            raise ValueError(
-                f"The criterion has {len(weight)} class weights, but y has {n_classes} classes. "
-                f"Give one weight for each of {data.classes.tolist()}, in that order."
-            )
-        _check_label_numbers(net, data.classes)
-        if isinstance(net.module, torch.nn.Module) and net.initialized_ and len(net.history):
-            warn(
-                "This net is already trained and holds a module instance, so every member starts "
-                "from its weights. If it has seen these rows, their labels leak into the held-out "
-                "predictions. Pass the module's class, or a new net, instead.",
-                LeakageWarning,
-            )
+        check_net(self.estimator, self.criterion if self.takes_weights else None, data.classes)
+
+    def pass_on_start(self, clone: Any) -> None:
+        if self._warm_start is not None:
+            with self.keeping_random_state():
+                self._warm_start.load_into(clone)
 
     def prepare(self, data: TrainingSet) -> TrainingSet:
         data = replace(data, X=as_net_input(self.estimator, data.X))
-        self.stack_size = self._engines.stack_size(data)
+        if self._prepared is None:
+            self._prepared = choose_engine(
+                self._member, self._warm_start, data, self._setting, stacks=True
+            )
+        self.stack_size = self._prepared.stack_size
         return data
 
     def train_members(
         self, data: TrainingSet, members: Sequence[Member], observers: Sequence[Observer]
     ) -> str:
-        engine = self._engines.name(data, len(members))
-        if engine == SKORCH:
+        engine = self._prepared
+        if engine is None or engine.is_skorch:
             return super().train_members(data, members, observers)
-        device = self.estimator.device
-        inputs = _engine.Inputs(data.X, device)
-        loss = RowLoss.build(self.criterion, data, device)
+        inputs = Inputs(data.X, self.estimator.device)
         rows = [self._batchable(member.training_rows(data.is_used), data) for member in members]
-        seeds = [member.seed for member in members]
-        nets = []
-        for seed, observer in zip(seeds, observers, strict=True):
-            with seeded_globally(seed, device):
-                nets.append(self._member_net(observer).initialize())
-                _engine.materialize(nets[-1].module_, inputs[torch.arange(2)])
-
-        def after_epoch(forward: Callable[[], Any], number: int, epoch: int) -> bool:
-            held_out = members[number].held_out
-            return self._observe(
-                observers[number],
-                epoch,
-                lambda: _engine.predict_proba(
-                    nets[0], forward(), loss, inputs, held_out, len(nets)
-                ),
-                len(data.classes),
-            )
-
-        def after_stacked_epoch(stack: Stack, number: int, epoch: int) -> bool:
-            return after_epoch(lambda: stack.member(number), number, epoch)
-
-        def after_lone_epoch(epoch: int) -> bool:
-            return after_epoch(lambda: nets[0].module_, 0, epoch)
-
-        with seeded_globally(seeds[0] + 1, device):
-            if engine == STACKED:
-                train_stacked(nets, inputs, loss, rows, seeds, after_stacked_epoch)
-            else:
-                _engine.train_alone(nets[0], inputs, loss, rows[0], seeds[0], after_lone_epoch)
-        return engine
+        return self._train_fast(engine, data, inputs, rows, inputs, members, observers)
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
-        net = self._member_net(observer)
-        X_held = _for_prediction(net, X_held)
-        n_classes = len(train.classes)
-        recorded = [0]
-
-        def after_epoch(epoch: int) -> bool:
-            recorded[0] = epoch
-            goes_on = self._observe(observer, epoch, lambda: net.predict_proba(X_held), n_classes)
-            if not goes_on:
-                recorded[0] = net.max_epochs
-            return goes_on
-
-        engine = self._train(net, self._batchable_set(train), seed, after_epoch)
-        # If a callback of the user's ended the training, the later checkpoints see that model.
-        for epoch in range(recorded[0] + 1, net.max_epochs + 1):
-            if not after_epoch(epoch):
-                break
-        return engine
+        train = self._batchable_set(replace(train, X=as_net_input(self.estimator, train.X)))
+        X_held, device = self.as_input(X_held), self.estimator.device
+        engine = self._prepared or self._engine("member", self._member, train)
+        if engine.is_skorch:
+            self._train_with_skorch(train, X_held, seed, observer)
+            return engine.name()
+        inputs, held = Inputs(train.X, device), Inputs(X_held, device)
+        member, rows = Member(0, np.arange(len(X_held)), seed), np.arange(len(train))
+        return self._train_fast(engine, train, inputs, [rows], held, [member], [observer])
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
-        net = clone(self.estimator)
         data = data.used_rows() if data.is_used.all() else self._batchable_set(data.used_rows())
+        data = replace(data, X=as_net_input(self.estimator, data.X))
         if not self.takes_soft_targets:
             data = replace(data, targets=None, weights=None)
-        validates = needs_validation(net) or has_own_validation(net)
-        with shadowed(net, verbose=0, train_split=net.train_split if validates else None):
-            self._train(net, data, seed)
+        with seeded_globally(seed, self.estimator.device):
+            net = new_net(self.estimator, self._warm_start)
+            validates = needs_validation(net) or has_own_validation(net)
+            with overridden(net, verbose=0, train_split=net.train_split if validates else None):
+                engine = self._engine("final", net, data)
+                if engine.is_skorch:
+                    fit_with_skorch(net, data)
+                else:
+                    inputs = Inputs(data.X, net.device)
+                    runs = [Run(net, inputs, data.labels, np.arange(len(data)), seed)]
+                    train(runs, engine.step(runs), RowLoss(self.criterion, data, net.device))
         columns = np.arange(len(data.classes))
         if isinstance(net, NeuralNetClassifier):
             net.classes = columns  # skorch would infer them from the rows that were left
@@ -190,12 +153,99 @@ class SkorchLearner(Learner):
         # Even a DataLoader that does not shuffle draws from the global generator.
         return seeded_globally(0, self.estimator.device)
 
+    @cached_property
+    def _member(self) -> Any:
+        """The net that members are clones of."""
+        net = type(self.estimator)(**member_settings(self.estimator))
+        net.verbose = 0
+        if not needs_validation(net):
+            net.train_split = None
+        return net
+
+    def _new_member(self, observer: Observer) -> Any:
+        net = new_net(self._member, self._warm_start)
+        if observer.checkpoints:
+            net.max_epochs = observer.checkpoints[-1]
+        return net
+
+    def _engine(self, role: str, net: Any, data: TrainingSet) -> Engine:
+        key = (role, type(data.X), getattr(data.X, "dtype", None), *data.params)
+        if key not in self._tried:
+            self._tried[key] = choose_engine(net, self._warm_start, data, self._setting, False)
+        return self._tried[key]
+
+    def _train_fast(
+        self,
+        engine: Engine,
+        data: TrainingSet,
+        inputs: Inputs,
+        rows: Sequence[np.ndarray],
+        held: Inputs,
+        members: Sequence[Member],
+        observers: Sequence[Observer],
+    ) -> str:
+        """Each member trains on its ``rows`` of ``inputs``, and predicts its own of ``held``."""
+        device = self.estimator.device
+
+        def start(number: int) -> Run:
+            net = self._new_member(observers[number])
+            return Run(net, inputs, data.labels, rows[number], members[number].seed)
+
+        def after_epoch(ended: list[int]) -> None:
+            due = {
+                number: members[number].held_out
+                for number in ended
+                if self._is_checkpoint(observers[number], runs[number].epochs_done)
+            }
+            for number, proba in predict_proba(runs[0].net, step, loss, held, due).items():
+                proba = _as_proba(proba, len(data.classes))
+                if not observers[number].record(runs[number].epochs_done, proba):
+                    runs[number].is_stopped = True
+
+        with seeded_globally(members[0].seed, device):
+            runs = [start(0)]
+            for number in range(1, len(members)):
+                with seeded_globally(members[number].seed, device):
+                    runs.append(start(number))
+            if are_one_model(runs):
+                step, loss = engine.step(runs), RowLoss(self.criterion, data, device)
+                train(runs, step, loss, after_epoch)
+                return engine.name(len(runs))
+        for own_rows, member, observer in zip(rows, members, observers, strict=True):
+            self._train_fast(engine, data, inputs, [own_rows], held, [member], [observer])
+        return engine.name()
+
+    def _train_with_skorch(
+        self, train: TrainingSet, X_held: Any, seed: int, observer: Observer
+    ) -> None:
+        epochs_done, goes_on = 0, True
+
+        def after_epoch(epoch: int) -> bool:
+            nonlocal epochs_done, goes_on
+            epochs_done = epoch
+            if self._is_checkpoint(observer, epoch):
+                proba = _as_proba(net.predict_proba(X_held), len(train.classes))
+                goes_on = observer.record(epoch, proba)
+            return goes_on
+
+        with seeded_globally(seed, self.estimator.device):
+            check_prediction_order(self._member, X_held)
+        with seeded_globally(seed, self.estimator.device):
+            net = self._new_member(observer)
+            fit_with_skorch(net, train, after_epoch)
+            # If a callback of the user's ended the training, the later checkpoints see that model.
+            while goes_on and epochs_done < net.max_epochs:
+                after_epoch(epochs_done + 1)
+
+    def _is_checkpoint(self, observer: Observer, epoch: int) -> bool:
+        return epoch in (observer.checkpoints or [self.estimator.max_epochs])
+
     def _batchable(self, rows: np.ndarray, data: TrainingSet) -> np.ndarray:
         """Rows of our choosing, less one of the largest class if a batch would hold it alone.
 
         Batch normalisation fails on one row, and the user cannot see how many we took.
         """
-        size = _engine.batch_size(self.estimator, "iterator_train", len(rows))
+        size = batch_size(self.estimator, "iterator_train", len(rows))
         if len(rows) <= size or len(rows) % size != 1:
             return rows
         labels = data.labels[rows]
@@ -204,61 +254,6 @@ class SkorchLearner(Learner):
     def _batchable_set(self, data: TrainingSet) -> TrainingSet:
         rows = self._batchable(np.arange(len(data)), data)
         return data if len(rows) == len(data) else data.take(rows)
-
-    def _member_net(self, observer: Observer) -> Any:
-        net = clone(type(self.estimator)(**member_settings(self.estimator)))
-        net.verbose = 0
-        if observer.checkpoints:
-            net.max_epochs = observer.checkpoints[-1]
-        if not needs_validation(net):
-            net.train_split = None
-        return net
-
-    def _observe(
-        self, observer: Observer, epoch: int, predict: Callable[[], np.ndarray], n_classes: int
-    ) -> bool:
-        if epoch not in (observer.checkpoints or [self.estimator.max_epochs]):
-            return True
-        return observer.record(epoch, _as_proba(predict(), n_classes))
-
-    def _train(
-        self,
-        net: Any,
-        data: TrainingSet,
-        seed: int,
-        after_epoch: Callable[[int], bool] | None = None,
-    ) -> str:
-        data = replace(data, X=as_net_input(net, data.X))
-        engine = self._engines.name(data, validates=bool(net.train_split))
-        with seeded_globally(seed, net.device):
-            if engine != SKORCH:
-                inputs = _engine.Inputs(data.X, net.device)
-                loss = RowLoss.build(self.criterion, data, net.device)
-                rows = np.arange(len(data))
-                _engine.train_alone(net.initialize(), inputs, loss, rows, seed, after_epoch)
-            else:
-                fit_with_skorch(net, data, after_epoch)
-        return engine
-
-
-def _check_label_numbers(net: Any, classes: np.ndarray) -> None:
-    """Nets train on indices into the classes. Catch what is still tied to the labels' numbers."""
-    if classes.dtype.kind not in "iuf" or np.array_equal(classes, np.arange(len(classes))):
-        return
-    renumbered = f"The net is trained on the classes {classes[:10].tolist()} as 0, 1, 2..."
-    if has_own_validation(net):
-        raise ValueError(
-            f"{renumbered}, but its train_split may bring labels of its own. Number both y and "
-            "the validation labels from 0, without gaps."
-        )
-    layers = net.module.modules() if isinstance(net.module, torch.nn.Module) else ()
-    widths = [layer.out_features for layer in layers if isinstance(layer, torch.nn.Linear)]
-    if widths and classes[0] >= 0 and classes[-1] < widths[-1]:
-        warn(
-            f"{renumbered}. If its module was pretrained with an output for each of those "
-            "numbers, the outputs no longer match; give it a new last layer.",
-            EstimatorWarning,
-        )
 
 
 def _for_prediction(net: Any, X: Any) -> Any:
@@ -271,7 +266,7 @@ def _as_proba(output: np.ndarray, n_classes: int) -> np.ndarray:
     """One column per class. A net's columns go by position, whatever its classes_ say."""
     check_width(output.shape[1], n_classes)
     check_proba(output)
-    if output.min() < 0 or not np.allclose(output.sum(axis=1), 1, atol=1e-2):
+    if output.min() < 0 or np.abs(output.sum(axis=1) - 1).max() > 1e-2:
         raise ValueError(
             "The net's predict_proba does not return probabilities. If the module returns logits "
             "or log probabilities, set criterion=torch.nn.CrossEntropyLoss; with a criterion of "

@@ -1,154 +1,161 @@
-"""Training through skorch's own loop, for every net that the torch engine cannot reproduce."""
+"""Training through skorch's own loop, for every net that the fast engine does not take."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from skorch import NeuralNetBinaryClassifier, callbacks
-from skorch.dataset import ValidSplit
-from torch.utils.data import Dataset, Subset, default_collate
+from skorch.callbacks import Callback
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, Subset, default_collate
 
-from skepd._compat import shadowed, unshadowed
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import is_torch_dataset
+from skepd._learners._torch._batches import skorch_labels
+from skepd._learners._torch._copies import overridden
 from skepd._learners._torch._inputs import Relabelled
 from skepd._learners._torch._loss import RowLoss
-
-# Members would overwrite each other's files, flood the logs, or stop at a length of their own.
-_NOT_FOR_MEMBERS = (
-    *(callbacks.Checkpoint, callbacks.TrainEndCheckpoint, callbacks.LoadInitState),
-    *(callbacks.EarlyStopping, callbacks.ProgressBar, callbacks.PrintLog, callbacks.TensorBoard),
-    *(callbacks.WandbLogger, callbacks.NeptuneLogger, callbacks.MlflowLogger),
-    callbacks.SacredLogger,
-)
-_BLIND_TO_VALIDATION = (
-    *(callbacks.GradientNormClipping, callbacks.ParamMapper, callbacks.InputShapeSetter),
-    *(callbacks.ProgressBar, callbacks.PrintLog, callbacks.TrainEndCheckpoint),
-)
-_HOOKED = ("notify", "get_iterator", "get_loss")
-
-
-def member_settings(net: Any) -> dict[str, Any]:
-    """The net's constructor arguments, less the callbacks that belong to the final fit alone."""
-    settings = net.get_params(deep=False)
-    if not isinstance(net.callbacks, list):
-        return settings
-    kept, dropped = [], []
-    for item in net.callbacks:
-        name, callback = _named(item)
-        if issubclass(_class_of(callback), _NOT_FOR_MEMBERS):
-            dropped.append(f"callbacks__{name}")
-        else:
-            kept.append(item)
-    for key in [key for key in settings if "__".join(key.split("__")[:2]) in dropped]:
-        del settings[key]
-    return settings | {"callbacks": kept}
-
-
-def needs_validation(net: Any) -> bool:
-    """Whether a callback may depend on the validation split. Otherwise it only costs rows."""
-    for item in net.callbacks if isinstance(net.callbacks, list) else []:
-        name, callback = _named(item)
-        if isinstance(callback, callbacks.LRScheduler):
-            monitor = getattr(net, f"callbacks__{name}__monitor", callback.monitor)
-            # A schedule over batches was sized for the rows that the split leaves.
-            if monitor != "train_loss" or callback.step_every == "batch":
-                return True
-        elif not issubclass(_class_of(callback), _BLIND_TO_VALIDATION):
-            return True
-    return False
-
-
-def has_own_validation(net: Any) -> bool:
-    """Whether the net validates on data of the user's choosing, as with predefined_split."""
-    return bool(net.train_split) and not isinstance(net.train_split, ValidSplit)
-
-
-def _named(item: Any) -> tuple[str, Any]:
-    return tuple(item) if isinstance(item, tuple | list) else (_class_of(item).__name__, item)
-
-
-def _class_of(callback: Any) -> type:
-    return callback if isinstance(callback, type) else type(callback)
+from skepd._warnings import warn
+from skepd.exceptions import EstimatorWarning
 
 
 def fit_with_skorch(
     net: Any, data: TrainingSet, after_epoch: Callable[[int], bool] | None = None
 ) -> None:
     """Fit ``net`` in place. ``after_epoch`` gets the epochs done and says whether to go on."""
-    is_binary = isinstance(net, NeuralNetBinaryClassifier)
-    y = data.labels.astype(np.float32 if is_binary else np.int64)
+    y = skorch_labels(net, data.labels)
     X = Relabelled(data.X, y) if is_torch_dataset(data.X) else data.X
-    hooks = _Hooks(net, data, after_epoch)
-    overrides: dict[str, Any] = {"notify": hooks.notify}
+    guard = _InterruptGuard()
+    first: list[Callback] = [guard]
+    last: list[Callback] = [_EpochObserver(guard, after_epoch)]
     if data.targets is not None or data.weights is not None:
-        overrides |= {"get_iterator": hooks.get_iterator, "get_loss": hooks.get_loss}
-    with shadowed(net, **overrides):
+        numbers = _RowNumbers(len(data))
+        first.append(_SoftTargets(data, numbers))
+        last.append(numbers)
+    own, settings = net.callbacks or [], {}
+    if own == "disable":
+        own, settings = [], {f"callbacks__{name}": None for name, _ in net.get_default_callbacks()}
+    with overridden(net, callbacks=[*first, *own, *last], **settings):
+        if net.initialized_:  # a warm start, whose fit keeps the callbacks that it has
+            net.initialize_callbacks()
         net.fit(X, y, **data.params)
+    net.callbacks_ = [item for item in net.callbacks_ if not isinstance(item[1], _Guest)]
 
 
-class _Hooks:
-    """Stand-ins for three methods of a net.
+class _Guest(Callback):
+    """A callback of ours in the user's net. Its attributes end in _, so they are no parameters."""
 
-    The criterion stays in place and batches keep hard labels, so validation, scoring callbacks
-    and predict_proba work as ever. Only the training loss looks up each row's soft target.
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another callback may pickle the net, which must not take us, and so the data, along.
+        return Callback, ()
+
+
+class _InterruptGuard(_Guest):
+    """skorch ends a fit quietly on KeyboardInterrupt, which is also how a callback asks it to stop.
+
+    Callbacks do that between epochs; anywhere else it is the user's.
     """
 
-    def __init__(
-        self, net: Any, data: TrainingSet, after_epoch: Callable[[int], bool] | None
-    ) -> None:
-        self.net, self.data, self.after_epoch = net, data, after_epoch
-        self.epochs_done = 0
-        self.is_inside_epoch = False
+    is_inside_epoch_ = False
 
-    def notify(self, event: str, **details: Any) -> None:
-        # skorch ends a fit quietly on KeyboardInterrupt, which is also how a callback asks it to
-        # stop. Callbacks do that between epochs; anywhere else it is the user's.
-        if event == "on_train_end" and self.is_inside_epoch:
+    def on_epoch_end(self, net: Any, **details: Any) -> None:
+        self.is_inside_epoch_ = False
+
+    def on_train_end(self, net: Any, **details: Any) -> None:
+        if self.is_inside_epoch_:
             raise KeyboardInterrupt
-        if event == "on_epoch_end":
-            self.is_inside_epoch = False
-        # A callback may pickle the net, which must not take us, and so the data, along.
-        with unshadowed(self.net, _HOOKED):
-            self.net.notify(event, **details)
-        if event == "on_epoch_begin":
-            self.is_inside_epoch = True
-        elif event == "on_epoch_end" and self.after_epoch is not None:
-            self.epochs_done += 1
-            self.is_inside_epoch = True
-            goes_on = self.after_epoch(self.epochs_done)
-            self.is_inside_epoch = False
-            if not goes_on:
-                raise KeyboardInterrupt
 
-    def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        if not training:
-            return type(self.net).get_iterator(self.net, dataset)
-        if not isinstance(dataset, Subset) and len(dataset) != len(self.data):
-            raise ValueError(
-                "The net's train_split must return a torch Subset of its dataset, or the whole "
-                "of it, so that each row can be matched to its soft target."
-            )
-        self.loss = RowLoss.build(self.net.criterion_, self.data, self.net.device)
-        self.loader = type(self.net).get_iterator(self.net, _Numbered(dataset), training=True)
-        self.loader.collate_fn = _NumberedCollate(self.loader.collate_fn or default_collate)
-        return self
+
+class _EpochObserver(_Guest):
+    def __init__(self, guard: _InterruptGuard, after_epoch: Callable[[int], bool] | None) -> None:
+        self.guard_, self.after_epoch_, self.epochs_done_ = guard, after_epoch, 0
+
+    def on_epoch_begin(self, net: Any, **details: Any) -> None:
+        self.guard_.is_inside_epoch_ = True
+
+    def on_epoch_end(self, net: Any, **details: Any) -> None:
+        self.epochs_done_ += 1
+        self.guard_.is_inside_epoch_ = True
+        goes_on = self.after_epoch_ is None or self.after_epoch_(self.epochs_done_)
+        self.guard_.is_inside_epoch_ = False
+        if not goes_on:
+            raise KeyboardInterrupt
+
+
+class _RowNumbers(_Guest):
+    """Stands in for the training DataLoader, and knows which rows its latest batch holds."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows_ = n_rows
+
+    def on_train_begin(self, net: Any, **details: Any) -> None:
+        def numbered_loader(dataset: Any, **options: Any) -> _RowNumbers:
+            net.iterator_train = DataLoader  # skorch asks once, before the first epoch
+            if not isinstance(dataset, Subset) and len(dataset) != self.n_rows_:
+                raise ValueError(
+                    "The net's train_split must return a torch Subset of its dataset, or the whole "
+                    "of it, so that each row can be matched to its soft target."
+                )
+            options["collate_fn"] = _NumberedCollate(options.get("collate_fn"))
+            self.loader_ = DataLoader(_Numbered(dataset), **options)
+            return self
+
+        net.iterator_train = numbered_loader
 
     def __iter__(self) -> Iterator[Any]:
-        for self.rows, batch in self.loader:  # noqa: B020
+        for rows, batch in self.loader_:
+            self.rows_ = np.array(rows, dtype=int)
             yield batch
 
-    def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
-        if not training:
-            return type(self.net).get_loss(self.net, y_pred, y_true, X=X, training=False)
-        return self.loss(y_pred, self.rows.to(self.loss.coefficients.device))
+
+class _SoftTargets(_Guest):
+    """During a training step, replaces the criterion's result by the loss of the soft targets.
+
+    The criterion stays in place and batches keep hard labels, so validation, scoring callbacks
+    and predict_proba work as ever. Once a dataset or collate_fn hands over other labels than the
+    rows', those are what its owner wants learned, and the criterion's own result stands.
+    """
+
+    def __init__(self, data: TrainingSet, numbers: _RowNumbers) -> None:
+        self.data_, self.numbers_, self.knows_rows_ = data, numbers, True
+        self.loss_: RowLoss | None = None
+
+    def on_batch_begin(self, net: Any, training: bool, **details: Any) -> None:
+        if training:
+            self.loss_ = self.loss_ or RowLoss(net.criterion_, self.data_, net.device)
+            self.hook_ = net.criterion_.register_forward_hook(partial(self._soft_loss, self.loss_))
+
+    def on_batch_end(self, net: Any, training: bool, **details: Any) -> None:
+        if training:
+            self.hook_.remove()
+
+    def _soft_loss(self, loss: RowLoss, criterion: Any, given: Any, hard_loss: Tensor) -> Tensor:
+        (output, labels), rows = given, self.numbers_.rows_
+        if self.knows_rows_ and not np.array_equal(labels.cpu(), self.data_.labels[rows]):
+            self.knows_rows_ = False
+            if _has_users_weights(self.data_):
+                warn(
+                    "The net's dataset or collate_fn changes the labels, or reorders the rows at "
+                    "random, so they cannot be matched to their weights. The net is trained "
+                    "without weights. To use them, move that step out of the net.",
+                    EstimatorWarning,
+                )
+        return loss.in_place_of_criterion(output, rows) if self.knows_rows_ else hard_loss
+
+
+def _has_users_weights(data: TrainingSet) -> bool:
+    if data.weights is None or data.rule_weights is None:
+        return data.weights is not None
+    return not np.array_equal(data.weights, data.rule_weights)
 
 
 class _Numbered(Dataset):
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
-        self.rows = dataset.indices if isinstance(dataset, Subset) else range(len(dataset))
+        self.rows = np.arange(len(dataset))
+        while isinstance(dataset, Subset):
+            self.rows, dataset = np.asarray(dataset.indices)[self.rows], dataset.dataset
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -158,8 +165,24 @@ class _Numbered(Dataset):
 
 
 class _NumberedCollate:
-    def __init__(self, collate: Callable[[list[Any]], Any]) -> None:
+    """Gives a batch, and its rows' numbers in the batch's order; none if that cannot be told."""
+
+    def __init__(self, collate: Callable[[list[Any]], Any] | None) -> None:
         self.collate = collate
 
-    def __call__(self, items: list[tuple[int, Any]]) -> tuple[torch.Tensor, Any]:
-        return torch.tensor([row for row, _ in items]), self.collate([item for _, item in items])
+    def __call__(self, numbered: list[tuple[int, Any]]) -> tuple[list[int], Any]:
+        rows, items = zip(*numbered, strict=True)
+        if self.collate is None:
+            return list(rows), default_collate(list(items))
+        batch = self.collate(list(items))
+        return [rows[at] for at in collated_order(self.collate, items)], batch
+
+
+def collated_order(collate: Callable[[list[Any]], Any], items: Any) -> list[int]:
+    """Where each row of the batch comes from, found by collating positions in place of labels."""
+    try:
+        marked = [(X, y * 0 + at) for at, (X, y) in enumerate(items)]
+        order = torch.as_tensor(collate(marked)[1]).flatten().tolist()
+    except Exception:  # it reads the labels, and finds no sense in positions
+        return []
+    return [int(at) for at in order] if set(order) <= set(range(len(items))) else []

@@ -1,159 +1,152 @@
-"""Many members trained as one model, whose every tensor has a leading axis of members."""
+"""The stacked step: many members run as one model, whose tensors have a leading axis of members."""
 
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from skorch.callbacks import GradientNormClipping, LRScheduler
+from torch import Tensor
 from torch.func import functional_call, stack_module_state, vmap
+from torch.overrides import TorchFunctionMode
 
-from skepd._compat import keep_freed_memory
-from skepd._learners._torch._engine import (
-    Inputs,
-    epochs_of_batches,
-    fuse,
-    materialize,
-)
-from skepd._learners._torch._loss import RowLoss
-
-# On a CPU, stacking saves only the overhead per operation, and loses once a stack leaves the cache.
-_CPU_STACK_BYTES = 12 * 2**20
-_LARGEST_CPU_STACK = 12
-# Fixed, and not read from the card, so that one random_state gives one result.
-_GPU_STACK_BYTES = 4 * 2**30
-_LARGEST_GPU_STACK = 128
+from skepd._learners._torch._eager import set_fused
+from skepd._learners._torch._loop import Run, module_output
+from skepd._learners._torch._survey import loose_state, operation_name
 
 
-class Stack:
-    def __init__(self, modules: Sequence[nn.Module]) -> None:
-        self.template = modules[0]
-        self.size = len(modules)
-        self.params, self.buffers = stack_module_state(list(modules))
-        self._forward_all = vmap(self._forward, randomness="different")
+def are_one_model(runs: Sequence[Run]) -> bool:
+    """Members that drew other layers or constants when they were built cannot be stacked."""
+    if len(runs) == 1:
+        return True
+    first, *others = (
+        (loose_state(module), [(each.shape, each.requires_grad) for each in module.parameters()])
+        for module in (run.net.module_ for run in runs)
+    )
+    return all(each == first for each in others)
 
-    def _forward(self, params: dict[str, Tensor], buffers: dict[str, Tensor], X: Tensor) -> Any:
-        return functional_call(self.template, (params, buffers), (X,))
 
-    def forward(self, members: list[int], X: Tensor) -> Any:
-        """The outputs of these members, for X of shape (members, batch, ...)."""
-        if len(members) == self.size:
-            return self._forward_all(self.params, self.buffers, X)
+class StackedStep:
+    """Each member's own weights become a slice of the stack's, so its net is always up to date.
+
+    One optimiser steps the whole stack for as long as the members' own would all do the same.
+    From the moment that one stops, or their learning rates part, each steps its own slice.
+    """
+
+    def __init__(self, runs: Sequence[Run], fused: bool, is_perceptron: bool) -> None:
+        nets = [run.net for run in runs]
+        self._template, self._is_binary = nets[0].module_, runs[0].is_binary
+        self._params, self._buffers = stack_module_state([net.module_ for net in nets])
+        self._own_params = [dict(net.module_.named_parameters()) for net in nets]
+        for number, net in enumerate(nets):
+            own = self._own_params[number] | dict(net.module_.named_buffers())
+            for name, stacked in (self._params | self._buffers).items():
+                own[name].data, own[name].grad = stacked.detach()[number], None
+        self._optimizers = [net.optimizer_ for net in nets]
+        for optimizer in self._optimizers if fused else ():
+            set_fused(optimizer, True)
+        self._joint = None if self._optimizers[0].state else self._joint_optimizer()
+        kinds = {type(callback) for _, callback in nets[0].callbacks_}
+        self._clips = GradientNormClipping in kinds
+        self._never_stepped = self._optimizers.copy() if LRScheduler in kinds else []
+        with_vmap = vmap(self._forward_one, randomness="different")
+        self._forward_all = self._forward_perceptrons if is_perceptron else with_vmap
+
+    def zero_grad(self) -> None:
+        for stacked in self._params.values():
+            stacked.grad = None
+
+    def forward(self, members: list[int], X: Tensor, training: bool) -> Tensor:
+        self._template.train(training)
+        if len(members) == len(self._optimizers):
+            return self._forward_all(self._params, self._buffers, X)
         index = torch.tensor(members, device=X.device)
-        buffers = {name: value[index] for name, value in self.buffers.items()}
-        params = {name: value.index_select(0, index) for name, value in self.params.items()}
+        buffers = {name: value[index] for name, value in self._buffers.items()}
+        params = {name: value.index_select(0, index) for name, value in self._params.items()}
         output = self._forward_all(params, buffers, X)
         for name, updated in buffers.items():
-            self.buffers[name][index] = updated
+            self._buffers[name][index] = updated
         return output
 
-    def member(self, number: int) -> Callable[[Tensor], Any]:
-        """One member as a function, in evaluation mode."""
-        self.template.eval()
-        params = {name: value[number].detach() for name, value in self.params.items()}
-        buffers = {name: value[number] for name, value in self.buffers.items()}
-        return partial(self._forward, params, buffers)
+    def update(self, members: list[int], on_grad_computed: Callable[[], None]) -> None:
+        if self._joint is not None and not self._are_in_unison(members):
+            self._hand_out_state(self._joint)
+            self._joint = None
+        while self._never_stepped:
+            # A scheduler warns of an optimiser that has never stepped. It has no gradients yet.
+            self._never_stepped.pop().step()
+        if self._joint is None or self._clips:
+            self._hand_out_gradients()
+        on_grad_computed()
+        if self._joint is None:
+            for number in members:
+                self._optimizers[number].step()
+            return
+        own_groups = self._optimizers[0].param_groups
+        for group, own in zip(self._joint.param_groups, own_groups, strict=True):
+            group.update(own, params=group["params"])
+        self._joint.step()
 
+    def close(self) -> None:
+        self._hand_out_gradients()
 
-def train_stacked(
-    nets: Sequence[Any],
-    inputs: Inputs,
-    loss: RowLoss,
-    rows: Sequence[np.ndarray],
-    seeds: Sequence[int],
-    after_epoch: Callable[[Stack, int, int], bool],
-) -> Stack:
-    """Train initialised nets together; after_epoch gets the stack, a member and its epochs done.
+    def _forward_one(self, params: dict[str, Tensor], buffers: dict[str, Tensor], X: Tensor) -> Any:
+        output = functional_call(self._template, (params, buffers), (X,))
+        return module_output(output, self._is_binary)
 
-    Members step in unison but each counts its own epochs, so they may differ in their number of
-    rows. One that has finished gets no more gradient, and is not looked at again.
-    """
-    keep_freed_memory()
-    net = nets[0]
-    stack = Stack([each.module_ for each in nets])
-    options = {"lr": net.lr} | net.get_params_for("optimizer")
-    optimizer = net.optimizer(stack.params.values(), **options)
-    fuse(optimizer, inputs.device)
+    def _forward_perceptrons(self, params: dict[str, Tensor], buffers: Any, X: Tensor) -> Any:
+        with _StackedLayers({own: params[name] for name, own in self._own_params[0].items()}):
+            output = self._template(X)
+        return output.squeeze(2) if self._is_binary else output
 
-    def batches_of(member: int) -> Iterator[Tensor]:
-        epochs = epochs_of_batches(net, rows[member], seeds[member])
-        for epoch in range(1, net.max_epochs + 1):
-            yield from next(epochs)
-            if not after_epoch(stack, member, epoch):
-                return
-
-    streams = [batches_of(member) for member in range(len(nets))]
-    while True:
-        # Padding a short batch would change its batch-norm statistics.
-        by_size: dict[int, dict[int, Tensor]] = defaultdict(dict)
-        for member, stream in enumerate(streams):
-            if (batch := next(stream, None)) is not None:
-                by_size[batch.shape[0]][member] = batch
-        if not by_size:
-            return stack
-        if not stack.template.training:
-            stack.template.train()
-        optimizer.zero_grad()
-        for batches in by_size.values():
-            numbers = torch.stack(list(batches.values()))
-            loss(stack.forward(list(batches), inputs[numbers]), numbers).sum().backward()
-        optimizer.step()
-
-
-def best_stack_size(modules: Sequence[nn.Module], batch: Tensor) -> int:
-    """How many such members to stack: 1 where that is slower, fails, or changes their outputs.
-
-    ``modules`` are two differently initialised ones, which this uses up.
-    """
-    for module in modules:
-        materialize(module, batch)
-    on_cpu = batch.device.type == "cpu"
-    convolutions = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
-    if on_cpu and any(isinstance(layer, convolutions) for layer in modules[0].modules()):
-        return 1
-    budget, largest = (
-        (_CPU_STACK_BYTES, _LARGEST_CPU_STACK) if on_cpu else (_GPU_STACK_BYTES, _LARGEST_GPU_STACK)
-    )
-    size = min(budget // max(_training_bytes(modules[0], batch), 1), largest)
-    return size if size > 2 and _stacks_faithfully(modules, batch) else 1
-
-
-def _training_bytes(module: nn.Module, batch: Tensor) -> int:
-    """Weights, gradients, two optimiser moments, and the activations kept for the backward pass."""
-    sizes = [4 * parameter.nbytes for parameter in module.parameters()]
-
-    def count(saved: Tensor) -> Tensor:
-        sizes.append(saved.nbytes)
-        return saved
-
-    with torch.autograd.graph.saved_tensors_hooks(count, lambda saved: saved):
-        module.eval()(batch.clone())
-    return sum(sizes)
-
-
-def _stacks_faithfully(modules: Sequence[nn.Module], batch: Tensor) -> bool:
-    def loose_state() -> list[Any]:
-        # State outside parameters and buffers would be shared by all members.
-        attributes = [vars(layer).items() for layer in modules[0].modules()]
-        return [
-            (name, id(value)) for items in attributes for name, value in items if name != "training"
+    def _joint_optimizer(self) -> Any:
+        stacked = {own: self._params[name] for name, own in self._own_params[0].items()}
+        groups = [
+            group | {"params": [stacked[own] for own in group["params"]]}
+            for group in self._optimizers[0].param_groups
         ]
+        return type(self._optimizers[0])(groups)
 
-    if any(getattr(layer, "sparse", False) for layer in modules[0].modules()):
-        return False
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", "There is a performance drop")
-            expected = torch.stack([module.eval()(batch.clone()) for module in modules])
-            stack, before = Stack(modules), loose_state()
-            matches = torch.allclose(
-                stack.forward([0, 1], torch.stack([batch, batch])), expected, 1e-2, 1e-3
-            )
-            stack.template.train()
-            stack.forward([0, 1], torch.stack([batch, batch])).sum().backward()
-    except Exception:  # vmap has many ways to refuse; a real fault shows again without it.
-        return False
-    return matches and loose_state() == before
+    def _are_in_unison(self, members: list[int]) -> bool:
+        first, *others = (
+            [group | {"params": None} for group in optimizer.param_groups]
+            for optimizer in self._optimizers
+        )
+        return len(members) == len(self._optimizers) and all(each == first for each in others)
+
+    def _hand_out_gradients(self) -> None:
+        for name, stacked in self._params.items():
+            for number, own in enumerate(self._own_params):
+                own[name].grad = None if stacked.grad is None else stacked.grad[number]
+
+    def _hand_out_state(self, joint: Any) -> None:
+        for name, stacked in self._params.items():
+            for number, optimizer in enumerate(self._optimizers):
+                # An entry without axes, such as the count of steps, is the same for all.
+                optimizer.state[self._own_params[number][name]] = {
+                    key: value[number] if value.dim() else value.clone()
+                    for key, value in joint.state[stacked].items()
+                }
+
+
+class _StackedLayers(TorchFunctionMode):
+    """Runs one perceptron's forward on (members, rows, features), with every member's weights.
+
+    This skips vmap's bookkeeping, and one pass over each layer's output.
+    """
+
+    def __init__(self, stacked: dict[Any, Tensor]) -> None:
+        super().__init__()
+        self._stacked = stacked
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = operation_name(func)
+        if name == "linear":
+            X, weight, bias = args
+            if bias is None:
+                return (self._stacked[weight] @ X.mT).mT
+            return torch.baddbmm(self._stacked[bias][..., None], self._stacked[weight], X.mT).mT
+        if name == "flatten":
+            return args[0]
+        if name in ("softmax", "log_softmax"):
+            return getattr(args[0].mT, name)(dim=1).mT
+        return func(*args, **kwargs or {})

@@ -1,0 +1,120 @@
+"""A net's callbacks as skorch will run them, and which of them a member needs."""
+
+from collections import Counter
+from copy import copy
+from typing import Any
+
+from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier, callbacks
+from skorch.dataset import ValidSplit
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+STOCK_NETS = (NeuralNetClassifier, NeuralNetBinaryClassifier)
+# These write to the history, and leave the weights alone.
+RECORDING = (
+    *(callbacks.EpochTimer, callbacks.PassthroughScoring),
+    *(callbacks.EpochScoring, callbacks.BatchScoring),
+)
+# These show the history to somebody.
+REPORTING = (
+    *(callbacks.PrintLog, callbacks.ProgressBar, callbacks.TensorBoard),
+    *(callbacks.NeptuneLogger, callbacks.SacredLogger),
+)
+# Members would overwrite each other's files, flood the logs, or stop at a length of their own.
+_NOT_FOR_MEMBERS = (
+    *(callbacks.Checkpoint, callbacks.TrainEndCheckpoint, callbacks.EarlyStopping),
+    *(*REPORTING, callbacks.WandbLogger, callbacks.MlflowLogger),
+)
+_BLIND_TO_VALIDATION = (
+    *(callbacks.GradientNormClipping, callbacks.ParamMapper, callbacks.InputShapeSetter),
+    *(callbacks.ProgressBar, callbacks.PrintLog, callbacks.TrainEndCheckpoint),
+    *(callbacks.EpochTimer, callbacks.LoadInitState),
+)
+
+
+def named_callbacks(net: Any) -> dict[str, Any]:
+    """Each callback or its class, the default ones included, under the name that skorch gives it.
+
+    The net's own initialize_callbacks would tell, but it makes folders and writes to logs.
+    """
+    if net.callbacks == "disable":
+        return {}
+    items = [
+        tuple(item) if isinstance(item, tuple | list) else (class_of(item).__name__, item)
+        for item in [*net.get_default_callbacks(), *(net.callbacks or [])]
+    ]
+    total, seen = Counter(name for name, _ in items), Counter[str]()
+    named = {}
+    for name, callback in items:
+        seen[name] += 1
+        unique = name if total[name] == 1 else f"{name}_{seen[name]}"
+        named[unique] = getattr(net, f"callbacks__{unique}", callback)
+    return {name: callback for name, callback in named.items() if callback is not None}
+
+
+def class_of(callback: Any) -> type:
+    return callback if isinstance(callback, type) else type(callback)
+
+
+def configured(net: Any, kind: Any) -> list[Any]:
+    """Copies of the net's callbacks of this kind, with its callbacks__name__ settings applied."""
+    found = []
+    for name, callback in named_callbacks(net).items():
+        if issubclass(class_of(callback), kind):
+            settings = net.get_params_for(f"callbacks__{name}")
+            found.append(callback(**settings) if isinstance(callback, type) else copy(callback))
+            vars(found[-1]).update(settings)
+    return found
+
+
+def policy_of(scheduler: Any) -> Any:
+    return scheduler.initialize().policy_
+
+
+def member_settings(net: Any) -> dict[str, Any]:
+    """The net's constructor arguments, less the callbacks that belong to the final fit alone."""
+    settings = net.get_params(deep=False)
+    if net.callbacks == "disable":
+        return settings
+    named = named_callbacks(net)
+    kept = {k: v for k, v in named.items() if not issubclass(class_of(v), _NOT_FOR_MEMBERS)}
+    if not _may_read_history(net, kept):
+        kept = {name: each for name, each in kept.items() if class_of(each) not in RECORDING}
+    # Callbacks are listed again under their names, so that leaving one out renumbers no other.
+    defaults = dict(net.get_default_callbacks())
+    for key in [key for key in settings if key.startswith("callbacks__")]:
+        name, _, setting = key.removeprefix("callbacks__").partition("__")
+        is_listed_again = not setting and name not in defaults
+        if name not in kept or is_listed_again:
+            del settings[key]
+    settings |= {f"callbacks__{name}": None for name in defaults if name not in kept}
+    return settings | {"callbacks": [item for item in kept.items() if item[0] not in defaults]}
+
+
+def _may_read_history(net: Any, named: dict[str, Any]) -> bool:
+    known = (*RECORDING, callbacks.LRScheduler, callbacks.GradientNormClipping)
+    if type(net) not in STOCK_NETS or any(class_of(each) not in known for each in named.values()):
+        return True
+    policies = map(policy_of, configured(net, callbacks.LRScheduler))
+    return any(
+        not isinstance(policy, type) or issubclass(policy, ReduceLROnPlateau) for policy in policies
+    )
+
+
+def needs_validation(net: Any) -> bool:
+    """Whether a callback may depend on the validation split. Otherwise it only costs rows."""
+    defaults = {name: class_of(callback) for name, callback in net.get_default_callbacks()}
+    for name, callback in named_callbacks(net).items():
+        is_default = name in defaults and not hasattr(net, f"callbacks__{name}")
+        known = (*_BLIND_TO_VALIDATION, callbacks.LRScheduler)
+        if not is_default and not issubclass(class_of(callback), known):
+            return True
+    # A schedule over batches was sized for the rows that the split leaves.
+    return any(
+        scheduler.monitor != "train_loss" or scheduler.step_every == "batch"
+        for scheduler in configured(net, callbacks.LRScheduler)
+    )
+
+
+def has_own_validation(net: Any) -> bool:
+    """Whether the net validates on data of the user's choosing, as with predefined_split."""
+    return bool(net.train_split) and not isinstance(net.train_split, ValidSplit)

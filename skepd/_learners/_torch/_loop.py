@@ -1,0 +1,184 @@
+"""The one training loop: skorch's events in skorch's order, around an eager or a stacked step.
+
+Every member is a real net with its own module, optimiser, history and callbacks. So schedules,
+clipping and scores are skorch's own code, and a step has only to run the modules and optimisers.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from skorch import NeuralNetBinaryClassifier
+from skorch.dataset import Dataset
+from torch import Tensor
+from torch.utils.data import Subset
+
+from skepd._compat import keep_freed_memory
+from skepd._learners._torch._batches import Inputs, batches, skorch_labels
+from skepd._learners._torch._copies import initialized, materialize
+from skepd._learners._torch._loss import RowLoss
+
+
+class Step(Protocol):
+    """Runs some of its nets, which are named by their positions."""
+
+    def zero_grad(self) -> None: ...
+
+    def forward(self, members: list[int], X: Tensor, training: bool) -> Tensor:
+        """Their outputs. X and the result have a leading axis of members."""
+
+    def update(self, members: list[int], on_grad_computed: Callable[[], None]) -> None:
+        """Let callbacks see the members' gradients, and then step their optimisers."""
+
+    def close(self) -> None:
+        """Leave the nets as skorch would have."""
+
+
+def module_output(output: Any, is_binary: bool) -> Tensor:
+    """What a net's infer makes of its module's output."""
+    if is_binary and isinstance(output, tuple):
+        output = output[0]
+    if not isinstance(output, Tensor):
+        raise TypeError(
+            f"The module returns a {type(output).__name__}, but its criterion takes one tensor. "
+            "Return the class scores alone, or override the net's get_loss."
+        )
+    return output.squeeze(1) if is_binary and output.dim() == 2 else output
+
+
+class Run:
+    """One net's way through its epochs. Its order of rows depends on its seed alone."""
+
+    def __init__(
+        self, net: Any, inputs: Inputs, labels: np.ndarray, rows: np.ndarray, seed: int
+    ) -> None:
+        self.net, self.epochs_done, self.is_stopped = initialized(net), 0, False
+        self.is_binary = isinstance(net, NeuralNetBinaryClassifier)
+        self.inputs, self.y = inputs, skorch_labels(net, labels)
+        materialize(net.module_, inputs[rows[:2]])
+        self.named_parameters = list(net.get_all_learnable_params())
+        net.check_data(inputs.array, self.y[rows])
+        whole = Subset(Dataset(inputs.array, self.y), rows)  # type: ignore[arg-type]
+        train, valid = net.train_split(whole, self.y[rows]) if net.train_split else (whole, None)
+        self._datasets = {"dataset_train": train, "dataset_valid": valid}
+        self._rows = rows if train is whole else rows[train.indices]
+        self._valid_rows = None if valid is None or train is whole else rows[valid.indices]
+        self._rng = np.random.default_rng(seed)
+        self._batches: list[np.ndarray] = []
+        self.records: list[dict[str, Any]] = []  # the history of this epoch's batches
+
+    @property
+    def is_between_epochs(self) -> bool:
+        return not self._batches
+
+    def next_batch(self) -> np.ndarray:
+        if self.is_between_epochs:
+            self.net.notify("on_epoch_begin", **self._datasets)
+            self.records = self.net.history[-1, "batches"]
+            shuffles = getattr(self.net, "iterator_train__shuffle", False)
+            order = self._rng.permutation(self._rows) if shuffles else self._rows
+            self._batches = batches(self.net, "iterator_train", order)[::-1]
+        return self._batches.pop()
+
+    def end_epoch(self) -> None:
+        net = self.net
+        net.history.record("train_batch_count", len(self.records))
+        net.run_single_epoch(self._valid_batches(), False, "valid", net.validation_step)
+        self.epochs_done += 1
+        self.is_stopped = self.epochs_done >= net.max_epochs
+        try:
+            net.notify("on_epoch_end", **self._datasets)
+        except KeyboardInterrupt:  # how EarlyStopping asks; a real Ctrl-C is raised again later
+            self.is_stopped = True
+
+    def _valid_batches(self) -> Any:
+        if self._valid_rows is None:
+            valid = self._datasets["dataset_valid"]
+            return None if valid is None else self.net.get_iterator(valid)
+        cuts = batches(self.net, "iterator_valid", self._valid_rows)
+        return ((self.inputs[rows], torch.from_numpy(self.y[rows])) for rows in cuts)
+
+
+def train(
+    runs: Sequence[Run],
+    step: Step,
+    loss: RowLoss,
+    after_epoch: Callable[[list[int]], None] | None = None,
+) -> None:
+    """Train the nets in place. ``after_epoch`` gets those that ended an epoch, and may stop them.
+
+    The nets step together but each counts its own epochs, so they may differ in their rows.
+    """
+    keep_freed_memory()
+    for run in runs:
+        run.net.notify("on_train_begin", X=run.inputs.array, y=run.y)
+    members = [number for number, run in enumerate(runs) if run.net.max_epochs > 0]
+    while members:
+        _train_step(runs, step, loss, {number: runs[number].next_batch() for number in members})
+        ended = [number for number in members if runs[number].is_between_epochs]
+        for number in ended:
+            runs[number].end_epoch()
+        if ended and after_epoch is not None:
+            after_epoch(ended)
+        members = [number for number in members if not runs[number].is_stopped]
+    for run in runs:
+        run.net.notify("on_train_end", X=run.inputs.array, y=run.y)
+    step.close()
+
+
+def _train_step(
+    runs: Sequence[Run], step: Step, loss: RowLoss, rows_of: dict[int, np.ndarray]
+) -> None:
+    step.zero_grad()
+    results: dict[int, tuple[Any, Tensor, float]] = {}
+    for members, rows in _by_size(rows_of):
+        X, y = runs[0].inputs[rows], torch.from_numpy(runs[0].y[rows])
+        member_batches = list(zip(X.unbind(), y.unbind(), strict=True))
+        for number, batch in zip(members, member_batches, strict=True):
+            runs[number].net.notify("on_batch_begin", batch=batch, training=True)
+        output = step.forward(members, X, training=True)
+        losses = loss(output, rows)
+        losses.sum().backward()
+        parts = zip(member_batches, output.detach().unbind(), losses.tolist(), strict=True)
+        results |= dict(zip(members, parts, strict=True))
+
+    def on_grad_computed() -> None:
+        for number, (batch, _, _) in results.items():
+            net, named = runs[number].net, runs[number].named_parameters
+            net.notify("on_grad_computed", named_parameters=named, batch=batch, training=True)
+
+    step.update(list(rows_of), on_grad_computed)
+    for number, (batch, y_pred, value) in results.items():
+        net = runs[number].net
+        runs[number].records[-1].update(train_loss=value, train_batch_size=len(rows_of[number]))
+        net.notify("on_batch_end", batch=batch, training=True, loss=value, y_pred=y_pred)
+
+
+def predict_proba(
+    net: Any, step: Step, loss: RowLoss, inputs: Inputs, rows_of: dict[int, np.ndarray]
+) -> dict[int, np.ndarray]:
+    """Each member's probabilities for its rows.
+
+    The batches are skorch's, since a row's output may depend on the others in its batch.
+    """
+    cuts = {number: batches(net, "iterator_valid", rows) for number, rows in rows_of.items()}
+    parts = defaultdict(list)
+    with torch.no_grad():
+        for at in range(max(map(len, cuts.values()), default=0)):
+            turn = {number: own[at] for number, own in cuts.items() if at < len(own)}
+            for members, rows in _by_size(turn):
+                proba = loss.proba(step.forward(members, inputs[rows], training=False))
+                for number, part in zip(members, proba.cpu().numpy(), strict=True):
+                    parts[number].append(part)
+    return {number: np.concatenate(parts[number]) for number in rows_of}
+
+
+def _by_size(rows_of: dict[int, np.ndarray]) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Members whose batches are equally long. Padding would change a batch's statistics."""
+    by_size = defaultdict(list)
+    for number, rows in rows_of.items():
+        by_size[len(rows)].append(number)
+    for members in by_size.values():
+        yield members, np.array([rows_of[number] for number in members])

@@ -1,0 +1,425 @@
+"""Which engine takes a net, and nets that a careless engine would train wrongly."""
+
+import pickle
+import random
+from functools import partial
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from skorch import NeuralNetClassifier, callbacks
+from skorch.dataset import Dataset, ValidSplit
+from skorch.helper import predefined_split
+from torch import nn, optim
+from torch.utils.data import default_collate
+
+from skepd import EPDClassifier
+from skepd._data._evidence import TrainingSet
+from skepd._ensemble._holdout import plan_members
+from skepd._ensemble._member import Checkpoints, train_members
+from skepd._learners import make_learner
+from skepd._learners._torch import _choice, _eager, _seeding, _stack
+from skepd.exceptions import EstimatorWarning, LeakageWarning
+from tests.doubles import Dense, small_net
+
+short_net = partial(small_net, max_epochs=2, iterator_train__shuffle=False)
+
+
+def training_set(blobs, **more):
+    return TrainingSet(X=blobs[0], labels=blobs[1], classes=np.arange(3), **more)
+
+
+def members(net, blobs, engine="auto", lengths=(2,)):
+    """Three members' held-out probabilities, and the engine that trained them."""
+    learner = make_learner(net, engine=engine)
+    data = learner.prepare(training_set(blobs))
+    plan = list(plan_members(data.labels, None, 3, 1 / 3, 0))
+    stacks = [plan] if learner.stack_size > 1 else [[member] for member in plan]
+    found = [x for each in stacks for x in train_members(learner, data, each, Checkpoints(lengths))]
+    return np.array([each.proba[0] for each in found]), found[0].engine
+
+
+def final(net, blobs, engine="auto", **more):
+    return make_learner(net, engine=engine).fit(training_set(blobs, **more), 0)[0]
+
+
+def assert_same_weights(net, other):
+    torch.testing.assert_close(
+        net.module_.state_dict(), other.module_.state_dict(), atol=1e-4, rtol=0
+    )
+
+
+class Branching(Dense):
+    def forward(self, X):
+        return super().forward(X if X.abs().sum() > 0 else -X)
+
+
+class ViewInTraining(nn.Module):
+    """Its view of the convolution's output fails in the channels-last layout."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.output = nn.Conv2d(2, 4, 2, padding=1), nn.Linear(16, 3)
+
+    def forward(self, X):
+        maps = self.convolution(X[:, :, None, None])
+        return self.output(maps.view(len(X), -1) if self.training else maps.flatten(1))
+
+
+class Complex(nn.Linear):
+    def __init__(self):
+        super().__init__(2, 3, dtype=torch.complex64)
+
+    def forward(self, X):
+        return super().forward(X.to(torch.complex64)).abs()
+
+
+class LayerDrop(nn.Module):
+    def __init__(self, draw=lambda: random.random()):
+        super().__init__()
+        self.always, self.sometimes, self.draw = nn.Linear(2, 3), nn.Linear(2, 3), draw
+
+    def forward(self, X):
+        skips = self.training and self.draw() < 0.5
+        return self.always(X) + (0 if skips else self.sometimes(X))
+
+
+class Annealed(Dense):
+    """Its first steps, which are all that a trial sees, are those of a plain net."""
+
+    steps = 0
+
+    def forward(self, X):
+        self.steps += self.training
+        return super().forward(X) * (1 if self.steps < 4 else 2)
+
+
+class RandomScale(Dense):
+    def __init__(self):
+        super().__init__()
+        # A trial's two members have the seeds 0 and 1.
+        self.scale = 1 if torch.initial_seed() < 2 else random.random()
+
+    def forward(self, X):
+        return super().forward(X) * self.scale
+
+
+class RandomFeatures(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 3)
+        self.projection = torch.randn(2, 8)
+
+    def forward(self, X):
+        return super().forward(X @ self.projection)
+
+
+class LateHook(Dense):
+    def __init__(self):
+        super().__init__()
+        calls = iter(range(10**6))
+        self[1].weight.register_hook(lambda gradient: gradient * (next(calls) < 2))
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell, self.output = nn.GRU(1, 4, batch_first=True), nn.Linear(4, 3)
+
+    def forward(self, X):
+        return self.output(self.cell(X[:, :, None])[1][0])
+
+
+class RarePadding(nn.Module):
+    """So few rows are padding that a trial may hold none."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(2, 3, padding_idx=0)
+
+    def forward(self, X):
+        return self.embedding((X[:, 0] < 3.8).long())
+
+
+class Strided(Dense):
+    def __init__(self):
+        super().__init__()
+        self[1].weight = nn.Parameter(torch.randn(16, 4)[:, ::2])
+
+
+class SoftmaxOverRows(Dense):
+    def forward(self, X):
+        return super().forward(X).softmax(dim=0) * 50
+
+
+MOMENTUM = {"optimizer": optim.SGD, "optimizer__momentum": 0.9}
+COSINE = callbacks.LRScheduler("CosineAnnealingLR", T_max=2)
+ON_VALID_LOSS = callbacks.LRScheduler("ReduceLROnPlateau", "valid_loss", patience=0, threshold=0.9)
+VALID = predefined_split(Dataset(np.eye(3, 2, dtype=np.float32), np.arange(3)))
+TAKEN = {
+    "schedule": (short_net(callbacks=[COSINE, callbacks.GradientNormClipping(1)]), "stacked torch"),
+    "validation": (short_net(callbacks=[ON_VALID_LOSS], train_split=VALID), "stacked torch"),
+    "softmax over rows": (short_net(SoftmaxOverRows, optimizer=optim.SGD), "stacked torch"),
+    "batch statistics": (
+        short_net(module__head=partial(nn.BatchNorm1d, 3, track_running_stats=False), **MOMENTUM),
+        "stacked torch",
+    ),
+    "spare outputs": (short_net(module__n_out=6, criterion__label_smoothing=0.3), "stacked torch"),
+    "padding": (short_net(RarePadding), "torch"),
+    "strided": (short_net(Strided), "torch"),
+    "branch": (short_net(Branching), "torch"),
+    "view in training": (short_net(ViewInTraining), "torch"),
+    "complex": (short_net(Complex), "torch"),
+    "layer drop": (short_net(LayerDrop, **MOMENTUM), "torch"),
+    "layer drop by torch": (short_net(LayerDrop, module__draw=partial(torch.rand, ())), "torch"),
+    "counter": (short_net(Annealed), "torch"),
+    "constant of its own": (short_net(RandomScale), "torch"),
+    "tensor of its own": (short_net(RandomFeatures), "torch"),
+    "late hook": (short_net(LateHook), "torch"),
+    "recurrent": (short_net(Recurrent), "torch"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", TAKEN)
+def test_the_engine_equals_skorch_on_an_unusual_net(blobs, name):
+    net, expected = TAKEN[name]
+    proba, engine = members(net, blobs)
+    assert engine == expected
+    assert_allclose(proba, members(net, blobs, "skorch")[0], atol=1e-4)
+    assert_same_weights(final(net, blobs), final(net, blobs, "skorch"))
+
+
+class OwnLoss(nn.CrossEntropyLoss):
+    pass
+
+
+class OwnNet(NeuralNetClassifier):
+    pass
+
+
+class OwnSchedule(optim.lr_scheduler.StepLR):
+    pass
+
+
+class Counter(callbacks.EpochTimer):
+    epochs = 0
+
+    def on_epoch_end(self, net, **details):
+        Counter.epochs += 1
+
+
+@pytest.mark.parametrize(
+    ("net", "reason"),
+    [
+        (short_net(criterion=OwnLoss), "OwnLoss"),
+        (OwnNet(**short_net().get_params(deep=False)), "OwnNet"),
+        (short_net(optimizer=optim.Rprop), "Rprop"),
+        (short_net(callbacks=[callbacks.Freezer("1.*")]), "Freezer"),
+        (short_net(callbacks=[callbacks.LRScheduler(OwnSchedule, step_size=1)]), "OwnSchedule"),
+        (short_net(callbacks=[("s", COSINE)], callbacks__s=Counter()), "Counter"),
+        (short_net(iterator_train__collate_fn=default_collate), "iterator_train__collate_fn"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_engine_names_what_it_stands_aside_for(blobs, net, reason):
+    engine = members(net, blobs)[1]
+    assert engine.startswith("skorch: ")
+    assert reason in engine
+
+
+def test_a_default_callback_of_the_users_runs_and_is_named(blobs, capsys, monkeypatch):
+    monkeypatch.setattr(Counter, "epochs", 0)
+    net = short_net(callbacks__epoch_timer=Counter())
+    model = EPDClassifier(net, 3, member_epochs=2, targets="votes", verbose=1).fit(*blobs[:2])
+    assert Counter.epochs == 4 * 2
+    assert model.engine_ == "skorch: the fast engine does not take the callback Counter"
+    shown = capsys.readouterr().err
+    assert shown.count("does not take the callback Counter") == 1
+    assert "(skorch engine)" in shown
+    assert b"skepd._" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [(_stack.StackedStep, "torch"), (_eager.EagerStep, "skorch: the fast engine took another")],
+)
+def test_the_trial_sees_a_fault_that_only_training_shows(blobs, monkeypatch, step, expected):
+    monkeypatch.setattr(step, "update", lambda *arguments: None)
+    assert members(short_net(), blobs)[1].startswith(expected)
+
+
+def test_the_trial_runs_once_for_the_members_and_once_for_the_final_fit(blobs, monkeypatch):
+    trials, trial = [], _choice.Trial
+    monkeypatch.setattr(_choice, "Trial", lambda *given: trials.append(1) or trial(*given))
+    for estimator in (short_net(), make_pipeline(FunctionTransformer(), short_net())):
+        trials.clear()
+        EPDClassifier(estimator, 6).fit(*blobs[:2])
+        assert len(trials) == 2
+
+
+def test_a_member_that_stops_early_has_followed_the_start_of_the_whole_schedule(blobs):
+    rates = []
+    schedule = callbacks.LRScheduler(
+        "LambdaLR", lr_lambda=lambda at: rates.append(at) or 1 - at / 9
+    )
+    members(short_net(callbacks=[schedule], max_epochs=9), blobs, lengths=(2,))
+    assert sorted(rates) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+def test_a_schedule_that_is_set_to_batches_by_name_keeps_its_split(blobs, engine):
+    schedule = callbacks.LRScheduler(optim.lr_scheduler.OneCycleLR, max_lr=0.1, total_steps=2 * 3)
+    settings = {"callbacks": [("s", schedule)], "callbacks__s__step_every": "batch"}
+    net = final(short_net(train_split=ValidSplit(5), **settings), blobs, engine)
+    assert net.history[:, "train_batch_count"] == [3, 3]
+
+
+def test_reports_and_early_stopping_see_what_they_see_in_skorch(blobs):
+    watchers = [
+        callbacks.EpochScoring("f1_macro", on_train=True),
+        callbacks.BatchScoring("accuracy"),
+        callbacks.EarlyStopping(patience=2, threshold=0.5, load_best=True),
+    ]
+    net = short_net(callbacks=watchers, train_split=ValidSplit(5), max_epochs=9)
+    assert not _choice.choose_engine(net, None, training_set(blobs), "auto", False).is_skorch
+    fast, slow = final(net, blobs), final(net, blobs, "skorch")
+    keys = ["f1_macro", "accuracy", "valid_acc", "valid_loss", "train_loss"]
+    assert len(fast.history) == 3
+    assert_allclose(fast.history[:, keys], slow.history[:, keys], atol=1e-4)
+    assert_same_weights(fast, slow)
+
+
+def test_numbered_callbacks_keep_their_settings_when_members_drop_one(blobs):
+    watchers = [callbacks.EarlyStopping("train_loss"), callbacks.EarlyStopping("train_loss")]
+    net = short_net(callbacks=watchers, callbacks__EarlyStopping_2__patience=9)
+    assert members(net, blobs)[1] == "stacked torch"
+
+
+def sort_batch(items):
+    return default_collate(sorted(items, key=lambda item: item[0][0]))
+
+
+def shuffle_batch(items):
+    return default_collate(random.sample(items, len(items)))
+
+
+class Mirrored(Dataset):
+    """Swapping the two features swaps the classes 1 and 2."""
+
+    def transform(self, X, y):
+        if y is not None and X.sum() > 3:
+            return X[::-1].copy(), -y % 3
+        return super().transform(X, y)
+
+
+def soft_targets(blobs):
+    return {"targets": np.eye(3)[blobs[1]] * 0.7 + np.eye(3)[blobs[2]] * 0.3}
+
+
+def test_soft_targets_and_weights_follow_rows_that_a_collate_fn_sorts(blobs):
+    soft = soft_targets(blobs) | {"weights": np.arange(240) % 5 + 1.0}
+    net = short_net(iterator_train__collate_fn=sort_batch)
+    assert_same_weights(final(net, blobs, **soft), final(short_net(), blobs, **soft))
+
+
+@pytest.mark.parametrize(
+    "options", [{"dataset": Mirrored}, {"iterator_train__collate_fn": shuffle_batch}]
+)
+def test_rows_that_cannot_be_followed_train_on_the_labels_of_their_batch(blobs, options):
+    net = short_net(**options)
+    assert_same_weights(final(net, blobs, **soft_targets(blobs)), final(net, blobs))
+    with pytest.warns(EstimatorWarning, match="without weights"):
+        final(net, blobs, weights=np.arange(240) + 1.0)
+
+
+@pytest.mark.parametrize("option", [{"collate_fn": sort_batch}, {"shuffle": True}])
+def test_predictions_out_of_order_are_refused(blobs, option):
+    net = short_net(**{f"iterator_valid__{name}": value for name, value in option.items()})
+    with pytest.raises(ValueError, match="reorders or drops rows"):
+        EPDClassifier(net, 3).fit(*blobs[:2])
+
+
+class OwnPipeline(Pipeline):
+    def fit(self, X, y):
+        return super().fit(X, y)
+
+
+@pytest.fixture
+def pretrained(blobs, tmp_path):
+    saver = callbacks.TrainEndCheckpoint(dirname=str(tmp_path))
+    return small_net(callbacks=[saver]).fit(blobs[0], blobs[2]), saver
+
+
+@pytest.mark.parametrize("how", ["warm", "skorch", "class weights", "own pipeline", "callback"])
+def test_pretrained_weights_are_where_every_fit_starts(blobs, pretrained, tmp_path, how):
+    source, saver = pretrained
+    settings = {"criterion__weight": torch.tensor([1.0, 2, 3])} if how == "class weights" else {}
+    if how == "callback":
+        saver.f_optimizer = None  # it would bring its learning rate along
+        net = short_net(lr=0, callbacks=[callbacks.LoadInitState(saver)])
+    else:
+        net = short_net(lr=0, warm_start=True, **settings).initialize()
+        net.load_params(f_params=tmp_path / "train_end_params.pt")
+    estimator = OwnPipeline([("net", net)]) if how == "own pipeline" else net
+    model = EPDClassifier(
+        estimator, 3, member_epochs=1, engine="skorch" if how == "skorch" else "auto"
+    )
+    model.fit(*blobs[:2])
+    assert_allclose(model.held_out_proba_, source.predict_proba(blobs[0]), atol=1e-5)
+    assert_allclose(model.predict_proba(blobs[0]), source.predict_proba(blobs[0]), atol=1e-5)
+
+
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+def test_a_warm_start_goes_on_with_its_optimiser_and_schedule(blobs, engine):
+    schedule = callbacks.LRScheduler("ExponentialLR", gamma=0.7)
+    net = short_net(warm_start=True, callbacks=[schedule]).fit(*blobs[:2])
+    with pytest.warns(LeakageWarning, match="already trained"):
+        make_learner(net).check(training_set(blobs))
+    assert_allclose(members(net, blobs, engine)[0], members(net, blobs, "skorch")[0], atol=1e-4)
+    assert_same_weights(final(net, blobs, engine), net.fit(*blobs[:2]))
+
+
+def test_starts_that_cannot_be_honoured_or_may_leak_get_a_warning(blobs, pretrained):
+    resumes = short_net(callbacks=[pretrained[1], callbacks.LoadInitState(pretrained[1])])
+    with pytest.warns(LeakageWarning, match="LoadInitState"):
+        make_learner(resumes).check(training_set(blobs))
+    with pytest.warns(EstimatorWarning, match="gradient hooks"):
+        make_learner(short_net(LateHook())).check(training_set(blobs))
+
+
+@pytest.mark.parametrize("wrap", [lambda net: net, make_pipeline], ids=["net", "pipeline"])
+def test_a_fitted_net_whose_class_has_no_importable_name_reaches_a_worker(blobs, wrap):
+    class Local(Dense):
+        pass
+
+    learner = make_learner(wrap(short_net(Local, warm_start=True).fit(*blobs[:2])))
+    received = pickle.loads(cloudpickle.dumps(learner))
+    plan, data = list(plan_members(blobs[1], None, 3, 1 / 3, 0))[:1], training_set(blobs)
+    here, there = (train_members(x, data, plan, Checkpoints((1,))) for x in (learner, received))
+    assert_allclose(here[0].proba, there[0].proba)
+
+
+class Embedded(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Embedding(30, 4), nn.Flatten(), nn.Linear(8, 3))
+
+
+@pytest.mark.parametrize(
+    ("module", "dtype"), [(Embedded, "uint8"), (Embedded, "Int64"), (Dense, "int64")]
+)
+def test_a_table_of_integers_comes_in_the_type_that_the_module_takes(module, dtype):
+    y = np.arange(90) % 3
+    X = pd.DataFrame({"a": 10 * y, "b": np.arange(90) // 3}, dtype=dtype)
+    array = X.to_numpy(np.int64 if module is Embedded else np.float32)
+    model = EPDClassifier(short_net(module), 3, targets="votes", random_state=0)
+    assert_allclose(model.fit(X, y).predict_proba(X), model.fit(array, y).predict_proba(array))
+
+
+def test_device_zero_is_the_first_card(monkeypatch):
+    monkeypatch.setattr(_seeding.torch, "device", lambda device: device)
+    assert [_seeding.as_device(device) for device in (0, None)] == [0, "cpu"]
