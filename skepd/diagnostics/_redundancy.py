@@ -29,6 +29,8 @@ from skepd.diagnostics._fitting import check_classes_left, check_problem, check_
 _DEFAULT_FRACTIONS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _DEFAULT_ROWS_PER_CLASS = 5
 _N_GUESSERS = 20
+# A curve is flat if, at its pace, doubling the rows this often would gain less than the tolerance.
+_DOUBLINGS_AHEAD = 3
 
 # The training rows of a split, then its test data.
 _Split = tuple[np.ndarray, Any, np.ndarray]
@@ -83,7 +85,10 @@ class RedundancyCurve:
 
     @property
     def saturation_fraction(self) -> float:
-        """The smallest fraction whose mean score is within `tolerance` of the full score."""
+        """The smallest fraction whose mean score is within `tolerance` of the full score.
+
+        A curve that is still rising can have one too. The printed verdict tells them apart.
+        """
         shortfall = (self.mean[-1] - self.mean).round(12)
         return float(self.fractions[np.argmax(shortfall <= self.tolerance)])
 
@@ -99,16 +104,38 @@ class RedundancyCurve:
         return f"{table}\n{self._verdict()}"
 
     def _verdict(self) -> str:
-        full, share = self.mean[-1], self.saturation_fraction
+        full, share, shape = self.mean[-1], self.saturation_fraction, self._shape()
         within = f"within {self.tolerance:g} of the full {self.scoring} ({full:.3f})"
-        if full <= self.chance + self.tolerance:
+        close = f"{_percent(share)} of the training rows come {within}"
+        if shape == "no better than guessing":
             return (
                 f"No verdict: the full {self.scoring} ({full:.3f}) is hardly better than guessing "
                 f"({self.chance:.3f})."
             )
-        if share == 1:
+        if shape == "not saturated":
             return f"Not saturated: no smaller share that was tried comes {within}."
-        return f"Saturated: {_percent(share)} of the training rows come {within}."
+        if shape == "too noisy to tell":
+            return f"No verdict: {close}, but the scores vary by more than that. Raise n_subsets."
+        if shape == "still rising":
+            return f"Not saturated: {close}, but the score is still rising."
+        return f"Saturated: {close}."
+
+    def _shape(self) -> str:
+        mean, tolerance = self.mean, self.tolerance
+        if mean[-1] <= self.chance + tolerance:
+            return "no better than guessing"
+        if self.saturation_fraction == 1:
+            return "not saturated"
+        plateau = np.flatnonzero(self.fractions >= self.saturation_fraction)[:-1]
+        rises = (mean[-1] - mean[plateau]).round(12)
+        paces = rises / -np.log2(self.fractions[plateau])
+        if rises[-1] > tolerance / 2 or paces.min() * _DOUBLINGS_AHEAD > tolerance:
+            return "still rising"
+        # Each split and subset is compared with the full score on the same test rows.
+        gaps = (self.scores[-1] - self.scores[plateau[0]]).mean(axis=2).ravel()
+        if rises.max() > tolerance or np.sqrt(_variance(gaps) / len(gaps)).round(12) > tolerance:
+            return "too noisy to tell"
+        return "saturated"
 
 
 def redundancy_curve(

@@ -21,7 +21,7 @@ class RedundancyCurveDisplay:
     """The score against the share of the training data, on a log scale.
 
     The band is one standard deviation between subsets, and the bars one between initialisations.
-    A ring marks the saturation fraction.
+    A ring marks the saturation fraction, if the curve has levelled off.
 
     Parameters
     ----------
@@ -73,9 +73,8 @@ class RedundancyCurveDisplay:
         curve, ax = self.result, axes_or_new(ax)
         percent, mean = 100 * curve.fractions, curve.mean
         at = np.searchsorted(curve.fractions, curve.saturation_fraction)
-        ending = f"saturates at {percent[at]:.3g}%" if percent[at] < 100 else "not saturated"
-        is_informative = mean[-1] > curve.chance + curve.tolerance
-        ending = ending if is_informative else "no better than guessing"
+        shape = curve._shape()
+        ending = f"saturates at {percent[at]:.3g}%" if shape == "saturated" else shape
         label = ending if name is None else f"{as_text(name)}: {ending}"
         if label.startswith("_"):  # matplotlib would leave it out of the legend
             label = f" {label}"
@@ -83,7 +82,7 @@ class RedundancyCurveDisplay:
         colour, spread = self.line_.get_color(), curve.subset_std
         ax.fill_between(percent, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
         ax.errorbar(percent, mean, np.nan_to_num(curve.init_std), fmt="none", color=colour)
-        if is_informative and percent[at] < 100:
+        if shape == "saturated":
             ax.plot(percent[at], mean[at], "o", color=colour, markersize=11, fillstyle="none")
         ax.set(xscale="log", xlabel="Share of the training data", ylabel=as_text(curve.scoring))
         ax.xaxis.set_major_locator(pyplot().LogLocator(subs=(1, 2, 5)))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +147,22 @@ def test_a_failed_fit_says_how_few_rows_it_had():
     with pytest.raises(ValueError) as raised:
         redundancy_curve(LogisticRegression(C=-1), X, Y, fractions=[0.01], **TEST_SET)
     assert "subset of 4 rows" in raised.value.__notes__[0]
+
+
+@pytest.mark.parametrize(
+    ("shares", "means", "spread", "verdict"),
+    [
+        ([0.25, 0.5, 1], [0.761, 0.773, 0.782], 0, "Not saturated.*still rising"),
+        ([0.01, 0.1, 1], [0.761, 0.773, 0.782], 0, "Not saturated.*still rising"),
+        ([0.5, 0.9, 1], [0.761, 0.779, 0.782], 0, "Not saturated.*still rising"),
+        ([0.25, 0.5, 1], [0.761, 0.781, 0.782], 0, "Saturated: 50%"),
+        ([0.1, 0.5, 1], [0.774, 0.780, 0.782], 0, "Saturated: 10%"),
+        ([0.25, 0.5, 1], [0.761, 0.781, 0.782], 0.03, "No verdict.*vary"),
+        ([0.1, 0.25, 0.5, 1], [0.781, 0.75, 0.781, 0.782], 0, "No verdict.*vary"),
+    ],
+)
+def test_only_a_curve_that_has_levelled_off_is_called_saturated(shares, means, spread, verdict):
+    scores = np.reshape(means, (-1, 1, 1, 1)) + np.reshape([-spread, spread], (2, 1))
+    scores[-1] = means[-1]
+    curve = RedundancyCurve(np.array(shares), np.array(shares) * 100, scores, 0.5, 0.01, "score")
+    assert re.match(verdict, str(curve).splitlines()[-1])
