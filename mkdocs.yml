@@ -10,6 +10,7 @@ nav:
   - parameters.md
   - audit.md
   - checked-rows.md
+  - estimators.md
   - skorch.md
   - scaling.md
   - sleep-and-ecg.md

@@ -87,9 +87,13 @@ def is_marker(values: np.ndarray, marker: Any) -> np.ndarray:
 
 
 def _check_one_label_per_row(y: Any, name: str) -> None:
-    first = next(iter(y), None) if isinstance(y, list | tuple | pd.Series) else None
-    if isinstance(first, list | tuple | set | frozenset | dict):
-        is_table = any(not isinstance(each, list | tuple) or len(each) != 1 for each in y)
+    is_column = isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1
+    first = next(iter(y), None) if is_column else None
+    # Tags that were read from a Parquet file come as an array for each row.
+    if isinstance(first, list | tuple | set | frozenset | dict) or getattr(first, "shape", ()):
+        is_table = any(
+            isinstance(each, set | frozenset | dict) or np.shape(each) != (1,) for each in y
+        )
         found = f"a {type(first).__name__} for each row"
     else:
         shape = getattr(y, "shape", None) or np.asarray(y).shape

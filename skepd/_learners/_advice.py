@@ -26,6 +26,7 @@ _CAUSES = {
     r"covariance.*(ill defined|not full rank)|only 1 sample in class": (
         f"{_TOO_FEW}: regularise the covariance, or use LinearDiscriminantAnalysis"
     ),
+    r"worse than random": f"{_TOO_FEW}: boost a stronger estimator, or drop the rarest class",
     r"nu is infeasible": f"{_TOO_FEW}: lower nu, or use SVC",
     r"max_samples": f"{_TOO_FEW}: give max_samples as a fraction",
     r"under-sampling methods|target class is/are not present": (

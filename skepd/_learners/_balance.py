@@ -1,12 +1,15 @@
 """Class weights and resampling, which say what a mistake costs and not which label is right."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn.base import clone
 
 from skepd._learners._catboost_copies import clonable
+from skepd._learners._parts import sklearn_family
 
+_GRIDS = ("param_grid", "param_distributions")
 _CRITERION_WEIGHTS = ("weight", "pos_weight")
 # Other samplers, such as those that drop outliers, clean the rows and stay.
 _BALANCING_SAMPLERS = {"BaseOverSampler", "BaseUnderSampler", "SMOTEENN", "SMOTETomek"}
@@ -22,7 +25,9 @@ def with_balance_off(estimator: Any, off_values: dict[str, Any]) -> Any:
         owner = params.get(path, None if path else estimator)
         if value is None:
             continue
-        if name in off_values and _may_be_unset(owner, name):
+        if name == "priors" and sklearn_family(owner, "NearestCentroid"):
+            changes[key] = "empirical"  # its word for None
+        elif name in off_values and _may_be_unset(owner, name):
             if not isinstance(value, int | float) or value != off_values[name]:
                 changes[key] = off_values[name]
         # A sampler that is no step of a Pipeline is part of how its owner learns.
@@ -32,6 +37,9 @@ def with_balance_off(estimator: Any, off_values: dict[str, Any]) -> Any:
             criteria.append(key)
         elif path.endswith("criterion") and name in _CRITERION_WEIGHTS and hasattr(value, "fill_"):
             changes[key] = value.clone().fill_(1)
+    for key, grid in params.items():
+        if key.rpartition("__")[2] in _GRIDS:
+            changes |= _grid_without_balance(key, grid, params, changes, off_values)
     if not changes and not criteria:
         return estimator
     # A part that is replaced takes its own parameters with it.
@@ -43,6 +51,24 @@ def with_balance_off(estimator: Any, off_values: dict[str, Any]) -> Any:
         for weights in _weights_of(unweighted.get_params()[key]):
             weights.fill_(1)
     return unweighted
+
+
+def _grid_without_balance(
+    key: str, own: Any, params: dict[str, Any], changes: dict[str, Any], off_values: dict[str, Any]
+) -> dict[str, Any]:
+    """A search would turn the balance on again, or set a parameter of a sampler that is gone."""
+    searched = f"{key.removesuffix(key.rpartition('__')[2])}estimator__"
+    changed = tuple(f"{name}__" for name in changes)
+
+    def is_kept(name: str) -> bool:
+        path, _, leaf = (searched + name).rpartition("__")
+        is_weight = leaf in off_values and _may_be_unset(params.get(path), leaf)
+        return not is_weight and not f"{searched}{name}__".startswith(changed)
+
+    grids = [own] if isinstance(own, Mapping) else own or []
+    if all(is_kept(name) for grid in grids for name in grid):
+        return {}
+    return {key: [{name: grid[name] for name in grid if is_kept(name)} for grid in grids]}
 
 
 def _may_be_unset(owner: Any, name: str) -> bool:

@@ -58,6 +58,10 @@ def _catboosts(estimator: Any) -> list[Any]:
 
 
 def _teach_cloning(model: Any) -> Any:
+    def copy() -> Any:
+        params = {name: value for name, value in model.get_params().items() if value is not None}
+        return _teach_cloning(type(model)(**params))
+
     # CatBoost pickles no attribute of an instance, so a stored model has no trace of this.
-    model.__sklearn_clone__ = lambda: _teach_cloning(type(model)(**model.get_params()))
+    model.__sklearn_clone__ = copy
     return model

@@ -28,13 +28,17 @@ def groups_delivered(
     model: Any, X: Any, y: np.ndarray, fit_params: dict[str, Any]
 ) -> Iterator[dict[str, Any]]:
     """A model whose fit cannot hand groups to its splitter gets the splits instead."""
-    if _NAME not in fit_params or not _splits_by_group(model) or _takes_groups(model):
+    if _NAME not in fit_params or not _splits_by_group(model) or _hands_groups_on(model):
         yield fit_params
         return
-    splits = list(model.cv.split(X, y, fit_params[_NAME]))
-    is_passed_on = _NAME in _inner_names(model)
-    with temporary_params(model, {"cv": splits}):
-        yield {name: value for name, value in fit_params.items() if name != _NAME or is_passed_on}
+    with temporary_params(model, {"cv": list(model.cv.split(X, y, fit_params[_NAME]))}):
+        is_needed = _takes_groups(model) if is_routing_on() else _NAME in _inner_names(model)
+        yield {name: value for name, value in fit_params.items() if name != _NAME or is_needed}
+
+
+def _hands_groups_on(model: Any) -> bool:
+    # Without an ensemble, a calibration requests them and then drops them.
+    return _takes_groups(model) and not sklearn_family(model, "CalibratedClassifierCV")
 
 
 def _names(estimator: Any) -> list[str]:

@@ -12,6 +12,15 @@ def parts(estimator: Any) -> dict[str, Any]:
     }
 
 
+def receiver_of_labels(estimator: Any) -> Any:
+    """The innermost classifier that gets y as it is. Ensembles number the classes for theirs."""
+    if sklearn_family(estimator, "Pipeline"):
+        return receiver_of_labels(estimator.steps[-1][1])
+    if sklearn_family(estimator, "BaseSearchCV", "CalibratedClassifierCV", "RFE"):
+        return receiver_of_labels(estimator.estimator)
+    return estimator
+
+
 def is_from(model: Any, package: str) -> bool:
     """Whether the model descends from a class of this package, which need not be installed."""
     return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)

@@ -66,7 +66,8 @@ class PipelineLearner(Learner):
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
         if _has_methods_of_its_own(self.estimator):
             return self._refit_at_each_length(train, X_held, seed, observer)
-        pipeline = seeded_clone(self.estimator, seed).set_params(verbose=False)
+        pipeline = seeded_clone(self.estimator, seed)
+        pipeline.verbose = False  # a subclass may not have it among its parameters
         received: list[TrainingSet] = []
         self._fit_with_stand_in(pipeline, train, received.append)
         return self.last.train_member(received.pop(), pipeline.predict(X_held), seed, observer)

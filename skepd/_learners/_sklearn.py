@@ -1,12 +1,12 @@
 """Members and final fits for estimators with scikit-learn's interface."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._parameters import is_count
@@ -29,7 +29,7 @@ from skepd._learners._outputs import (
     output_classes,
     predicted_columns,
 )
-from skepd._learners._parts import is_from, parts, sklearn_family
+from skepd._learners._parts import is_from, receiver_of_labels, sklearn_family
 from skepd._learners._schedules import Run, Schedule, by_epoch, refit, sklearn_schedule
 from skepd._learners._threads import thread_limits
 from skepd._learners._weights import (
@@ -90,6 +90,16 @@ class SklearnLearner(Learner):
         self.schedule = schedule if self.epoch_param == known_param else refit
         self.full_length = self._own_length(self.epoch_param) if self.epoch_param else None
         self.takes_weights = takes_our_weights(estimator)
+
+    def check(self, data: TrainingSet) -> None:
+        super().check(data)
+        if len(data.classes) > 2 and is_from(self.estimator, "sklearn"):
+            tags = get_tags(self.estimator).classifier_tags
+            if tags is not None and not tags.multi_class:
+                raise ValueError(
+                    f"y has {len(data.classes)} classes, but this {type(self.estimator).__name__} "
+                    "takes two classes only. Wrap it in a OneVsRestClassifier, or use another."
+                )
 
     def accepts_sample_weight(self) -> bool:
         return accepts_users_weights(self.estimator)
@@ -226,8 +236,10 @@ def _fit_arguments(
 ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """y, and the other arguments of a fit that takes place inside the block."""
     y = data.classes[data.labels]  # the user's own labels, which class_weight refers to
-    if "xgboost" in sys.modules and any(is_from(part, "xgboost") for part in parts(model).values()):
+    if is_from(receiver_of_labels(model), "xgboost"):
         y = np.searchsorted(present_classes(data), data.labels)  # it takes only 0, 1, 2...
+    elif y.dtype.kind == "U" and sklearn_family(model, "SelfTrainingClassifier"):
+        y = y.astype(object)  # it takes text in no other form
     aliases = {alias: name for name, alias in own_requests(model).items() if isinstance(alias, str)}
     params = {aliases.get(name, name): value for name, value in params.items()}
     with (

@@ -56,6 +56,15 @@ def test_a_subclass_keeps_its_methods(blobs, last):
     assert (model.label_issues().is_issue == (given != true)).mean() > 0.9
 
 
+def test_a_subclass_with_parameters_of_its_own(blobs):
+    class Scaled(Pipeline):
+        def __init__(self, C=1.0):
+            self.C = C
+            super().__init__([("scale", StandardScaler()), ("last", LogisticRegression(C=C))])
+
+    assert EPDClassifier(Scaled(), 3).fit(*blobs[:2]).score(blobs[0], blobs[2]) > 0.95
+
+
 def test_a_subclass_that_drops_rows_cannot_shift_the_weights(blobs):
     class DropsARow(Pipeline):
         def fit(self, X, y):

@@ -1,0 +1,139 @@
+"""A fit leaves the process as it found it, and trusts a cache only as far as it can check it."""
+
+import functools
+import multiprocessing
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.naive_bayes import GaussianNB
+
+from skepd import EPDClassifier, audit_labels
+from skepd._ensemble import _fingerprint
+from skepd._ensemble._fingerprint import fingerprint, installed_code
+
+pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
+
+
+def test_overlapping_fits_leave_the_filters_and_other_threads_warnings_alone(blobs):
+    has_begun, may_end = ([threading.Event(), threading.Event()] for _ in range(2))
+
+    class Waiting(GaussianNB):
+        def fit(self, X, y, sample_weight=None, number=0):
+            has_begun[number].set()
+            assert may_end[number].wait(60)
+            if len(X) < 200:
+                warnings.warn("a member", ConvergenceWarning, stacklevel=1)
+            return super().fit(X, y, sample_weight)
+
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        before, fits = list(warnings.filters), []
+        with ThreadPoolExecutor(2) as pool:
+            for number in range(2):
+                fits.append(pool.submit(EPDClassifier(Waiting(), 3).fit, *blobs[:2], number=number))
+                assert has_begun[number].wait(60)
+            try:
+                with pytest.raises(ConvergenceWarning):
+                    warnings.warn("the user's own", ConvergenceWarning, stacklevel=1)
+            finally:
+                for number in range(2):
+                    may_end[number].set()
+                    fits[number].exception()
+        assert [fit.exception() for fit in fits] == [None, None]
+        assert warnings.filters == before
+
+
+def test_no_thread_is_started_and_no_start_method_is_fixed(blobs, monkeypatch):
+    from tqdm import std
+
+    monkeypatch.setattr(std, "TMonitor", None)
+    monkeypatch.setattr(std.tqdm, "monitor", None)
+    monkeypatch.setattr(std, "TqdmDefaultWriteLock", None)
+    monkeypatch.delattr(std.tqdm, "_lock", raising=False)
+    before = threading.active_count(), multiprocessing.get_start_method(allow_none=True)
+    with warnings.catch_warnings(action="error", category=std.TqdmMonitorWarning):
+        audit_labels(GaussianNB(), *blobs[:2], n_members=3)
+    assert threading.active_count() <= before[0]
+    assert multiprocessing.get_start_method(allow_none=True) == before[1]
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+def test_joblibs_other_backends(blobs, backend):
+    options = {"n_members": 3, "random_state": 0}
+    with joblib.parallel_config(backend=backend):
+        issues = audit_labels(GaussianNB(), *blobs[:2], n_jobs=2, **options)
+    assert issues.equals(audit_labels(GaussianNB(), *blobs[:2], **options))
+
+
+def test_an_estimators_own_jobs_give_way_to_other_members_only(blobs, monkeypatch):
+    seen = []
+
+    class Forest(RandomForestClassifier):
+        def fit(self, X, y, sample_weight=None):
+            seen.append(self.n_jobs)
+            return super().fit(X, y, sample_weight)
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
+    model = EPDClassifier(Forest(2, n_jobs=3), 3, targets="filter")
+    model.fit(*blobs[:2])
+    with joblib.parallel_config(backend="threading"):
+        model.set_params(n_jobs=2).fit(*blobs[:2])
+    assert seen == [3, 3, 3, 3, 2, 2, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "place"), [("output.pkl", 0.5), ("output.pkl", 0), ("func_code.py", 0.5)]
+)
+def test_a_damaged_cache_is_recomputed_and_mended(blobs, tmp_path, monkeypatch, name, place):
+    options = {"n_members": 3, "memory": tmp_path, "random_state": 0}
+    expected = audit_labels(GaussianNB(), *blobs[:2], **options)
+    for file in tmp_path.rglob(name):
+        with file.open("r+b") as stream:
+            stream.seek(int(place * file.stat().st_size))
+            stream.write(b"\xff" * 8)
+    joblib.memory._FUNCTION_HASHES.clear()  # as in a new process
+    assert audit_labels(GaussianNB(), *blobs[:2], **options).equals(expected)
+    monkeypatch.setattr(GaussianNB, "predict_proba", None)
+    assert audit_labels(GaussianNB(), *blobs[:2], **options).equals(expected)
+
+
+def test_another_commit_of_skepd_has_another_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(_fingerprint, "__file__", tmp_path / "_ensemble" / "_fingerprint.py")
+    keys = []
+    for source in ("a = 1", "a = 1", "a = 2"):
+        (tmp_path / "module.py").write_text(source)
+        keys.append(installed_code.__wrapped__())
+    assert keys[0] == keys[1] != keys[2]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "@functools.cache\ndef width(): return %d\ndef Net(): return width()",
+        "@functools.singledispatch\ndef width(x): return %d\ndef Net(): return width(0)",
+        "@functools.wraps(np.mean)\ndef Net(): return %d",
+        "class Net:\n @functools.cached_property\n def width(self): return %d",
+        "class Net:\n @functools.lru_cache\n def width(self): return %d",
+        "def Net(): return Net.width\nNet.width = %d",
+        "config = threading.Event()\nconfig.width = %d\ndef Net(): return config.width",
+        "(folder / 'own_helper.py').write_text('WIDTH = %d')\ndef Net(): import own_helper",
+    ],
+)
+def test_an_edit_behind_a_decorator_or_an_import_has_another_key(source, tmp_path, monkeypatch):
+    (tmp_path / "own_helper.py").touch()
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+
+    def key(width):
+        modules = {"functools": functools, "np": np, "threading": threading}
+        cell = {"__name__": "__main__", "folder": tmp_path, **modules}
+        exec(source % width, cell)
+        return fingerprint(cell["Net"])
+
+    assert key(4) == key(4) != key(5)
