@@ -10,15 +10,16 @@ from skepd._warnings import warn
 from skepd.ecg._events import read_events
 from skepd.ecg._formats._marks import Marks
 from skepd.ecg._formats._table import frame_marks
-from skepd.ecg._hypnogram import sleep_in, stage_spans
+from skepd.ecg._hypnogram import sleep_in, stage_spans, warn_of_odd_stages
 from skepd.ecg._names import AnyPath, plain_name
-from skepd.ecg._plausibility import warn_of_odd_times
-from skepd.ecg._spans import TOLERANCE_SECONDS
+from skepd.ecg._plausibility import count_overlaps, warn_of_odd_times
+from skepd.ecg._spans import TOLERANCE_SECONDS, Spans
 from skepd.ecg._summary import severity
-from skepd.ecg._vocabulary import AHI_KINDS, UNSURE, event_kinds, stage_of
+from skepd.ecg._vocabulary import AHI_KINDS, UNSCORED, UNSURE, event_kinds, stage_of
 from skepd.exceptions import AnnotationWarning
 
 _KINDS = [*AHI_KINDS, UNSURE]
+_USUAL_UNSTAGED_SHARE = 0.25
 
 
 def summarize_events(
@@ -106,12 +107,10 @@ def _kinds(label: object, chosen: Mapping[str, str | None]) -> tuple[str, ...] |
 
 
 def _count(night: Marks, kinds_of: Mapping[object, tuple[str, ...] | None]) -> dict[str, float]:
-    counts_for = np.array([bool(kinds_of[label] or stage_of(label)) for label in night.notes], bool)
-    warn_of_odd_times(night, counts_for, str(night.record), None)
     stages = stage_spans(night.onsets, night.durations, list(night.notes))
+    _warn_of_doubts(night, kinds_of, stages)
     sleep = sleep_in(stages)
-    edges_before = np.searchsorted(sleep.ravel(), night.onsets + TOLERANCE_SECONDS)
-    is_asleep = edges_before % 2 == 1 if stages else np.ones(len(night.onsets), bool)
+    is_asleep = _lie_in(sleep, night.onsets) if stages else np.ones(len(night.onsets), bool)
     counts = Counter(kind for label in night.notes[is_asleep] for kind in kinds_of[label] or ())
     others = (kind for label in night.notes[~is_asleep] for kind in kinds_of[label] or ())
     return {
@@ -119,3 +118,34 @@ def _count(night: Marks, kinds_of: Mapping[object, tuple[str, ...] | None]) -> d
         **{kind: counts[kind] for kind in _KINDS},
         "outside_sleep": sum(kind in AHI_KINDS for kind in others),
     }
+
+
+def _lie_in(stretches: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    return np.searchsorted(stretches.ravel(), moments + TOLERANCE_SECONDS) % 2 == 1
+
+
+def _warn_of_doubts(
+    night: Marks, kinds_of: Mapping[object, tuple[str, ...] | None], stages: Spans
+) -> None:
+    name = str(night.record)
+    warn_of_odd_stages(night, name, [label for label, own in kinds_of.items() if own is not None])
+    is_used = np.array([bool(kinds_of[label] or stage_of(label)) for label in night.notes], bool)
+    if warn_of_odd_times(night, is_used, name, None):
+        return
+    is_event = np.array([bool(set(kinds_of[one] or ()) & set(AHI_KINDS)) for one in night.notes])
+    onsets = night.onsets[is_event]
+    if twice := count_overlaps(onsets, night.durations[is_event]):
+        warn(
+            f"{twice} apneas or hypopneas of {name} lie on another, and both count in the AHI. If "
+            "one event was marked twice, as on two channels, remove a row.",
+            AnnotationWarning,
+        )
+    in_stage = [_lie_in(own, onsets) for stage, own in stages.items() if stage != UNSCORED]
+    unstaged = np.count_nonzero(~np.any(in_stage, axis=0)) if in_stage else 0
+    if unstaged > max(_USUAL_UNSTAGED_SHARE * len(onsets), 1):
+        warn(
+            f"{unstaged} of the {len(onsets)} apneas and hypopneas of {name} start where no stage "
+            "is scored, and are not in the AHI. Check that the hypnogram is whole, and that both "
+            "count seconds from the same start.",
+            AnnotationWarning,
+        )

@@ -19,6 +19,28 @@ def aligned(marks: Marks, recording: Recording) -> Marks:
     return marks._replace(onsets=np.round(marks.onsets + shift, 9), start=recording.start)
 
 
+def on_one_clock(scorings: list[Marks]) -> list[Marks]:
+    """One night's files without their recording: onsets from the earliest of their starts."""
+    clocks = [marks.start for marks in scorings if marks.start]
+    if len(set(clocks)) < 2:
+        return scorings
+    first = min(clocks, key=lambda clock: _seconds_after(clocks[0], clock))
+    return [
+        one._replace(onsets=np.round(one.onsets + _seconds_after(first, one.start), 9), start=first)
+        if one.start
+        else one
+        for one in scorings
+    ]
+
+
+def _seconds_after(origin: Clock, clock: Clock) -> float:
+    """Without both dates, the shorter way round midnight."""
+    shift = clock.seconds - origin.seconds
+    if clock.date and origin.date:
+        return shift + (clock.date - origin.date).days * DAY_SECONDS
+    return (shift + DAY_SECONDS / 2) % DAY_SECONDS - DAY_SECONDS / 2
+
+
 def _count_inside(marks: Marks, shift: float, recording: Recording) -> int:
     onsets = marks.onsets + shift
     is_inside = (onsets + marks.durations >= 0) & (onsets < (recording.seconds or DAY_SECONDS))
@@ -49,15 +71,13 @@ def _without_clock(marks: Marks, recording: Recording) -> float:
 
 
 def _by_clock(marks: Marks, theirs: Clock, recording: Recording, ours: Clock) -> float:
-    shift = theirs.seconds - ours.seconds
-    if theirs.date and ours.date:
-        shift += (theirs.date - ours.date).days * DAY_SECONDS
-    elif marks.format == "table" and (recording.seconds or 0) > DAY_SECONDS:
-        raise ValueError(
-            f"{recording.path} lasts more than a day, so the times in {marks.source} need dates, "
-            "such as 2024-01-31 23:10:05."
-        )
-    else:
+    shift = _seconds_after(ours, theirs)
+    if not (theirs.date and ours.date):
+        if marks.format == "table" and (recording.seconds or 0) > DAY_SECONDS:
+            raise ValueError(
+                f"{recording.path} lasts more than a day, so the times in {marks.source} need "
+                "dates, such as 2024-01-31 23:10:05."
+            )
         shifts = sorted((shift + days * DAY_SECONDS for days in (-1, 0, 1)), key=abs)
         shift = max(shifts, key=lambda one: _count_inside(marks, one, recording))
     inside = _count_inside(marks, shift, recording)

@@ -11,12 +11,12 @@ from skepd._tables import loose_spelling
 from skepd._warnings import warn
 from skepd.ecg._alignment import aligned
 from skepd.ecg._formats import FORMATS, scoring_format
-from skepd.ecg._formats._marks import decimal_number
+from skepd.ecg._formats._marks import Marks, decimal_number
 from skepd.ecg._formats._table import open_table
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths, match_records, open_recording, record_name
 from skepd.ecg._pairing import Folders
-from skepd.ecg._sent import DEFAULT_EXTENSION, SUFFIX, note_file, read_note
+from skepd.ecg._sent import SUFFIX, is_export, note_file, read_note
 from skepd.ecg._window_table import check_windows
 from skepd.exceptions import ReviewWarning
 
@@ -142,6 +142,29 @@ def _is_at(mark: _Answer, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray
     return fits & (moves <= _LARGEST_MOVE * lengths) & (moves == moves.min(initial=np.inf))
 
 
+def _check_belong_together(marks: Marks, sent: pd.DataFrame) -> None:
+    """A suggestion away from the place that it was sent for would pass for the scorer's mark."""
+    if len(sent) < 2:
+        return
+    starts, reach = sent["onset"].to_numpy(float), _LARGEST_MOVE * sent["duration"].min()
+    onsets = marks.onsets[(marks.durations > 0) | (marks.format == "wfdb")]
+    if len(onsets) == len(starts):
+        moves = onsets - starts
+        if np.ptp(moves) <= reach < np.abs(moves).min():
+            raise ValueError(
+                f"Every mark of {marks.source} has moved by {np.median(moves):+g} s since the "
+                "export. Check the start time that the viewer saved it with."
+            )
+    n_found = sum(bool(np.any(np.abs(onsets - start) <= reach)) for start in starts)
+    if n_found < min(len(starts), len(onsets)) / 2:
+        warn(
+            f"Only {n_found} of the {len(onsets)} marks of {marks.source} lie where the last "
+            "export put one, so the others count as the scorer's. If the file is of an earlier "
+            "export, they may be a model's: give each round its own folder.",
+            ReviewWarning,
+        )
+
+
 class _Reader:
     def __init__(self, records: list[str], given: list, all_answered: bool, encoding: str | None):
         self._records, self._n_classes = records, max(len(given), 2)
@@ -173,8 +196,7 @@ class _Reader:
             (file, record)
             for record in self._records
             for file in self._files_of(record, folder)
-            if file.suffix != SUFFIX
-            and (note_file(file).is_file() or f".{DEFAULT_EXTENSION}" in file.suffixes)
+            if file.suffix != SUFFIX and is_export(file)
         ]
         if not pairs:
             raise FileNotFoundError(
@@ -202,7 +224,9 @@ class _Reader:
         recording = open_recording(record)
         [marks] = FORMATS[scoring_format(file)].read_marks(file, recording, self._encoding)
         marks = aligned(marks, recording)
-        sent = self._sent(file, record, len(marks.onsets))
+        sent = self._sent(file, record, marks.notes)
+        if not self._all_answered:
+            _check_belong_together(marks, sent)
         self.suggested |= dict.fromkeys(sent["label"])
         starts, lengths = sent["onset"].to_numpy(float), sent["duration"].to_numpy(float)
         spellings = np.array([_spelling(label) for label in sent["label"]], object)
@@ -213,17 +237,23 @@ class _Reader:
             if self._all_answered or not is_ours:
                 yield answer
 
-    def _sent(self, file: Path, record: str, n_marks: int) -> pd.DataFrame:
+    def _sent(self, file: Path, record: str, texts: np.ndarray) -> pd.DataFrame:
         """A viewer may have saved the file under a longer name."""
         notes = [one for one in self._files_of(record, file.parent) if one.suffix == SUFFIX]
         notes = [note_file(file)] if note_file(file) in notes else notes
-        if not notes and n_marks and not self._all_answered:
-            warn(
+        n_confirmed = sum(text.endswith(_CONFIRMED) for text in texts)
+        if not notes and n_confirmed < len(texts) and not self._all_answered:
+            problem = (
                 f"{note_file(file)} is missing, so the scorer's marks cannot be told from a "
-                f"model's suggestions, and all {n_marks} count as answers. Put the file back into "
-                "the folder that it was exported to, or pass all_answered=True if that is right.",
-                ReviewWarning,
+                "model's suggestions"
             )
+            advice = (
+                "Put the file back into the folder that it was exported to, or pass "
+                "all_answered=True if every mark was checked."
+            )
+            if n_confirmed:  # so the scorer meant the others as unchecked, or changed them
+                raise ValueError(f"{problem}. {advice}")
+            warn(f"{problem}, and all {len(texts)} count as answers. {advice}", ReviewWarning)
         nothing = pd.DataFrame(columns=["onset", "duration", "label"])
         return pd.concat(map(read_note, notes)) if notes else nothing
 
@@ -235,6 +265,7 @@ class _Reader:
         table.check_filled(["record", "onset", "duration"])
         texts = cells.get("answer", pd.Series("", cells.index))
         if "label" in cells:
+            texts = texts.mask(texts == _CONFIRMED, cells["label"])
             texts = texts.mask((texts == "") & self._is_edited(cells, file), cells["label"])
             self.suggested |= dict.fromkeys(cells.get("suggested_label", ()))
         onsets, durations = table.seconds("onset"), table.seconds("duration")

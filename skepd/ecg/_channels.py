@@ -10,9 +10,9 @@ import numpy as np
 from skepd._warnings import warn
 from skepd.ecg._bad_nights import BadNights
 from skepd.ecg._beats import annotated_beats, interval_series
-from skepd.ecg._detection import MIN_ECG_RATE, detect_beats, is_ecg_name
+from skepd.ecg._detection import MIN_ECG_RATE, detect_beats
 from skepd.ecg._formats._recording import Recording, check_length
-from skepd.ecg._names import plain_name
+from skepd.ecg._names import is_ecg_name, plain_name
 from skepd.ecg._nights import Night
 from skepd.ecg._signals import Signal, clean_signal, stretches
 from skepd.ecg._spans import seconds_covered

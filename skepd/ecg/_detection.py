@@ -5,18 +5,15 @@ an artefact can blind it, and it searches back until it finds something, be it a
 proposal is then held against the usual QRS complex of the seconds around it.
 """
 
-import re
 from functools import cache
 
 import numpy as np
 
 from skepd._extras import needs_extra
-from skepd.ecg._names import plain_name
 from skepd.ecg._signals import Signal, stretches
 
 MIN_ECG_RATE = 64
 
-_ECG_NAME = re.compile(r".*e[ck]g.*|(lead|ml)?(i{1,3}|av[rlf]|v[1-6]?)|mcl[1-6]")
 _SHORTEST_ECG_SECONDS = 5
 _WORKING_RATE = 100  # at least; a QRS complex has little above 25 Hz
 _PIECE_SECONDS, _OVERLAP_SECONDS, _LEARNING_SECONDS = 600, 15, 2
@@ -28,10 +25,6 @@ _LONG_INTERVAL = 1.3  # times the neighbours' median
 # Shares of the usual complex's power.
 _TOO_FAINT, _ENOUGH_IN_A_LONG_INTERVAL = 0.08, 0.1
 _T_WAVE_SHARE = 0.5  # of the power of the beat next to it
-
-
-def is_ecg_name(name: str) -> bool:
-    return _ECG_NAME.fullmatch(plain_name(name)) is not None
 
 
 def detect_beats(ecg: Signal) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skepd._data._parameters import check_choice
 from skepd._warnings import warn
-from skepd.ecg._alignment import aligned
+from skepd.ecg._alignment import aligned, on_one_clock
 from skepd.ecg._bad_nights import BadNights
 from skepd.ecg._databases import scored_record, without_nsrr_originals
 from skepd.ecg._formats import FORMATS, is_recording_file, scoring_format
@@ -18,6 +18,8 @@ from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths
 from skepd.ecg._pairing import Folders, is_scoring_file
 from skepd.ecg._scorings import with_texts_and_epochs
+from skepd.ecg._sent import is_export
+from skepd.ecg._vocabulary import is_apnea_or_hypopnea, stage_of
 from skepd.exceptions import AnnotationWarning
 
 
@@ -33,7 +35,8 @@ def read_events(
     ----------
     path : path or list of paths
         Files or folders. Of a folder, its XML and annotation-only EDF+ files are read; failing
-        those its tables, and failing those the annotations inside its EDF+ recordings.
+        those its tables, and failing those the annotations inside its EDF+ recordings. The EDF+
+        files of ``export_labels`` come last.
     encoding : str or None, default=None
         That of the texts, such as ``"latin-1"``. None: the format's own.
     on_error : {"raise", "skip"}, default="raise"
@@ -72,7 +75,14 @@ def read_events(
         with bad.guard(file):
             found += _read(file, folders, encoding)
     bad.report(any_left=bool(found))
-    _warn_of_two_scorings(found)
+    if empty := [marks.source for marks in found if not len(marks.onsets)]:
+        warn(f"These files hold no events, and so get no rows: {empty}.", AnnotationWarning)
+    by_record: dict[object, list[Marks]] = {}
+    for marks in found:
+        by_record.setdefault(marks.record, []).append(marks)
+    for scorings in by_record.values():
+        _warn_of_two_scorings(scorings)
+    found = [marks for scorings in by_record.values() for marks in on_one_clock(scorings)]
     tables = [
         pd.DataFrame(
             dict(zip(COLUMNS, [one.record, one.onsets, one.durations, one.notes], strict=True))
@@ -90,10 +100,12 @@ def _scoring_files(path: Path, folders: Folders) -> list[Path]:
     if not path.is_dir():
         return [path]
     scorings = list(filter(is_scoring_file, folders.files(path)))
-    exported = [file for file in scorings if scoring_format(file) != "table"]
-    inside = [f for f in folders.files(path) if f.suffix != ".hea" and is_recording_file(f)]
+    theirs = [file for file in scorings if not is_export(file)]
+    exported = [file for file in theirs if scoring_format(file) != "table"]
+    edfs = [f for f in folders.files(path) if f.suffix != ".hea" and is_recording_file(f)]
+    inside = [file for file in edfs if file not in scorings]
     by_record: dict[str, list[Path]] = {}
-    for file in exported or scorings or inside:
+    for file in exported or theirs or inside or scorings:
         by_record.setdefault(scored_record(file), []).append(file)
     if not by_record:
         raise FileNotFoundError(
@@ -125,14 +137,20 @@ def _read(file: Path, folders: Folders, encoding: str | None) -> list[Marks]:
     return found
 
 
-def _warn_of_two_scorings(found: list[Marks]) -> None:
-    sources: dict[tuple[object, str], dict[str, None]] = {}
-    for marks in found:
-        sources.setdefault((marks.record, marks.format), {})[marks.source] = None
-    for (record, _), files in sources.items():
-        if len(files) > 1:
-            warn(
-                f"{record} has several scoring files, and the table has the events of all: "
-                f"{list(files)}. {SEVERAL_SCORERS}",
-                AnnotationWarning,
-            )
+def _warn_of_two_scorings(scorings: list[Marks]) -> None:
+    """A hypnogram and a file of events are one scoring."""
+    holders: dict[str, dict[str, None]] = {}
+    for marks in scorings:
+        texts = set(marks.notes)
+        held = {
+            "stages": any(map(stage_of, texts)),
+            "apneas": any(map(is_apnea_or_hypopnea, texts)),
+        }
+        for part in [part for part in held if held[part]] or [marks.format]:
+            holders.setdefault(part, {})[marks.source] = None
+    if files := next((own for own in holders.values() if len(own) > 1), None):
+        warn(
+            f"{scorings[0].record} has several scoring files, and the table has the events of all: "
+            f"{list(files)}. {SEVERAL_SCORERS}",
+            AnnotationWarning,
+        )

@@ -93,7 +93,12 @@ def list_windows(
     nights = [source.night for source in sources]
     people = subjects_of(nights, listing.subjects)
     scorers = {
-        name: Scorer(Scoring(labels, nights, listing.encoding), listing.window, listing.unlabelled)
+        name: Scorer(
+            Scoring(labels, nights, listing.encoding),
+            listing.window,
+            listing.unlabelled,
+            only_sleep=listing.during is not None,
+        )
         for name, labels in listing.scorings.items()
     }
     is_panel = isinstance(listing.labels, Mapping)

@@ -9,6 +9,7 @@ AnyPath = str | os.PathLike[str]
 
 # What a letter becomes when UTF-8 is read as Latin-1, or the reverse.
 _GARBLED = re.compile("[\ufffd\xc2\xc3]")
+_ECG_NAME = re.compile(r".*e[ck]g.*|(lead|ml)?(i{1,3}|av[rlf]|v[1-6]?)|mcl[1-6]")
 
 
 def plain_name(name: str) -> str:
@@ -23,6 +24,10 @@ def is_same_name(stored: str, asked: str) -> bool:
         if letters[0] == letters[1] and len(letters[0]) > 2:
             return True
     return plain_name(stored) == plain_name(asked)
+
+
+def is_ecg_name(name: str) -> bool:
+    return _ECG_NAME.fullmatch(plain_name(name)) is not None
 
 
 def absolute(path: AnyPath) -> Path:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from skepd.ecg._databases import cpap_event_files, scored_record, without_nsrr_originals
+from skepd.ecg._databases import cpap_event_files, night_name, scored_record, without_nsrr_originals
 from skepd.ecg._formats import SCORING_FORMATS, is_recording_file
 from skepd.ecg._formats._recording import Recording
 from skepd.ecg._names import AnyPath, absolute
 from skepd.ecg._nights import Night, comparable, open_recording, visible_files
+from skepd.ecg._sent import without_exports
 
 _SCORING_WORDS = "annot|scor|xml|event|hypno|label|nsrr|profusion|stag"
 _SCORING_FOLDER = re.compile(rf"({_SCORING_WORDS}).*|.*({_SCORING_WORDS})[a-z]*", re.IGNORECASE)
@@ -40,7 +41,8 @@ class Folders:
 
     def scorings(self, night: Night, folder: Path) -> list[Path]:
         """The night's files of every format that its suffix gives away."""
-        return without_nsrr_originals(list(filter(is_scoring_file, self.of_night(night, folder))))
+        files = list(filter(is_scoring_file, self.of_night(night, folder)))
+        return without_nsrr_originals(without_exports(files))
 
     def of_night(self, night: Night, folder: Path) -> list[Path]:
         """night.2.xml is a second scorer's, unless there is a recording night.2."""
@@ -48,8 +50,8 @@ class Folders:
         return [
             file
             for file in self.named_after(stem.name, folder)
-            if comparable(scored_record(file)) == comparable(stem.name)
-            or self._recording_named(scored_record(file), stem.parent) is None
+            if (named := self._recording_named(scored_record(file), stem.parent)) is None
+            or night_name(named.stem.name) == night.name
         ]
 
     def find(self, night: Night, extension: str, folder: AnyPath | None) -> Path:
@@ -81,9 +83,10 @@ class Folders:
         return files[0]
 
     def _scoring_homes(self, home: Path, ending: str) -> list[Path]:
-        """The recordings' folder or, if no such file is there, those for scorings around it."""
+        """The recordings' folder or, if none has such a file there, the folders around it."""
         if (home, ending) not in self._homes:
-            is_here = any(file.name.lower().endswith(ending) for file in self.files(home))
+            alike = [file for file in self.files(home) if file.name.lower().endswith(ending)]
+            is_here = any(map(self.recording_of, alike))
             is_exported = Path(f"night.{ending}").suffix in SCORING_FORMATS
             around = [] if is_here or not is_exported else _folders_around(home)
             self._homes[home, ending] = [home, *filter(self._has_no_recording, around)]
@@ -103,7 +106,7 @@ class Folders:
 
     def _recording_named(self, name: str, folder: Path) -> Recording | None:
         files = self.named_after(name, folder)
-        for file in sorted(files, key=lambda file: file.suffix != ".hea"):
+        for file in sorted(files, key=lambda file: (file.stem != name, file.suffix != ".hea")):
             if comparable(file.stem) == comparable(name) and is_recording_file(file):
                 with suppress(ValueError):
                     if not (recording := open_recording(file)).is_only_scoring:

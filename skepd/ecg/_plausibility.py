@@ -9,17 +9,17 @@ from skepd._warnings import warn
 from skepd.ecg._formats._marks import Marks
 from skepd.ecg._formats._table import SEVERAL_SCORERS
 from skepd.ecg._spans import Spans, seconds_covered
-from skepd.ecg._vocabulary import is_apnea_or_hypopnea, stage_of
+from skepd.ecg._vocabulary import UNSCORED, is_apnea_or_hypopnea, stage_of
 from skepd.exceptions import AnnotationWarning
 
 _UNITS = "Durations must be seconds, and not milliseconds, minutes or end times."
-_SLACK_SECONDS = 300
+_SLACK_SECONDS, _UNSCORED_SECONDS = 300, 600
 _USUAL_APNEA_SECONDS = (2, 600)
 _OVERLAP_SECONDS, _OVERLAPPING_SHARE = 1, 0.1
 
 
-def warn_of_odd_times(marks: Marks, used: np.ndarray, night: str, seconds: float | None) -> None:
-    """``used`` are the marks that count."""
+def warn_of_odd_times(marks: Marks, used: np.ndarray, night: str, seconds: float | None) -> bool:
+    """``used`` are the marks that count. Returns whether it warned."""
     onsets, durations, texts = marks.onsets[used], marks.durations[used], marks.notes[used]
     where, end = f"{marks.source}, for {night}:", seconds or np.inf
     # A hypnogram or a file of beats often runs a little past its signal.
@@ -33,7 +33,7 @@ def warn_of_odd_times(marks: Marks, used: np.ndarray, night: str, seconds: float
         )
     elif marks.format == "table" and (early := np.count_nonzero(onsets + durations < 0)):
         problem = f"{early} events end before the record starts."
-    elif n_overlapping := _count_overlapping(onsets, durations, texts, is_event, is_stage):
+    elif n_overlapping := _often_overlapping(onsets, durations, texts, is_event, is_stage):
         problem = (
             f"{n_overlapping} events lie on another of their kind. {_UNITS} If they are two "
             f"scorers' events, both count. {SEVERAL_SCORERS}"
@@ -44,11 +44,33 @@ def warn_of_odd_times(marks: Marks, used: np.ndarray, night: str, seconds: float
         usual = np.median(durations[is_event])
         problem = f"its apneas and hypopneas last {usual:g} s in the median. {_UNITS}"
     else:
-        return
+        return False
     warn(f"{where} {problem}", AnnotationWarning)
+    return True
 
 
-def _count_overlapping(
+def warn_if_partly_scored(marks: Marks, night: str, seconds: float, background: Hashable) -> None:
+    stages = [stage_of(text) for text in marks.notes]
+    is_scored = np.array([stage not in (None, UNSCORED) for stage in stages], bool)
+    # A stage without a duration lasts until the next.
+    scored = marks.durations[is_scored].sum() or marks.onsets[is_scored].max(initial=0)
+    if not stages or (any(stages) and seconds - scored > _UNSCORED_SECONDS):
+        warn(
+            f"{marks.source} scores nothing in {(seconds - scored) / 60:.0f} minutes of {night}, "
+            f'which count as {background!r}. during="sleep" leaves them out.',
+            AnnotationWarning,
+        )
+
+
+def count_overlaps(onsets: np.ndarray, durations: np.ndarray) -> int:
+    """How many events lie on an earlier one."""
+    order = np.argsort(onsets, kind="stable")
+    starts, ends = onsets[order], (onsets + durations)[order]
+    shared = np.minimum(np.maximum.accumulate(ends)[:-1], ends[1:]) - starts[1:]
+    return int(np.count_nonzero(shared > _OVERLAP_SECONDS))
+
+
+def _often_overlapping(
     onsets: np.ndarray,
     durations: np.ndarray,
     texts: np.ndarray,
@@ -56,11 +78,10 @@ def _count_overlapping(
     is_stage: np.ndarray,
 ) -> int:
     kinds = np.where(is_stage, -1, np.where(is_event, -2, pd.factorize(texts)[0]))
-    table = pd.DataFrame({"kind": kinds, "onset": onsets, "end": onsets + durations})
+    table = pd.DataFrame({"kind": kinds, "onset": onsets, "duration": durations})
     count = 0
-    for _, own in table.sort_values("onset").groupby("kind"):
-        overlaps = np.minimum(own["end"].cummax().shift(), own["end"]) - own["onset"]
-        found = int((overlaps > _OVERLAP_SECONDS).sum())
+    for _, own in table.groupby("kind"):
+        found = count_overlaps(own["onset"].to_numpy(), own["duration"].to_numpy())
         is_one_copy = found == 1 and own.duplicated().any()
         count += found if found > _OVERLAPPING_SHARE * len(own) and not is_one_copy else 0
     return count

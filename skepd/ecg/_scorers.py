@@ -14,8 +14,8 @@ from skepd.exceptions import AnnotationWarning
 
 
 class Scorer:
-    def __init__(self, scoring: Scoring, window: float, unlabelled: Hashable):
-        self._scoring, self._window = scoring, window
+    def __init__(self, scoring: Scoring, window: float, unlabelled: Hashable, only_sleep: bool):
+        self._scoring, self._window, self._only_sleep = scoring, window, only_sleep
         background = scoring.preset.background if scoring.preset else None
         self._unlabelled = background if unlabelled is None else unlabelled
         self._spans: dict[Night, Spans] = {}
@@ -29,7 +29,7 @@ class Scorer:
         for night in nights:
             with bad.guard(night.recording.path):
                 try:
-                    spans = self._scoring.spans(night, self._window)
+                    spans = self._scoring.spans(night, self._window, self._only_sleep)
                 except FileNotFoundError:
                     is_last_chance = night is nights[-1] and not self._spans
                     if name is None or is_last_chance:

@@ -19,16 +19,15 @@ from skepd.ecg._label_rules import LabelRule, marks_to_spans, rule_label, rule_t
 from skepd.ecg._names import AnyPath, absolute
 from skepd.ecg._nights import Night, match_records
 from skepd.ecg._pairing import Folders
-from skepd.ecg._plausibility import warn_of_odd_times
+from skepd.ecg._plausibility import warn_if_partly_scored, warn_of_odd_times
 from skepd.ecg._presets import PRESETS, Preset
-from skepd.ecg._sent import DEFAULT_EXTENSION, note_file, read_note
+from skepd.ecg._sent import is_export, note_file, read_note
 from skepd.ecg._spans import Spans, merged
-from skepd.ecg._vocabulary import event_kinds, stage_of
+from skepd.ecg._vocabulary import event_kinds
 from skepd.exceptions import AnnotationWarning
 
 Labels: TypeAlias = AnyPath | LabelRule | pd.DataFrame
 
-_UNSCORED_END_SECONDS = 600
 _EPOCH_SECONDS = {f".{one.rule.extension}": one.rule.epoch_seconds for one in PRESETS.values()}
 
 
@@ -143,7 +142,7 @@ class Scoring:
             return found
         return self._by_night(found, [night], file)[night.recording.path]
 
-    def spans(self, night: Night, window: float) -> Spans | None:
+    def spans(self, night: Night, window: float, only_sleep: bool) -> Spans | None:
         """None for a night that a table does not have."""
         all_spans = []
         for marks in self.marks(night):
@@ -152,8 +151,9 @@ class Scoring:
             labels = objects(map(label_of.get, texts))
             epoch = self.rule.epoch_seconds or (window if _is_our_wfdb_export(marks) else None)
             warn_of_odd_times(marks, pd.notna(labels), night.name, night.recording.seconds)
-            if self.preset and self.preset.background:
-                _warn_if_partly_scored(marks, night, self.preset.background)
+            if self.preset and self.preset.background and not (only_sleep and len(marks.onsets)):
+                seconds = night.recording.seconds or 0
+                warn_if_partly_scored(marks, night.name, seconds, self.preset.background)
             all_spans.append(marks_to_spans(marks, labels, texts != "", epoch))
             self._seen.update(label_of)
             self._gave_a_label |= bool(all_spans[-1])
@@ -219,19 +219,5 @@ def _night_of(file: Path | None, nights: Sequence[Night]) -> Night:
 
 def _is_our_wfdb_export(marks: Marks) -> bool:
     """Its marks have no duration, and each stands for one window."""
-    file = Path(marks.source)
-    if marks.format != "wfdb" or not np.all(marks.symbols == "+"):
-        return False
-    return file.suffix == f".{DEFAULT_EXTENSION}" or note_file(file).is_file()
-
-
-def _warn_if_partly_scored(marks: Marks, night: Night, background: Hashable) -> None:
-    is_stage = np.array([stage_of(text) is not None for text in marks.notes], bool)
-    scored = (marks.onsets + marks.durations)[is_stage].max(initial=0)
-    rest = (night.recording.seconds or 0) - scored
-    if not len(marks.onsets) or (is_stage.any() and rest > _UNSCORED_END_SECONDS):
-        warn(
-            f"{marks.source} scores nothing in the last {rest / 60:.0f} minutes of {night.name}, "
-            f'which count as {background!r}. during="sleep" leaves them out.',
-            AnnotationWarning,
-        )
+    is_like_ours = marks.format == "wfdb" and np.all(marks.symbols == "+")
+    return bool(is_like_ours) and is_export(Path(marks.source))

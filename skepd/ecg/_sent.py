@@ -16,6 +16,15 @@ def note_file(export: Path) -> Path:
     return export.with_name(export.name + SUFFIX)
 
 
+def is_export(file: Path) -> bool:
+    return note_file(file).is_file() or f".{DEFAULT_EXTENSION}" in file.suffixes
+
+
+def without_exports(files: list[Path]) -> list[Path]:
+    """A model's suggestions must not join the scoring that they lie beside."""
+    return [file for file in files if not is_export(file)] or files
+
+
 def note_of(rows: pd.DataFrame) -> bytes:
     marks = zip(
         rows["start_seconds"], rows["duration_seconds"], map(str, rows["label"]), strict=True

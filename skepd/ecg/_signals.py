@@ -15,6 +15,8 @@ _OXIMETRY_NAME = re.compile(
 _NO_READING_CODES = [-1, 0, 127, 255]
 _ZERO_SATURATION = 0.005  # of the highest, since EDF's scaling seldom gives exactly 0
 _DEAD_AFTER_SECONDS = 10
+# Nobody rests at one saturation below 70% for a minute. Zeros in an EDF file read as 50%.
+_LOW_SATURATION, _LOW_FOR_SECONDS = 0.7, 60
 
 
 class Signal(NamedTuple):
@@ -27,13 +29,10 @@ def clean_signal(values: np.ndarray, rate: float, name: str) -> Signal:
     """Mark what is not a measurement, and bridge the gaps in ``values`` in place."""
     if _OXIMETRY_NAME.match(plain_name(name)):
         # An oximeter may rightly hold a value for minutes.
-        measured = valid = _is_a_saturation(values)
+        measured = valid = _is_a_saturation(values, rate)
     else:
         measured = np.isfinite(values)
-        valid = measured.copy()
-        repeats = stretches(values[1:] == values[:-1], max(_DEAD_AFTER_SECONDS * rate - 1, 1))
-        for first, last in repeats:
-            valid[first : last + 1] = False
+        valid = measured & ~_is_held(values, _DEAD_AFTER_SECONDS * rate)
     if not measured.any():
         values[:] = 0
     elif not measured.all():
@@ -45,14 +44,23 @@ def clean_signal(values: np.ndarray, rate: float, name: str) -> Signal:
     return Signal(values, valid, rate)
 
 
-def _is_a_saturation(values: np.ndarray) -> np.ndarray:
+def _is_held(values: np.ndarray, samples: float) -> np.ndarray:
+    """Where one value repeats for at least so many samples."""
+    is_held = np.zeros(len(values), bool)
+    for first, last in stretches(values[1:] == values[:-1], max(samples - 1, 1)):
+        is_held[first : last + 1] = True
+    return is_held
+
+
+def _is_a_saturation(values: np.ndarray, rate: float) -> np.ndarray:
     """Without a reading, an oximeter reports 0 or another value that no saturation can have."""
     sample = values[:: max(len(values) // 10_000, 1)]
     sample = sample[np.isfinite(sample)]
     for full in (100, 1):  # in percent, or as a share
         readings = sample[~np.isin(np.rint(sample * (100 / full)), _NO_READING_CODES)]
         if len(readings) and 0.5 * full <= np.median(readings) <= 1.005 * full:
-            return (values > 0.015 * full) & (values <= 1.005 * full)
+            is_stuck = (values < _LOW_SATURATION * full) & _is_held(values, _LOW_FOR_SECONDS * rate)
+            return (values > 0.015 * full) & (values <= 1.005 * full) & ~is_stuck
     if np.isin(np.rint(sample), _NO_READING_CODES).all():
         return np.zeros(len(values), bool)
     size = np.abs(values)  # uncalibrated

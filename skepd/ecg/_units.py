@@ -17,9 +17,12 @@ def commonest(units: Sequence[str]) -> str:
 
 
 def factor(unit: str, target: str) -> float | None:
-    """What to multiply by; None if that is not known. An unstated unit is taken as it is."""
-    if not unit or not target or plain_name(unit) == plain_name(target):
+    """What to multiply by; None if that is not known."""
+    if plain_name(unit) == plain_name(target):
         return 1.0
+    if not unit or not target:
+        # An unstated unit is taken as it is. In WFDB it means mV, so not beside another voltage.
+        return 1.0 if _in_volts(unit or target) in (None, _PREFIXES["milli"]) else None
     own, other = _in_volts(unit), _in_volts(target)
     return own / other if own and other else None
 

@@ -12,13 +12,13 @@ UNSURE = "unsure"
 
 # Matched against the text's letters and digits alone.
 _STAGE_NAMES = {
-    "W": r"w|wake|awake|wakestate|wakefulness|wach|0",
-    "N1": r"(n|s|nrem)?1|nonrapideyemovementsleepn1",
-    "N2": r"(n|s|nrem)?2|nonrapideyemovementsleepn2",
-    "N3": r"(n|s|nrem)?(3|4|34)|nonrapideyemovementsleepn[34]|sws",
+    "W": r"w|wk|wake|awake|wakestate|wakefulness|wach|s?0",
+    "N1": r"(n|s|nrem|nonrem)?1|nonrapideyemovementsleepn1",
+    "N2": r"(n|s|nrem|nonrem)?2|nonrapideyemovementsleepn2",
+    "N3": r"(n|s|nrem|nonrem)?(3|4|34)|nonrapideyemovementsleepn[34]|sws",
     "REM": r"r|rem|5|rapideyemovement",
     "sleep": r"n|nr|nrem|nonrem|light|deep|asleep|sleep",
-    UNSCORED: r"\?|6|9|mt|movementtime|unscored(epoch)?|artifactepoch",
+    UNSCORED: r"\?|6|9|mt?|movementtime|nostage|unscored(epoch)?|artifactepoch",
 }
 _STAGE_PATTERNS = {
     stage: re.compile(rf"(sleep)?(stage)?({names})(sleep)?(stage)?")
@@ -41,6 +41,9 @@ _NO_BREATHING_EVENT = (
 _EVENT_WORD = re.compile(
     rf"(?P<other>{_NO_BREATHING_EVENT})|(?P<hypopnea>h?[iy]popn)|(?P<apnea>apn)|(?P<unsure>unsure)"
 )
+_BREATHING_WORD = re.compile(r"[iy]popn|(?<!c)apn")
+_NOT_THE_EVENT_ITSELF = re.compile(r"arousal|\bno[nt]?\b\W*(an? )?(h?[iy]popn|apn)")
+_IN_DOUBT = re.compile(r"\?|possibl|suspect|delet|reject|exclu|free")
 _APNEA_TYPES = {"obstr": APNEAS[0], "entra": APNEAS[1], "mix": APNEAS[2], "misch": APNEAS[2]}
 
 
@@ -51,7 +54,7 @@ def _simple(text: str) -> str:
 @lru_cache(maxsize=4096)
 def stage_of(label: object) -> str | None:
     """One of STAGES, "sleep" where no stage is given, UNSCORED, or None for any other text."""
-    text = str(label).strip()
+    text = str(label).strip().removesuffix(".0")  # a column of codes with gaps holds floats
     if note := _EPOCH_NOTE.fullmatch(text):
         text = note[1]
     letters = re.sub(r"[^a-z0-9?]", "", _ONTOLOGY.sub("", _simple(text).partition("|")[0]))
@@ -72,6 +75,11 @@ def event_kinds(label: object) -> tuple[str, ...] | None:
     word = _EVENT_WORD.search(simple)
     if word is None:
         return () if stage_of(text) else None
+    if _BREATHING_WORD.search(simple):
+        # Only the user knows whether a "supine apnea" or a "possible hypopnea" counts.
+        is_qualified = word["other"] and not _NOT_THE_EVENT_ITSELF.match(simple, word.start())
+        if is_qualified or _IN_DOUBT.search(simple):
+            return None
     if word["apnea"]:
         return (next((kind for part, kind in _APNEA_TYPES.items() if part in simple), APNEAS[3]),)
     return () if word["other"] else (str(word.lastgroup),)

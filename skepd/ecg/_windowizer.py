@@ -337,8 +337,8 @@ def _scale(source: NightChannels, column: int, unit: str) -> float:
     if scale is None:
         warn(
             f"{source.request.channels[column]} of {source.recording.path} is in "
-            f"{source.units[column]}, and that of other nights in {unit}. It is not converted; "
-            'standardize="record" makes them comparable.',
+            f"{source.units[column] or 'no stated unit'}, and that of other nights in "
+            f'{unit or "none"}. It is not converted; standardize="record" makes them comparable.',
             RecordingWarning,
         )
     return scale or 1.0

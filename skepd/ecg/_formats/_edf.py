@@ -8,6 +8,7 @@ keeps the bytes of annotations to itself.
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from skepd._extras import needs_extra
 from skepd._warnings import filtering
 from skepd.ecg._formats._marks import Clock, decimal_number
 from skepd.ecg._formats._recording import Recording, parsing
+from skepd.ecg._names import is_ecg_name
 
 _BLOCK = 256  # the bytes of the main header, and of each signal's
 _RECORD_COUNT, _RECORD_SECONDS, _SIGNAL_COUNT = slice(236, 244), slice(244, 252), slice(252, 256)
@@ -59,7 +61,10 @@ class EDFRecording(Recording):
         self.is_only_scoring = {name.lower() for name in self.names} <= {"crc16"}
         self.seconds = self._n_records * self._record_seconds or None
         self.frame_rate = max(self.rates, default=1.0)
-        self.annotation_rates = sorted(set(self.rates), reverse=True)
+        # Nobody marks an ECG on the clock of a slower channel.
+        of_ecgs = compress(self.rates, map(is_ecg_name, self.names))
+        slowest = min(of_ecgs, default=0)
+        self.annotation_rates = sorted({one for one in self.rates if one >= slowest}, reverse=True)
         self._is_interrupted = edf.reserved.startswith("EDF+D") and not self.is_only_scoring
         # The header's clock has whole seconds, and the first record's time stamp has the rest.
         self.first_stamp = float(np.nan_to_num(self._time_stamps(1)[0]))
@@ -68,9 +73,7 @@ class EDFRecording(Recording):
         self.start = Clock.of(time, date)
         if self.start:
             self.start = self.start._replace(seconds=self.start.seconds + self.first_stamp)
-        code = edf.local_patient_identification.strip().partition(" ")[0]
-        if edf.reserved.startswith("EDF+") or len(edf.local_patient_identification.split()) > 3:
-            self.patient = "" if _NOBODY.fullmatch(code) else edf.local_patient_identification
+        self.patient = _patient(edf.local_patient_identification, edf.reserved.startswith("EDF+"))
 
     def _count_records(self, file: Path) -> int:
         claimed = int(_field(file, "number of records", self._header[_RECORD_COUNT]))
@@ -134,6 +137,17 @@ class EDFRecording(Recording):
             values *= gain
             signals.append(values.astype(np.float32).ravel())
         return signals
+
+
+def _patient(field: str, is_edf_plus: bool) -> str:
+    """EDF+ has a code, sex, birth date and name there. Plain EDF has any text."""
+    words = field.split()
+    if not words or not (is_edf_plus or len(words) > 3):
+        return ""
+    if not _NOBODY.fullmatch(words[0]):
+        return words[0] if is_edf_plus else field
+    is_named = len(words) > 3 and not any(map(_NOBODY.fullmatch, words[2:4]))
+    return " ".join(words[2:4]) if is_named else ""
 
 
 def _read_header(file: Path) -> bytes:

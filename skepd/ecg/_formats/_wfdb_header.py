@@ -27,7 +27,8 @@ _RECORD_LINE = re.compile(
 _SEGMENT_LINE = re.compile(r"\S+\s+\d+", re.ASCII)
 _SIGNAL_LINE = re.compile(
     r"(?P<file>\S+)\s+(?P<format>\d+(?:x\d+)?(?::\d+)?(?:\+\d+)?)"
-    rf"(?:\s+(?P<gain>-?{_NUMBER}(?:\(-?\d+\))?)(?:/(?P<unit>\S*))?"
+    rf"(?:\s+(?P<gain>-?{_NUMBER}(?:\(-?\d+\))?)"
+    r"(?:/(?P<unit>\S*(?: [^-\d\s]\S*(?=(?:\s+-?\d+){5}\s))?))?"  # also as in "cm H2O"
     r"(?P<numbers>(?:\s+-?\d+){5}|(?:\s+-?\d+){0,4}(?=\s+[^-\d\s]|$))(?:\s+(?P<name>.*))?)?",
     re.ASCII,
 )
