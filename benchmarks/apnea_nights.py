@@ -116,6 +116,7 @@ def bland_altman(results):
         for sign, style in [(-1, ":"), (0, "-"), (1, ":")]:
             level = scores["bias"] + sign * scores["spread"]
             ax.axhline(level, color="0.3", linestyle=style, linewidth=1)
+        ax.margins(y=0.1)
         ax.set_title(f"{METHODS[method]}, {rate:.0%} flipped", loc="left", fontsize="medium")
     figure.supxlabel("Mean of predicted and experts' apnea minutes per hour", fontsize="medium")
     figure.supylabel("Predicted less experts' (minutes per hour)", fontsize="medium")

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import wfdb
+from scipy.signal import resample_poly
 from sleepecg import detect_heartbeats
 from wfdb.processing import compare_annotations, xqrs_detect
 
@@ -17,6 +18,7 @@ from skepd.ecg._beats import BEAT_SYMBOLS
 from skepd.ecg._signals import clean_signal
 
 MATCH_SECONDS, OFF_BPM = 0.15, 5
+RATES = [100, 128, 200, 256, 512]
 FIRST_DETECTOR = "aff337a:skepd/ecg/_detection.py"  # as in version 0.1.0
 
 
@@ -43,7 +45,6 @@ DETECTORS = {
     "skepd 0.1.0": lambda ecg, rate: first_detector()(clean_signal(ecg, rate, "ECG")) * rate,
 }
 ABLATIONS = {
-    "pieces": ours(_PIECE_SECONDS=86400),
     "moving proposals to the peak nearby": ours(_P_WAVE_SECONDS=0),
     "dropping faint proposals": ours(_TOO_FAINT=0),
     "dropping T waves": ours(_T_WAVE_SHARE=0),
@@ -70,6 +71,18 @@ def measure(options, detector):
     return {"leads": rows}
 
 
+def time_a_night(options, rate):
+    """Record 100, resampled and repeated for eight hours. The detectors take turns."""
+    record = wfdb.rdrecord(str(options.data / "mitdb" / "100"), channels=[0], return_res=32)
+    ecg = np.tile(resample_poly(record.p_signal[:, 0], rate, record.fs), 16)
+    seconds = {"skepd": [], "skepd 0.1.0": []}
+    for name in [*seconds] * 3:
+        start = time.process_time()
+        DETECTORS[name](ecg, rate)
+        seconds[name].append(time.process_time() - start)
+    return {name: round(min(own), 2) for name, own in seconds.items()}
+
+
 def summary(leads):
     table = pd.DataFrame(leads, columns=["record", "lead", "off", "hit", "missed", "false", "cpu"])
     by_lead, total = table.groupby("lead")["off"].sum(), table.sum(numeric_only=True)
@@ -92,6 +105,8 @@ def main():
     names = {name: name for name in DETECTORS} | {one: f"skepd without {one}" for one in ABLATIONS}
     rows = [{"Detector": names[row.detector]} | summary(row.leads) for row in results.itertuples()]
     publish_table("ecg-beats", pd.DataFrame(rows), options)
+    times = run_cells("ecg-beats-rates", time_a_night, grid(rate=RATES), options, parallel=False)
+    publish_table("ecg-beats-rates", times.rename(columns={"rate": "Hz"}), options)
 
 
 if __name__ == "__main__":

@@ -84,6 +84,33 @@ def test_marks_that_a_viewer_moved_find_their_windows(windows, issues, tmp_path,
         )
 
 
+def save_from_viewer(file, marks, start=datetime.time(23, 10)):
+    marks = [edfio.EdfAnnotation(onset, 60, text) for onset, text in marks.items()]
+    edfio.Edf([], annotations=marks, starttime=start).write(file)
+
+
+def test_suggestions_that_left_their_place_are_no_answers(windows, issues, tmp_path):
+    [file] = export_labels(windows, issues, tmp_path / "out", format="edf")
+    sent = {0: "normal", 60: "apnea", 240: "normal", 300: "apnea"}
+    save_from_viewer(file, sent, datetime.time(23, 11))
+    with pytest.raises(ValueError, match=r"has moved by \+60 s"):
+        import_labels(windows, file)
+    save_from_viewer(tmp_path / file.name, sent | {0: "normal!"})
+    with pytest.raises(ValueError, match=r"sent is missing"):
+        import_labels(windows, tmp_path / file.name)
+    second_round = issues.assign(is_issue=~issues.is_issue)
+    export_labels(windows, second_round, file.parent, format="edf", overwrite=True)
+    save_from_viewer(file, {0: "normal", 60: "apnea"})
+    with pytest.warns(UserWarning, match="of an earlier export"):
+        import_labels(windows, file)
+
+
+def test_an_exclamation_mark_confirms_a_row_too(windows, issues, tmp_path):
+    [file] = export_labels(windows, issues, tmp_path / "check.csv")
+    pd.read_csv(file).assign(answer=["", "!", "", ""]).to_csv(file, index=False)
+    assert import_labels(windows, file).dropna().to_dict() == {101: "apnea"}
+
+
 def test_a_wfdb_export_is_known_without_epoch_seconds(windows, issues, tmp_path):
     for extension in ("epd", "model"):
         export_labels(windows, issues, tmp_path, format="wfdb", extension=extension)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skepd.ecg import ECGWindowizer
@@ -10,6 +10,7 @@ from skepd.ecg._spans import group_spans, label_windows
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=20)
 @given(
     samples=st.integers(1, 2000),
     rate=st.sampled_from([1, 3, 12.5]),

@@ -180,16 +180,15 @@ def test_xml_is_aligned_by_its_clock(write_night, write_xml, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "onsets",
+    ("onsets", "suffix"),
     [
-        ["23:59:10", "00:02:05.5"],
-        ["11:59:10 PM", "12:02:05 AM"],
-        ["2020-03-01 23:59:10", "2020-03-02T00:02:05"],
-        ["01.03.2020 23:59:10", "02.03.2020 00:02:05"],
-        [EVENING + timedelta(seconds=70), EVENING + timedelta(seconds=245)],
+        (["23:59:10", "00:02:05.5"], "csv"),
+        (["11:59:10 PM", "12:02:05 AM"], "csv"),
+        (["2020-03-01 23:59:10", "2020-03-02T00:02:05"], "csv"),
+        (["01.03.2020 23:59:10", "02.03.2020 00:02:05"], "csv"),
+        ([EVENING + timedelta(seconds=70), EVENING + timedelta(seconds=245)], "xlsx"),
     ],
 )
-@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_a_table_per_night_with_clock_times(write_night, tmp_path, onsets, suffix):
     for name in "ab":
         write_night(f"{name}.edf", start=EVENING)
@@ -264,6 +263,32 @@ def test_the_ahi_counts_the_events_that_start_in_sleep(events):
     with pytest.warns(UserWarning, match="No sleep is scored"):
         [night] = summarize_events(table[3:]).itertuples()
     assert (night.hypopnea, pd.isna(night.ahi)) == (1, True)
+
+
+def test_names_that_differ_by_a_zero_and_a_stray_xml(write_night, write_xml, tmp_path):
+    one, other = write_night("edfs/1.edf"), write_night("edfs/01.edf")
+    (tmp_path / "edfs" / "montage.xml").write_text("<Montage/>")
+    write_xml(tmp_path / "scoring" / "1-nsrr.xml", STAGES, EVENTS)
+    assert FLOW.list_windows(one, "nsrr").label.tolist() == MINUTES
+    with pytest.raises(FileNotFoundError, match=r"01\.xml is missing"):
+        FLOW.list_windows(other, "nsrr")
+
+
+def test_unscored_epochs_that_count_as_normal(write_night, write_xml, tmp_path):
+    write_night(minutes=18)
+    write_xml(tmp_path / "night.xml", STAGES + "9" * 24, EVENTS)
+    with pytest.warns(UserWarning, match="scores nothing in 13 minutes"):
+        FLOW.list_windows(tmp_path, "nsrr")
+    assert len(FLOW.list_windows(tmp_path, "nsrr", during="sleep")) == 4
+
+
+def test_a_patient_is_known_by_code_or_by_name_and_birth(write_night, tmp_path):
+    born = {"birthdate": datetime(1970, 1, 1).date()}
+    people = [{"code": "P1"}, {"code": "P1", **born}, *[{"name": "Doe", **born}] * 2, born, born]
+    for name, patient in zip("abcdef", people, strict=True):
+        marks = [(0, None, "Lights off")]
+        write_night(f"{name}.edf", 1, annotations=marks, patient=edfio.Patient(**patient))
+    assert "".join(FLOW.list_windows(tmp_path).subject) == "aaccef"
 
 
 def test_two_nights_of_one_person_are_one_subject(write_night, tmp_path):

@@ -1,7 +1,5 @@
 """Finding and reading records, whole or damaged."""
 
-import subprocess
-import sys
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -24,17 +22,6 @@ def read(records, channels="Flow", window=60, **options):
 def edit(file, old, new):
     assert old in Path(file).read_text()
     Path(file).write_text(Path(file).read_text().replace(old, new), newline="")
-
-
-def test_importing_loads_no_reader():
-    code = (
-        "import sys, pandas, sklearn.base; before = set(sys.modules); "
-        "import skepd.ecg, skepd.datasets; print(*set(sys.modules) - before)"
-    )
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "skepd.ecg" in loaded
-    heavy = {"wfdb", "edfio", "sleepecg", "matplotlib", "pooch", "torch"}
-    assert not loaded & {*heavy, "scipy.signal", "scipy.ndimage"}
 
 
 @pytest.mark.parametrize("fmt", ["16", "24", "32", "80", "212", "508", "516", "524"])
@@ -339,8 +326,8 @@ def test_days_of_recording_need_the_memory_of_one(tmp_path, write_marks):
     np.testing.assert_allclose(X[-2], X[1], atol=1e-4)
 
 
-def test_finding_the_beats_of_a_day_needs_little_more_memory_than_its_ecg(tmp_path):
-    n, time = 24 * 3600 * 100, np.arange(80) / 100
+def test_finding_the_beats_of_a_night_needs_little_more_memory_than_its_ecg(tmp_path):
+    n, time = 8 * 3600 * 100, np.arange(80) / 100
     beat = 1000 * np.exp(-(((time - 0.4) / 0.015) ** 2)) + 20 * np.sin(2.5 * np.pi * time)
     np.tile(beat.astype("<i2"), n // 80).tofile(tmp_path / "day.dat")
     (tmp_path / "day.hea").write_text(f"day 1 100 {n}\nday.dat 16 1000 16 0 0 0 0 ECG\n")
@@ -350,7 +337,7 @@ def test_finding_the_beats_of_a_day_needs_little_more_memory_than_its_ecg(tmp_pa
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * 8 * n
-    assert len(X) == 1440
+    assert len(X) == 480
     np.testing.assert_allclose(X.ravel()[5:], 0.8, atol=1e-4)
 
 

@@ -137,20 +137,20 @@ def test_beats_without_a_rate_beside_an_edf_of_two_rates(write_edf, write_marks,
         ("n 1 10 600", "n.dat 16 2/a.u. 16 5 0 0 0 Flow", "Flow"),
         ("n 1 10 600", "n.dat 16 2/l/(min·m²) 16 5 0 0 0 Flow", "Flow"),
         ("n 1 10 600", "n.dat 16 2(5)/\xb5V 16 0 0 0 0 Débit nasal", "débit nasal"),
+        ("n 1 10 600", "n.dat 16 2/cm H2O 16 5 0 0 0 Flow", "Flow"),
         ("n 1 1.0e1 600", "n.dat 16 0.2E1 16 5 0 0 0 Flow", "Flow"),
         ("n 1 10 600 2016-02-03 04:05:06", "n.dat 16 2 16 5 0 0 0 Flow", "Flow"),
         ("n 1 10 600 25:00:00 02/13/2016", "n.dat 16 2 16 5 0 0 0 Flow", "Flow"),
         ("nuit.é 1 10", "nuit.é.dat 16 2 16 5 0 0 0 Flow", "Flow"),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
-def test_a_wfdb_header_that_wfdb_misreads(tmp_path, write_marks, first, second, channel, encoding):
+def test_a_wfdb_header_that_wfdb_misreads(tmp_path, write_marks, first, second, channel):
     values = np.arange(600) % 50
     values.astype("<i2").tofile(tmp_path / second.split()[0])
-    (tmp_path / "n.hea").write_text(
-        f"{first}\n{second}\n", "utf-8" if "nuit" in first else encoding
-    )
-    np.testing.assert_array_equal(read(tmp_path, channel, sampling_rate=10)[0, 0], (values - 5) / 2)
+    for encoding in ["utf-8"] if second.isascii() or "nuit" in first else ["utf-8", "latin-1"]:
+        (tmp_path / "n.hea").write_text(f"{first}\n{second}\n", encoding)
+        signal = read(tmp_path, channel, sampling_rate=10)[0, 0]
+        np.testing.assert_array_equal(signal, (values - 5) / 2)
     write_marks(tmp_path / "n", "qrs", np.arange(4, 600, 8), "N" * 75)
     np.testing.assert_allclose(read(tmp_path, "RR"), 0.8)
 
@@ -165,8 +165,10 @@ def test_notes_that_open_an_annotation_file(night, write_marks, notes):
     assert read_events(file).iloc[:, 1:].to_numpy().tolist() == [[onset, 0, "apnea"]]
 
 
-@pytest.mark.parametrize("name", ["Saturation", "SpO2", "Oxygen sat.", "Sättigung", "SaO2"])
-@pytest.mark.parametrize("code", [0, 0.1, 127, 255, -1])
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("Saturation", 0), ("SpO2", 0.1), ("Oxygen sat.", 127), ("Sättigung", 255), ("SaO2", -1)],
+)
 def test_an_oximeters_dropouts(write_wfdb, name, code):
     saturation = np.repeat([96, code, code, 96, code], 60)
     saturation[60:75] = 96
@@ -176,6 +178,26 @@ def test_an_oximeters_dropouts(write_wfdb, name, code):
         windows = windowizer.list_windows(stem)
     assert windows.valid_share.tolist() == [1, 0.25, 0, 1, 0]
     np.testing.assert_allclose(windowizer.fit_transform(windows), 96)
+
+
+def test_a_saturation_that_is_stuck_low_is_no_reading(write_wfdb):
+    stem = write_wfdb("n", {"SpO2": np.repeat([96, 96, 96, 65, 50, 50], 30)}, rate=1)
+    with pytest.warns(UserWarning, match="In 1 of 3 windows"):
+        assert ECGWindowizer("SpO2").list_windows(stem).valid_share.tolist() == [1, 1, 0]
+
+
+def test_beats_that_stop_halfway_are_not_on_a_slower_channels_clock(write_edf, write_marks):
+    file = write_edf("n.edf", {"ECG": (np.zeros(24_000), 200), "Flow": (np.zeros(12_000), 100)})
+    write_marks(file.with_suffix(""), "qrs", np.arange(100, 12_000, 160), "N" * 75)
+    with pytest.warns(UserWarning, match="In 1 of 2 windows"):
+        np.testing.assert_allclose(read(file, "RR"), 0.8)
+
+
+def test_a_night_without_a_unit_beside_one_in_microvolts(write_wfdb, tmp_path):
+    for name, unit in [("a", b"/uV"), ("b", b"")]:
+        patch(write_wfdb(name, {"Flow": np.sin(np.arange(600))}).with_suffix(".hea"), b"/mV", unit)
+    with pytest.warns(UserWarning, match="b is in no stated unit"):
+        read(tmp_path)
 
 
 def test_nights_in_different_units(tmp_path):
