@@ -11,13 +11,19 @@ from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
 from skepd._compat import SharedTuple
-from skepd._data._checks import FORMS, check_evidence, check_order, check_training_set
+from skepd._data._checks import (
+    FORMS,
+    check_evidence,
+    check_order,
+    check_training_set,
+    check_trust_has_labels,
+)
 from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._given import check_given
 from skepd._data._identity import row_index
 from skepd._data._labels import places_among, with_more_classes
-from skepd._data._probabilities import as_probabilities, check_columns
+from skepd._data._probabilities import as_probabilities, check_columns, under_class_names
 from skepd._ensemble._checked import checked_rows_proba
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
@@ -262,8 +268,8 @@ def audit_proba(
         Each row's class probabilities, from a model that was trained on labels like these but
         not on that row, as ``cross_val_predict(..., method="predict_proba")`` gives them.
     classes : array-like of shape (n_classes,), default=None
-        The class of each column. None takes a DataFrame's column names, or else the sorted
-        labels of y.
+        The class of each column, here and in ``given_proba``. None takes a DataFrame's column
+        names, or else the sorted labels of y.
     sample_weight : array-like of shape (n_samples,), default=None
         Rows of weight zero are judged, but have no say in the noise estimate.
     groups, trusted, verified : array-like of shape (n_samples,), default=None
@@ -297,6 +303,8 @@ def audit_proba(
     """
     check_marker(unlabeled)
     values = as_probabilities(proba, "proba")
+    check_trust_has_labels(y, annotations, trusted)
+    given_proba = under_class_names(given_proba, classes)
     forms = {"annotators": annotators, "annotations": annotations, "given_proba": given_proba}
     given = check_given(y, len(values), unlabeled, **forms)
     classes, values = check_columns(proba, values, classes, given)
@@ -307,7 +315,9 @@ def audit_proba(
         "trusted": trusted,
         "verified": verified,
     }
-    evidence = check_evidence(given, row_index(y, proba, annotations, given_proba), **columns)
+    evidence = check_evidence(
+        given, row_index(y, proba, annotations, given_proba), unlabeled, **columns
+    )
     index = check_order(len(evidence), y=y, proba=proba, **forms, **columns)
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
     return _issues(infer(values, evidence, lesson_as_given(evidence)), index, unlabeled)

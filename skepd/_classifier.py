@@ -86,8 +86,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         1 shows a progress bar, which names the engine.
     unlabeled : scalar, default=None
         The value that means no label, in y and in ``annotations``, such as -1 or ``np.nan`` (which
-        stands for None and NA too). Such a row gets a suggested label, is never an issue, and is
-        neither trained on nor scored. With None, every value of y is a class.
+        stands for None and NA too). A row with no label or answer gets a suggested label, is never
+        an issue, and is not trained on. ``score`` skips it, but scikit-learn's other scorers take
+        the value for a class. With None, every value of y is a class.
 
     Attributes
     ----------

@@ -1,8 +1,9 @@
 """Who said what: several answers to a row, or one with the name of whoever gave it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from skepd._data._labels import (
     check_spellings,
     encode_column,
     encode_labels,
-    is_marker,
+    is_no_answer,
 )
 
 # A column with this many values that no other column has, in most of its cells, holds no labels.
@@ -66,13 +67,17 @@ def check_annotators(annotators: Any, labels: np.ndarray, has_label: np.ndarray)
         )
     if column.shape == has_label.shape:
         column = np.where(has_label, column, column[has_label.argmax()])
+    if pd.api.types.infer_dtype(column) == "string":
+        column = pd.Series(column).str.strip().replace("", None).to_numpy(object)
     who, names = encode_column("annotators", column, len(labels))
     rows = np.flatnonzero(has_label)
     return Annotations(rows, who[rows], labels[rows], names, len(labels), is_table=False)
 
 
-def check_annotations(given: Any, n_rows: int, marker: Any) -> tuple[Annotations, np.ndarray]:
-    """The answers and their classes. ``marker`` is the user's own value for a gap."""
+def check_annotations(
+    given: Any, n_rows: int, marker: Any, known: np.ndarray
+) -> tuple[Annotations, np.ndarray]:
+    """The answers and their classes. ``marker`` is the user's gap, and ``known`` y's classes."""
     if sparse.issparse(given) or isinstance(given, Mapping | str) or not hasattr(given, "__len__"):
         raise ValueError(
             "annotations must have one entry per row: a table with a column per annotator and NaN "
@@ -88,8 +93,7 @@ def check_annotations(given: Any, n_rows: int, marker: Any) -> tuple[Annotations
     has_dicts = is_column and any(isinstance(entry, Mapping) for entry in given)
     rows, who, values, names = _from_dicts(given) if has_dicts else _from_table(given)
     codes, distinct = _factorized(values)
-    is_gap = np.array([isinstance(each, str) and not each.strip() for each in distinct] + [True])
-    is_gap[:-1] |= is_marker(distinct, marker)
+    is_gap = np.append(is_no_answer(distinct, marker, known), True)
     if is_gap[codes].all():
         raise ValueError("annotations holds no answers. Pass some, or leave it out.")
     places, classes = _encoded(distinct[~is_gap[:-1]])
@@ -117,24 +121,32 @@ def _from_dicts(given: Any) -> tuple[np.ndarray, ...]:
 
 
 def _from_table(given: Any) -> tuple[np.ndarray, ...]:
-    if not isinstance(given, pd.DataFrame):
-        cells = given if isinstance(given, np.ndarray) else np.asarray(given, dtype=object)
+    names, columns = _columns_of(given)
+    if names.has_duplicates or not len(names):
+        twice = names[names.duplicated()].tolist()[:5]
+        raise ValueError(f"annotations needs one column for each annotator. Repeated: {twice}.")
+    rows, values = [], []
+    for column in columns:
+        rows.append(np.flatnonzero(column.notna().to_numpy()))
+        values.append(column.iloc[rows[-1]].to_numpy(object))
+    who = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+    return np.concatenate(rows), who, np.concatenate(values), names.to_flat_index().to_numpy()
+
+
+def _columns_of(table: Any) -> tuple[pd.Index, Iterable[pd.Series]]:
+    """One at a time, so that a table's gaps are never all turned into Python objects."""
+    if not hasattr(table, "columns"):
+        cells = table if isinstance(table, np.ndarray) else np.asarray(table, dtype=object)
         if cells.ndim != 2:
             raise ValueError(
                 f"annotations has shape {cells.shape}, but needs a column per annotator, or a dict "
                 "from annotator to label for each row. To say who gave y, use annotators=."
             )
-        given = pd.DataFrame(cells, columns=getattr(given, "columns", None), copy=False)
-    if given.columns.has_duplicates or not given.shape[1]:
-        twice = given.columns[given.columns.duplicated()].tolist()[:5]
-        raise ValueError(f"annotations needs one column for each annotator. Repeated: {twice}.")
-    rows, values = [], []
-    for _, column in given.items():
-        rows.append(np.flatnonzero(column.notna().to_numpy()))
-        values.append(column.iloc[rows[-1]].to_numpy(object))
-    who = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
-    names = given.columns.to_flat_index().to_numpy()
-    return np.concatenate(rows), who, np.concatenate(values), names
+        table = pd.DataFrame(cells, copy=False)
+    if isinstance(table, pd.DataFrame):
+        return table.columns, (column for _, column in table.items())
+    names = getattr(table, "column_names", table.columns)  # pyarrow's, or polars'
+    return pd.Index(names), (pd.Series(np.asarray(table[name])) for name in names)
 
 
 def _factorized(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -156,15 +168,19 @@ def _encoded(found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             f"{found[~is_text][0]!r}. Keep only the annotators' columns, spell all answers alike, "
             "and leave gaps as NaN or None."
         )
-    if not is_text.any() and not all(np.isreal(each) and each % 1 == 0 for each in found):
+    if not is_text.any() and not all(_is_whole_number(each) for each in found):
         raise ValueError(
-            "annotations must hold classes, as text or whole numbers. Pass each class's "
-            "probability as given_proba= instead."
+            "annotations must hold classes, as text or whole numbers. Keep only the annotators' "
+            "columns, or pass each class's probability as given_proba= instead."
         )
     places, classes = encode_labels(found.tolist(), name="annotations")
     check_spellings("annotations", classes)
     # Gaps turn a column of integers into floats.
     return places, classes.astype(np.int64) if classes.dtype.kind == "f" else classes
+
+
+def _is_whole_number(value: Any) -> bool:
+    return isinstance(value, Real | np.bool_) and float(value).is_integer()
 
 
 def _check_holds_only_labels(answers: Annotations, classes: np.ndarray) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._given import check_given, labelled
-from skepd._data._identity import row_index, warn_of_other_order
+from skepd._data._identity import row_index, warn_of_other_order, warn_of_other_rows
 from skepd._data._labels import encode_as, encode_column, one_per_row
 from skepd._data._rows import as_indexable, count_rows, has_columns, is_torch_dataset
 from skepd._data._verified import check_verified
@@ -31,7 +31,9 @@ def check_training_set(
         y = own_labels(X)
     if has_columns(X):
         validate_data(BaseEstimator(), X, skip_check_array=True)
-    evidence = check_evidence(check_given(y, count_rows(X), marker, **forms), index, **columns)
+    check_trust_has_labels(y, forms["annotations"], columns.get("trusted"))
+    given = check_given(y, count_rows(X), marker, **forms)
+    evidence = check_evidence(given, index, marker, **columns)
     return TrainingSet(X=X, params=params, **vars(evidence))
 
 
@@ -51,6 +53,7 @@ def own_labels(X: Any) -> list[Any] | None:
 def check_evidence(
     given: Evidence,
     index: pd.Index | None,
+    marker: Any,
     *,
     sample_weight: Any = None,
     groups: Any = None,
@@ -62,14 +65,15 @@ def check_evidence(
     weighted = labels[replace(given, weights=weights).is_used]
     if not len(weighted):
         raise ValueError("No row has both a label and a weight above zero. Give some rows both.")
-    if weighted.min() == weighted.max():
+    if weighted.min() == weighted.max() and given.given_proba is None:
         among = "" if weights is None else " among the rows with a weight above zero"
+        source = "y has" if given.annotations is None else "The rows' labels have"
         raise ValueError(
-            f"y has only one class{among} ({classes[weighted[:1]].tolist()[0]!r}); "
+            f"{source} only one class{among} ({classes[weighted[:1]].tolist()[0]!r}); "
             "a classifier needs at least two."
         )
     if verified is not None:
-        verified, _, classes = check_verified(verified, labels, classes, index)
+        verified, _, classes = check_verified(verified, labels, classes, index, marker)
     return replace(
         given.with_classes(classes),
         weights=weights,
@@ -77,6 +81,14 @@ def check_evidence(
         trusted=None if trusted is None else _check_trusted(trusted, n_rows) & given.has_label,
         verified=verified,
     )
+
+
+def check_trust_has_labels(y: Any, annotations: Any, trusted: Any) -> None:
+    if y is None and annotations is not None and trusted is not None:
+        raise ValueError(
+            "trusted marks the labels in y that are right, but y is None. Pass the right labels of "
+            "those rows as verified."
+        )
 
 
 def check_order(n_rows: int, **inputs: Any) -> pd.Index | None:
@@ -91,6 +103,7 @@ def check_order(n_rows: int, **inputs: Any) -> pd.Index | None:
         if not isinstance(row_index(inputs.get("verified")), pd.RangeIndex):
             inputs.pop("verified", None)  # it has been joined by its index
         warn_of_other_order(index, owner, **inputs)
+        warn_of_other_rows(index, owner, **{name: inputs.get(name) for name in FORMS})
     return index
 
 

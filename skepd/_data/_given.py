@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from skepd._data._annotations import Annotations, check_annotations, check_annotators
+from skepd._data._annotations import check_annotations, check_annotators
+from skepd._data._answer_checks import (
+    check_classes_of_answers,
+    check_minus_one,
+    warn_if_at_odds_with_y,
+    warn_of_copied_columns,
+)
 from skepd._data._evidence import Evidence
 from skepd._data._labels import encode_with_gaps, places_among, with_more_classes
 from skepd._data._probabilities import check_given_proba
-from skepd._warnings import warn
-from skepd.exceptions import AnnotatorWarning
-
-_MANY_UNANSWERED = 0.1
 
 
 def check_given(
@@ -60,37 +62,13 @@ def labelled(labels: np.ndarray, classes: np.ndarray) -> Evidence:
 
 
 def _with_annotations(labels: np.ndarray, known: np.ndarray, given: Any, marker: Any) -> Evidence:
-    answers, found = check_annotations(given, len(labels), marker)
-    is_new = places_among(known, found) < 0
-    _check_minus_one(answers, found, known)
+    answers, found = check_annotations(given, len(labels), marker, known)
+    check_minus_one(answers, found, known)
     classes = with_more_classes(known, found, "annotations")
-    if len(known) and np.mean(is_new[answers.labels]) > 0.5:
-        raise ValueError(
-            f"Most annotations are no class of y, such as {found[is_new].tolist()[0]!r}. "
-            f"The classes of y are {known[:20].tolist()}. Use those names, or pass y=None."
-        )
+    check_classes_of_answers(answers, found, known)
     answers = replace(answers, labels=places_among(classes, found)[answers.labels])
     labels = np.append(places_among(classes, known), -1)[labels]
-    if (share := np.mean((labels >= 0) & (answers.per_row == 0))) > _MANY_UNANSWERED:
-        warn(
-            f"{share:.0%} of the rows have a label in y but no answer in annotations. Only answers "
-            "count, so nothing is learned from those rows. If their labels are worth having, put "
-            "them in annotations as a column of their own.",
-            AnnotatorWarning,
-        )
+    warn_if_at_odds_with_y(answers, labels)
+    warn_of_copied_columns(answers)
     labels = np.where((labels < 0) & (answers.per_row > 0), answers.majority(len(classes)), labels)
     return replace(labelled(labels, classes), annotations=answers)
-
-
-def _check_minus_one(answers: Annotations, found: np.ndarray, known: np.ndarray) -> None:
-    """Many tools write -1 for no answer, but it is also a class, as in -1 and 1."""
-    minus_one, zero = places_among(found, np.array([-1, 0]))
-    if minus_one < 0:
-        return
-    may_be_gaps = zero >= 0 and len(answers.rows) == answers.n_rows * len(answers.names)
-    message = "annotations holds -1. If it means no answer, set unlabeled=-1."
-    is_most = may_be_gaps and np.mean(answers.labels == minus_one) > 0.5
-    if -1 not in known.tolist() and (len(known) or is_most):
-        raise ValueError(f"{message} If it is a class, pass a y that has it too.")
-    if may_be_gaps:
-        warn(f"{message} It is taken for a class now.", AnnotatorWarning)

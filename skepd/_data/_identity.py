@@ -38,6 +38,25 @@ def warn_of_other_order(index: pd.Index, owner: str, **columns: Any) -> None:
             )
 
 
+def names_rows_otherwise(names: pd.Index, index: pd.Index) -> bool:
+    """A column that was given no index, or one of another kind, names no rows."""
+    is_named = not isinstance(names, pd.RangeIndex) and names.inferred_type == index.inferred_type
+    return is_named and not names.equals(index)
+
+
+def warn_of_other_rows(index: pd.Index, owner: str, **columns: Any) -> None:
+    """A pivot sorts its rows and drops the unanswered, which under cross-validation shows so."""
+    for name, column in columns.items():
+        own = row_index(column)
+        if own is not None and names_rows_otherwise(own, index) and not is_reordered(own, index):
+            warn(
+                f"The index of {name} names other rows than that of {owner}, but rows are paired "
+                f"by position. Pass {name}.reindex({owner}.index), or {name}.to_numpy() if the "
+                "order is right.",
+                RowOrderWarning,
+            )
+
+
 def index_levels(index: pd.Index | None) -> Levels:
     if index is None:
         return []

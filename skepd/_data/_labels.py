@@ -12,7 +12,9 @@ from skepd._warnings import warn
 
 # Keeps one confidently contradicted label from dominating the log loss.
 _SMALLEST_PROBA = 1e-3
-_PLACEHOLDERS = ("-1", "-1.0", "nan", "none", "<na>")
+# What a person types for no answer, and what programs write into a gap.
+_NO_ANSWER = ("", "?")
+_PLACEHOLDERS = ("-1", "-1.0", "nan", "none", "null", "na", "n/a", "<na>", "-")
 _OTHER_FORMS = (
     " If these are several annotators' answers, pass them as annotations=; if they are "
     "probabilities or one-hot labels, as given_proba=. For multi-label data, with a 0/1 column "
@@ -86,6 +88,17 @@ def is_marker(values: np.ndarray, marker: Any) -> np.ndarray:
     return pd.Series(values, dtype=object).isin([marker, str(marker)]).to_numpy()
 
 
+def is_no_answer(values: np.ndarray, marker: Any, classes: np.ndarray) -> np.ndarray:
+    """Which of these answers of annotators or reviewers are gaps. A class of y is none."""
+    blanks = set(_NO_ANSWER) - set(classes.tolist())
+    is_blank = [isinstance(each, str) and each.strip() in blanks for each in values]
+    return np.array(is_blank, dtype=bool) | pd.isna(values) | is_marker(values, marker)
+
+
+def looks_like_a_gap(label: Any) -> bool:
+    return _plain(label) in _PLACEHOLDERS
+
+
 def _check_one_label_per_row(y: Any, name: str) -> None:
     is_column = isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1
     first = next(iter(y), None) if is_column else None
@@ -127,12 +140,15 @@ def with_more_classes(classes: np.ndarray, found: np.ndarray, name: str) -> np.n
     if (new.dtype.kind in "OU") != (classes.dtype.kind in "OU") or classes.dtype == bool:
         raise ValueError(
             f"{name} holds answers of another type than y, such as {new.tolist()[0]!r}. The "
-            f"classes of y are {classes[:20].tolist()}. Convert them, and leave gaps as None."
+            f"classes of y are {classes[:20].tolist()}. Convert them, and leave gaps as None. If y "
+            "had other names, cross_val_predict has numbered them: number them throughout."
         )
     spellings = {_plain(each): each for each in classes.tolist()}
     for each in new.tolist():
-        if _plain(each) in _PLACEHOLDERS:
-            raise ValueError(f"{name} holds {each!r}. Leave its gaps as None or NaN.")
+        if looks_like_a_gap(each):
+            raise ValueError(
+                f"{name} holds {each!r}. Leave its gaps as None or NaN, or set unlabeled={each!r}."
+            )
         if (meant := spellings.get(_plain(each))) is not None:
             raise ValueError(f"{name} holds {each!r}, which y spells {meant!r}. Spell both alike.")
     new = new if classes.dtype.kind in "OU" else new.astype(np.int64)

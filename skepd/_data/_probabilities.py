@@ -42,6 +42,13 @@ def check_columns(
     return found, values
 
 
+def under_class_names(soft: Any, classes: Any) -> Any:
+    """Soft labels whose columns have no names of their own are in the order of ``classes``."""
+    if classes is None or hasattr(soft, "columns") or np.shape(soft)[1:] != np.shape(classes):
+        return soft
+    return pd.DataFrame(soft, columns=list(classes)) if np.ndim(soft) == 2 else soft
+
+
 def check_given_proba(
     given: Any, labels: np.ndarray, classes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -49,7 +56,9 @@ def check_given_proba(
     values = as_probabilities(given, "given_proba", may_be_missing=labels < 0)
     names, counted = getattr(given, "columns", None), np.arange(values.shape[1])
     if names is not None and list(names) != counted.tolist():
-        found, values = _sorted_by_name(list(names), values, "The header of given_proba")
+        spelled = {str(each): each for each in classes.tolist()}  # as in a CSV file's header
+        names = [spelled.get(name, name) for name in names]
+        found, values = _sorted_by_name(names, values, "The header of given_proba")
     else:
         found = classes if len(classes) == len(counted) else counted
     if ((places := places_among(found, classes)) < 0).any():
@@ -73,6 +82,8 @@ def as_probabilities(proba: Any, name: str, may_be_missing: np.ndarray | None = 
     """A row that may be missing, and is, becomes even."""
     order = " The order is audit_proba(y, proba)." if name == "proba" else ""
     try:
+        if isinstance(proba, pd.DataFrame):
+            proba = proba.astype(np.float32)  # NumPy cannot convert pandas' NA
         values = np.array(proba, dtype=np.float32)
     except (TypeError, ValueError) as error:
         raise ValueError(

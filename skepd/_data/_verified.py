@@ -5,22 +5,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skepd._data._labels import encode_labels, one_per_row, places_among, with_more_classes
+from skepd._data._identity import names_rows_otherwise
+from skepd._data._labels import (
+    encode_labels,
+    is_no_answer,
+    one_per_row,
+    places_among,
+    with_more_classes,
+)
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning, RowOrderWarning
 
 UNCHECKED = -1
-_NO_ANSWER = ("", "?")
 
 
 def check_verified(
-    verified: Any, labels: np.ndarray, classes: np.ndarray, index: pd.Index | None
+    verified: Any, labels: np.ndarray, classes: np.ndarray, index: pd.Index | None, marker: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The answers and the labels as indices into the classes, to which an answer may add one."""
     values = _by_row(verified, len(labels), index)
     is_checked = ~pd.isna(values)
-    blanks = set(_NO_ANSWER) - set(classes.tolist())
-    is_checked[is_checked] = [str(each).strip() not in blanks for each in values[is_checked]]
+    is_checked[is_checked] = ~is_no_answer(values[is_checked], marker, classes)
     answers = np.full(len(labels), UNCHECKED)
     if not is_checked.any():
         return answers, labels, classes
@@ -50,10 +55,15 @@ def check_verified(
 
 
 def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> np.ndarray:
+    if len(getattr(verified, "shape", "")) > 1:
+        raise ValueError(
+            f"verified has shape {verified.shape}, but takes one answer for each row. Pass the "
+            "column of answers. With several tags to a row, fit each tag by itself."
+        )
     if isinstance(verified, pd.Series):
         if len(verified) != n_rows:
             verified = _joined(verified.dropna(), n_rows, index)
-        elif index is not None and _names_rows_otherwise(verified.index, index):
+        elif index is not None and names_rows_otherwise(verified.index, index):
             if not verified.dropna().index.isin(index).all():
                 warn(
                     "verified is joined by its index, which also names rows that X lacks. Under "
@@ -63,12 +73,6 @@ def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> np.ndarray:
                 )
             verified = _joined(verified.dropna(), n_rows, index)
     return one_per_row("verified", np.asarray(verified, dtype=object), n_rows)
-
-
-def _names_rows_otherwise(names: pd.Index, index: pd.Index) -> bool:
-    """A Series that was given no index, or one of another kind, is paired by position."""
-    is_named = not isinstance(names, pd.RangeIndex) and names.inferred_type == index.inferred_type
-    return is_named and not names.equals(index)
 
 
 def _joined(answers: pd.Series, n_rows: int, index: pd.Index | None) -> pd.Series:

@@ -38,8 +38,9 @@ def annotator_columns(
     high = np.where(hits < worth, betaincinv(hits + 1, worth - hits, 0.975), 1)
     # Errors that the verdict may have missed, or made up, would shift everyone's figure.
     least, most = np.subtract(verdict.interval or (0, 1), verdict.noise_rate)
-    low = accuracy - np.hypot(accuracy - low, most)
-    high = accuracy + np.hypot(high - accuracy, least)
+    blame = _doubt_in_pairs(answers, right, data)
+    low = accuracy - np.sqrt((accuracy - low) ** 2 + most**2 + blame**2)
+    high = accuracy + np.sqrt((high - accuracy) ** 2 + least**2 + blame**2)
     confuses, confused_with = _usual_confusion(answers, proba)
     return {
         "annotator": answers.names,
@@ -50,6 +51,15 @@ def annotator_columns(
         "confuses": confuses,
         "confused_with": confused_with,
     }
+
+
+def _doubt_in_pairs(answers: Annotations, right: np.ndarray, data: Evidence) -> np.ndarray:
+    """Of two who disagree, only the features say who is wrong. That doubt does not average out."""
+    sizes, size = answers.per_row[answers.rows], len(answers.names)
+    in_dispute = answers.votes(len(data.classes))[answers.rows, answers.labels] < sizes
+    doubt = np.sqrt(right * (1 - right)) * (in_dispute & (sizes == 2))
+    n_compared = np.bincount(answers.annotators, sizes > 1, size)
+    return np.bincount(answers.annotators, doubt, size) / np.maximum(n_compared, 1)
 
 
 def _chances_of_being_right(answers: Annotations, verdict: Verdict) -> np.ndarray:

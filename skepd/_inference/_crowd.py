@@ -108,6 +108,8 @@ def crowd_interval(verdict: Verdict, data: Evidence) -> tuple[float, float]:
     answers, quality = data.annotations, verdict.quality[data.is_used]
     assert answers is not None
     margin = _WIDENING * 1.96 * np.sqrt(np.sum(quality * (1 - quality)) + 1) / len(quality)
+    # They are estimated from the rows that have several answers.
+    margin /= np.sqrt(np.mean(answers.per_row[data.is_used] > 1))
     # Rules err together by their nature, so their agreement bounds nothing.
     by_people = np.bincount(answers.rows, ~find_rules(answers)[answers.annotators], len(data))
     is_ruled = ((by_people == 0) & ~data.is_trusted)[data.is_used]

@@ -14,10 +14,17 @@ _SURE, _LEAST_SHARE = 0.8, 0.5
 def lesson_as_given(data: Evidence) -> Evidence:
     """Without any model of the annotators."""
     if data.given_proba is not None:
-        return surest(data.given_proba, data)
+        return _drawn(data.given_proba, data)
     if data.annotations is None:
         return data
     return _taught(data.annotations.majority(len(data.classes)), data.annotations.per_row > 0, data)
+
+
+def _drawn(soft: np.ndarray, data: Evidence) -> Evidence:
+    """One label from each soft label. The likeliest would teach members to be too sure."""
+    chance = np.random.default_rng(0).random((len(soft), 1))
+    labels = np.argmax(soft.cumsum(axis=1) > chance * soft.sum(axis=1, keepdims=True), axis=1)
+    return _taught(labels, soft.max(axis=1) > soft.min(axis=1), data)
 
 
 def surest(proba: np.ndarray, data: Evidence) -> Evidence:

@@ -47,17 +47,21 @@ class NoiseModel:
         return self.noise.prior(_log_given(logarithms(held_out_proba), self.as_given))
 
     def sources(self, held_out_proba: np.ndarray, evidence: Evidence) -> Sources:
-        likelihood = pooled_likelihood(self.noise.transition, evidence)
-        return Sources(self.prior(held_out_proba), likelihood, self.is_unrecognised)
+        prior = self.prior(held_out_proba)
+        likelihood = pooled_likelihood(self.noise.transition, prior, evidence)
+        return Sources(prior, likelihood, self.is_unrecognised)
 
     def interval(self, verdict: Verdict, evidence: Evidence, is_plain: bool) -> tuple[float, float]:
         """Around the verdict's rate. Errors that richer evidence shows come on top of the doubt."""
         rate = verdict.noise_rate
-        high = self.rate.high - self.corrected
+        low, high = self.rate.low - self.corrected, self.rate.high - self.corrected
+        if evidence.given_proba is not None:
+            # The members' labels were drawn, and so are wrong more often than the likeliest.
+            low -= float(np.mean(1 - evidence.given_proba.max(axis=1), where=evidence.is_used))
         if not is_plain:
             high += max(rate - self.rate.median, 0)
         untrusted = float(np.mean(~evidence.is_trusted, where=evidence.is_used))
-        return min(max(self.rate.low - self.corrected, 0.0), rate), max(min(high, untrusted), rate)
+        return min(max(low, 0.0), rate), max(min(high, untrusted), rate)
 
     def at_rate(self, rate: float) -> Self:
         """The same model, had this share of the labels been wrong."""

@@ -78,7 +78,13 @@ def _fit(
     for step in range(_STEPS):
         people.update(settled(posterior, data) * has_say[:, None], expected)
         if is_held is not None and step in _LEARN_AT:
-            gain = people.learn_shrinkage(log_prior, is_held)
+            gain = people.learn_shrinkage(_with_verified(log_prior, data), is_held)
         posterior += softmax(log_prior + people.log_likelihood(), axis=1)
         posterior /= 2
     return gain
+
+
+def _with_verified(log_prior: np.ndarray, data: Evidence) -> np.ndarray:
+    """A reviewer's answer tells annotators apart where the features cannot."""
+    known = settled(np.exp(log_prior), replace(data, trusted=None))
+    return np.where(data.is_verified[:, None], np.log(known + np.float32(1e-9)), log_prior)

@@ -18,6 +18,8 @@ from skepd._data._labels import top_class
 # A final model's probabilities can be exactly 0, and so can the entries of an estimated matrix.
 _LEAST_PRIOR = 1e-3
 _LEAST_LIKELIHOOD = 1e-4
+# Even a soft label that is certain may be a slip.
+_LEAST_SOFT_NOISE = 0.01
 
 
 @dataclass(frozen=True)
@@ -60,17 +62,34 @@ def label_likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return transition.astype(np.float32).take(labels, axis=1)
 
 
-def pooled_likelihood(transition: np.ndarray, evidence: Evidence) -> np.ndarray:
+def pooled_likelihood(transition: np.ndarray, prior: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Of any form of label, if one matrix holds for all. One label is a column of it, several are
     a product of columns, a soft one is a mixture, and a missing one is all ones."""
     if evidence.given_proba is not None:
-        return transition @ evidence.given_proba.T
+        return _soft_likelihood(transition, prior, evidence.given_proba, evidence.is_used)
     if evidence.annotations is not None:
         votes = evidence.annotations.votes(len(transition))
         logs = np.log(transition) @ votes.T
         return np.exp(logs - logs.max(axis=0) * (evidence.annotations.per_row > 1))
     likelihood = transition.take(evidence.labels, axis=1)
     likelihood[:, ~evidence.has_label] = 1
+    return likelihood
+
+
+def _soft_likelihood(
+    transition: np.ndarray, prior: np.ndarray, soft: np.ndarray, is_used: np.ndarray
+) -> np.ndarray:
+    """``transition`` is the noise of labels drawn from the soft ones.
+
+    A soft label may hold all that the features say already. So it is divided by what they lead one
+    to expect, and where no noise shows it stands as it is. Nor is its own doubt counted as noise.
+    """
+    rate = prior.mean(axis=1, where=is_used) @ (1 - np.diag(transition))
+    own_doubt = np.mean(1 - soft.max(axis=1), where=is_used)
+    kept = min(max(rate - own_doubt, _LEAST_SOFT_NOISE) / rate, 1)
+    further = kept * transition + (1 - kept) * np.eye(len(transition))
+    likelihood = further @ (soft.T / (transition.T @ prior))
+    likelihood[:, soft.max(axis=1) == soft.min(axis=1)] = 1
     return likelihood
 
 
@@ -115,7 +134,7 @@ def judge_new_rows(
     n_classes = len(transition)
     prior = predicted.T + _LEAST_PRIOR / n_classes
     is_unrecognised = np.isin(np.arange(n_classes), unrecognised)
-    likelihood = pooled_likelihood(transition + _LEAST_LIKELIHOOD / n_classes, evidence)
+    likelihood = pooled_likelihood(transition + _LEAST_LIKELIHOOD / n_classes, prior, evidence)
     verdict = judge(Sources(prior, likelihood, is_unrecognised), evidence)
     # A handful of rows cannot give a matrix of their own.
     return replace(verdict, transition=transition)

@@ -13,6 +13,7 @@ import numpy as np
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import take_rows
 from skepd._inference._infer import Inference
+from skepd._inference._lesson import surest
 from skepd._inference._reviewed import is_one_sided
 from skepd._learners import Learner, make_learner
 from skepd._training._final import FinalModel, fit_final
@@ -89,7 +90,12 @@ class AutoFit:
         if rate == 0 and self.inference.is_plain:
             return given_targets(self._labels, len(self.data.classes))
         form = self.learner.target_form(len(self.data))
-        return auto_targets(self.inference.at_rate(rate), self._labels, form)
+        verdict = self.inference.at_rate(rate)
+        targets, weights = auto_targets(verdict, self._labels, form)
+        if form == "rows" and self.data.given_proba is not None:
+            # Without weights, a doubtful soft label would count as much as a sure one.
+            weights *= surest(verdict.proba, self.data).has_label
+        return targets, weights
 
     @cached_property
     def _labels(self) -> np.ndarray:

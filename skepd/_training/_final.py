@@ -29,7 +29,9 @@ def fit_final(
     """``weights`` are a rule's own, which the user's then multiply. Both arrays are changed."""
     is_told = ~data.is_silent
     keep_given(data.is_settled, data.answers, targets, weights)
-    rescue_classes(data.answers, data.classes, targets, weights, data.has_weight & is_told)
+    soft = data.given_proba
+    given = data.answers if soft is None else top_class(soft, data.answers)
+    rescue_classes(given, data.classes, targets, weights, data.has_weight & is_told)
     weights[~is_told] = 0
     rule_weights, weights = weights, weights if data.weights is None else weights * data.weights
     labels = top_class(targets, data.answers)

@@ -38,7 +38,15 @@ def check_problem(
     is_routed = groups is not None and get_config()["enable_metadata_routing"]
     if is_routed and get_routing_for_object(estimator).consumes("fit", ["groups"]):
         params.setdefault("groups", groups)
-    return check_training_set(X, y, params)
+    parts = (estimator, *estimator.get_params().values())
+    marker = next((part.unlabeled for part in parts if isinstance(part, EPDClassifier)), None)
+    data = check_training_set(X, y, params, marker)
+    if data.unlabeled is not None:
+        raise ValueError(
+            f"{data.unlabeled.sum()} rows of y are {marker!r}, which means no label, so they would "
+            "be scored as errors. Leave those rows out."
+        )
+    return data
 
 
 @contextmanager

@@ -48,7 +48,8 @@ class AnnotatorDisplay:
         """Draw on ``ax``, or on a new figure. Of more than ``n_annotators``, it shows those whose
         intervals end lowest."""
         check_count("n_annotators", n_annotators)
-        answered = self.report[self.report["n_labels"] > 0]
+        report = self.report.set_index("annotator") if "annotator" in self.report else self.report
+        answered = report[report["n_labels"] > 0]
         shown = answered.nsmallest(n_annotators, "accuracy_high").sort_values("accuracy")
         if ax is None:
             size = (6.4, 1.4 + 0.25 * len(shown))

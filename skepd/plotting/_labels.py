@@ -56,7 +56,10 @@ class LabelQualityDisplay:
             np.linspace(0, 1, 21),
             stacked=True,
             color=["C3", "C0"],
-            label=[f"flagged ({is_issue.sum():,})", f"not flagged ({(~is_issue).sum():,})"],
+            label=[
+                f"flagged ({is_issue.sum():,})",
+                f"not flagged ({quality[~is_issue].count():,})",
+            ],
         )
         ax.set(xlabel="Probability that the given label is right", ylabel="Rows")
         ax.legend(loc="upper center")

@@ -17,6 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from skepd import EPDClassifier, audit_labels, audit_proba
+from skepd._data._given import check_given
 from skepd.exceptions import AnnotatorWarning, ChanceLevelWarning, RowOrderWarning
 from tests.doubles import Spy, numbered, small_net
 
@@ -327,7 +328,7 @@ TEXTS = pd.DataFrame(NAMES[FULL])
         ({"y": NAMES[TRUE], "annotations": TEXTS.map(str.upper)}, "which y spells"),
         ({"y": TRUE, "annotations": TABLE.fillna(-1)}, "unlabeled=-1"),
         ({"annotations": TABLE.assign(G=np.nan).fillna(-1)}, "unlabeled=-1"),
-        ({"y": TRUE, "annotations": TABLE + 5}, "Most annotations"),
+        ({"y": TRUE, "annotations": TABLE + 5}, "annotations are no class of y"),
         ({"y": TRUE, "annotators": TABLE}, "annotations="),
         ({"y": TRUE, "annotators": WHO[1:]}, "one value for each row"),
         ({"y": TRUE, "annotators": np.where(WHO, WHO, None)}, "annotators is missing"),
@@ -370,3 +371,48 @@ def test_real_crowds(data_home, name, least):
     base = model(LogisticRegression(max_iter=300), unlabeled=-1)
     issues = audit_labels(base, features, annotations=stored["answers"])
     assert np.mean(issues.suggested_label == stored["y_true"]) > least
+
+
+SPELLED = TABLE.map(lambda label: NAMES[int(label)], na_action="ignore")
+
+
+@pytest.mark.parametrize(
+    ("y", "annotations", "message"),
+    [
+        (None, SPELLED.fillna("nan"), "set unlabeled='nan'"),
+        (None, SPELLED.fillna("-"), "set unlabeled='-'"),
+        (None, pd.DataFrame(FULL + 1).mask(FULL[::-1] == FULL, -1), "set unlabeled=-1"),
+        (MAJORITY + 1, (TABLE + 1).fillna(0), "set unlabeled=0"),
+        (None, pd.DataFrame(FULL).assign(final=FULL[:, 3]), "3 and 'final'"),
+        (MAJORITY, TABLE[::-1].to_numpy(), "no more than chance"),
+    ],
+)
+def test_a_table_that_may_mislead_gets_a_warning(y, annotations, message):
+    with pytest.warns(AnnotatorWarning, match=message):
+        check_given(y, N, annotations=annotations)
+
+
+def test_a_question_mark_is_no_answer():
+    asked, expected = (check_given(None, N, annotations=t) for t in (SPELLED.fillna("?"), SPELLED))
+    assert_array_equal(asked.classes, NAMES)
+    assert_array_equal(asked.annotations.labels, expected.annotations.labels)
+
+
+def test_annotations_that_name_other_rows_get_a_warning():
+    y = pd.Series(MAJORITY, 2 * np.arange(N))
+    with pytest.warns(RowOrderWarning, match="names other rows"):
+        audit_proba(y, held_out(MAJORITY), annotations=TABLE.set_axis(np.r_[y.index[1:], -5]))
+
+
+def test_a_majority_cannot_be_trusted_in_place_of_y():
+    with pytest.raises(ValueError, match="y is None"):
+        model().fit(X, annotations=TABLE, trusted=np.arange(N) < 50)
+
+
+def test_two_annotators_on_vague_features_get_wide_intervals():
+    true = np.random.default_rng(0).integers(2, size=2000)
+    answers = true[:, None] ^ (np.random.default_rng(1).random((2000, 2)) > [0.95, 0.7])
+    issues = audit_proba(None, np.full((2000, 2), 0.5), annotations=answers)
+    report = pd.DataFrame(issues.attrs["annotators"])
+    assert (report.accuracy_low < [0.95, 0.7]).all()
+    assert (report.accuracy_high > [0.94, 0.7]).all()

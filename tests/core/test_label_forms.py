@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
@@ -15,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skepd import EPDClassifier, NoiseTransition, audit_proba, multilabel_issues
-from skepd.diagnostics import true_accuracy
+from skepd.diagnostics import split_gap, true_accuracy
 from skepd.review import next_rows
 from tests.doubles import Spy, numbered, small_net
 
@@ -197,3 +198,50 @@ def test_multilabel_issues_by_row_and_label():
         multilabel_issues(fitted, ["a", "b"])
     with pytest.raises(ValueError, match="MultiOutputClassifier"):
         multilabel_issues(model().fit(X, GIVEN))
+
+
+def test_calibrated_soft_labels_are_not_made_surer():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 1))
+    risk = expit(x[:, 0] + rng.normal(size=1000) - 1.5)
+    fitted = model().fit(x, given_proba=np.c_[1 - risk, risk])
+    assert fitted.predict_proba(x)[:, 1].mean() == pytest.approx(risk.mean(), abs=0.02)
+    assert np.abs(fitted.label_proba_[:, 1] - risk).mean() < 0.03
+
+
+def test_vote_shares_are_not_outweighed_by_vague_features():
+    rng = np.random.default_rng(0)
+    true = rng.integers(2, size=1000)
+    share = np.mean(true[:, None] ^ (rng.random((1000, 5)) < 0.25), axis=1)
+    vague = rng.normal(size=(1000, 2)) + np.eye(2)[true]
+    issues = model().fit(vague, given_proba=np.c_[1 - share, share]).label_issues()
+    assert np.mean(issues.suggested_label == true) >= np.mean((share > 0.5) == true)
+
+
+def test_soft_labels_that_never_favour_a_class_still_teach_it():
+    risk = 0.4 * (TRUE == 1)
+    fitted = model().fit(X, given_proba=np.c_[1 - risk, risk])
+    assert fitted.predict_proba(X)[TRUE == 1, 1].mean() == pytest.approx(0.4, abs=0.1)
+
+
+def test_soft_labels_follow_classes_and_a_files_header():
+    expected = audit_proba(GIVEN, HELD_OUT, given_proba=SOFT).label_quality
+    backwards = audit_proba(GIVEN, HELD_OUT[:, ::-1], classes=[2, 1, 0], given_proba=SOFT[:, ::-1])
+    read = audit_proba(GIVEN, HELD_OUT, given_proba=pd.DataFrame(SOFT, columns=["0", "1", "2"]))
+    assert_allclose(backwards.label_quality, expected, atol=1e-6)
+    assert_allclose(read.label_quality, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("marker", [9, -1])
+def test_the_marker_for_no_label_is_no_answer_of_a_reviewer(marker):
+    is_checked = np.arange(N) < 20
+    found, expected = (
+        audit_proba(GIVEN, HELD_OUT, verified=np.where(is_checked, TRUE, gap), unlabeled=marker)
+        for gap in (marker, None)
+    )
+    assert found.equals(expected)
+
+
+def test_diagnostics_do_not_score_unlabeled_rows_as_errors():
+    with pytest.raises(ValueError, match="200 rows of y are -1"):
+        split_gap(make_pipeline(model(unlabeled=-1)), X, WITH_GAPS, np.arange(N) % 10)
