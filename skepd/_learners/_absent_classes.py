@@ -10,6 +10,11 @@ from skepd._learners._parts import parts, sklearn_family
 
 # Enough for each fold of a search or a calibration around the model.
 _PLACEHOLDERS = 5
+# These number the classes that they find before any weight is looked up.
+_NUMBERING = (
+    *("HistGradientBoostingClassifier", "VotingClassifier", "StackingClassifier"),
+    "BaggingClassifier",
+)
 
 
 def present_classes(data: TrainingSet) -> np.ndarray:
@@ -33,12 +38,18 @@ def present_class_settings(model: Any, data: TrainingSet) -> dict[str, Any]:
     present = present_classes(data)
     if len(present) == len(data.classes):
         return {}
-    absent = set(np.delete(data.classes, present).tolist())
     changes: dict[str, Any] = {}
-    for prefix, part in parts(model).items():
+    # The key of each class that is present, and the one under which it will be looked up.
+    labels = {label: label for label in data.classes[present].tolist()}
+    places = {number: place for place, number in enumerate(present.tolist())}
+    found, numbers = parts(model), range(len(data.classes))
+    numbering = tuple(prefix for prefix in found if sklearn_family(found[prefix], *_NUMBERING))
+    for prefix, part in found.items():
         for name, value in part.get_params(deep=False).items():
             if name in ("class_weight", "sampling_strategy") and isinstance(value, dict):
-                changes[prefix + name] = {key: value[key] for key in value if key not in absent}
+                is_numbered = prefix.startswith(numbering) and set(value) <= set(numbers)
+                keys = places if is_numbered else labels
+                changes[prefix + name] = {keys[key]: value[key] for key in value if key in keys}
             elif name in ("priors", "class_prior") and np.shape(value) == data.classes.shape:
                 priors = np.asarray(value, dtype=float)[present]
                 changes[prefix + name] = priors / priors.sum()

@@ -34,9 +34,8 @@ _CAUSES = {
     ),
     r"No neighbors found": f"{_TOO_FEW}: raise radius, or set outlier_label='most_frequent'",
     r"min_df|no terms remain": f"{_TOO_FEW}: lower min_df",
-    r"at least 2 classes|only one class|greater than one|more than 1 class": (
-        f"{_TOO_FEW}: merge or drop the rarest class"
-    ),
+    r"at least 2 classes|only one class|greater than one|more than 1 class"
+    r"|Invalid classes inferred": (f"{_TOO_FEW}: merge or drop the rarest class"),
 }
 
 
@@ -48,8 +47,8 @@ def advising(data: TrainingSet, is_final: bool) -> Iterator[None]:
     except Exception as error:
         if "'groups' parameter should not be None" in str(error):
             error.add_note(
-                "A splitter in the estimator needs groups. Pass groups= to fit; if you did, turn "
-                "metadata routing on, so that they reach an estimator that lies this deep."
+                "A splitter in the estimator needs groups. Pass groups= to fit. One that lies deep "
+                "inside it gets them only with metadata routing turned on."
             )
         causes = (cause for text, cause in _CAUSES.items() if re.search(text, str(error)))
         if (cause := next(causes, None)) is not None:

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from skepd._learners._clones import temporary_params
 from skepd._learners._parts import sklearn_family
-from skepd._learners._weights import is_routing_on, routing_of
+from skepd._learners._weights import declared_requests, is_routing_on, routing_of
 
 _NAME = "groups"
 
@@ -27,7 +26,7 @@ def with_groups(estimator: Any, fit_params: dict[str, Any], groups: Any) -> dict
 def groups_delivered(
     model: Any, X: Any, y: np.ndarray, fit_params: dict[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    """A model whose fit cannot hand groups to its splitter gets the splits instead."""
+    """A model whose fit may not hand groups to its splitter gets the splits instead."""
     if _NAME not in fit_params or not _splits_by_group(model) or _hands_groups_on(model):
         yield fit_params
         return
@@ -37,20 +36,24 @@ def groups_delivered(
 
 
 def _hands_groups_on(model: Any) -> bool:
-    # Without an ensemble, a calibration requests them and then drops them.
-    return _takes_groups(model) and not sklearn_family(model, "CalibratedClassifierCV")
+    """Whether its fit does so without routing. With it, a calibration may still drop them."""
+    return has_fit_parameter(model, _NAME) or bool(sklearn_family(model, "BaseSearchCV", "RFECV"))
+
+
+def needs_unrouted_groups(estimator: Any) -> bool:
+    """Whether it splits by group, though metadata routing would not give it any."""
+    return _splits_by_group(estimator) and not _takes_groups(estimator)
 
 
 def _names(estimator: Any) -> list[str]:
+    if isinstance(estimator, Pipeline):
+        names = [f"{step}__{name}" for step, part in estimator.steps for name in _names(part)]
+        return [_NAME] if names and is_routing_on() else names
     if is_routing_on():
         return [_NAME] if _takes_groups(estimator) or _splits_by_group(estimator) else []
-    if isinstance(estimator, Pipeline):
-        return [f"{step}__{name}" for step, part in estimator.steps for name in _names(part)]
     # An argument of this name may mean something else, such as groups of features.
-    asks = isinstance(estimator, BaseEstimator) and BaseEstimator.get_metadata_routing(
-        estimator
-    ).consumes("fit", [_NAME])
-    return [_NAME] * bool(asks or _splits_by_group(estimator)) + _inner_names(estimator)
+    asks = declared_requests(estimator, "fit").get(_NAME) is True
+    return [_NAME] * (asks or _splits_by_group(estimator)) + _inner_names(estimator)
 
 
 def _inner_names(estimator: Any) -> list[str]:
@@ -74,6 +77,4 @@ def _splits_by_group(estimator: Any) -> bool:
 def _takes_groups(estimator: Any) -> bool:
     if is_routing_on():
         return bool(routing_of(estimator).consumes("fit", [_NAME]))
-    return has_fit_parameter(estimator, _NAME) or bool(
-        sklearn_family(estimator, "BaseSearchCV", "RFECV")
-    )
+    return _hands_groups_on(estimator)

@@ -22,6 +22,7 @@ from skepd._learners._absent_classes import present_class_settings
 from skepd._learners._base import Learner, Observer, Outputs, TargetForm
 from skepd._learners._catboost_copies import with_catboost_quiet
 from skepd._learners._clones import seeded_clone, temporary_params
+from skepd._learners._groups import needs_unrouted_groups
 from skepd._learners._outputs import held_out_scores, member_proba
 from skepd._learners._sklearn import ENGINE
 
@@ -156,8 +157,11 @@ class PipelineLearner(Learner):
     def _last_param_names(self, params: dict[str, Any]) -> dict[str, str]:
         """The last step's fit parameters, and the name under which the Pipeline takes each."""
         if params and get_config()["enable_metadata_routing"]:
-            routed = process_routing(self.estimator, "fit", **{key: key for key in params})
-            return dict(routed[self._last_name]["fit"])
+            keys, unrouted = {key: key for key in params}, {}
+            if "groups" in keys and needs_unrouted_groups(self.last.estimator):
+                unrouted["groups"] = keys.pop("groups")
+            routed = process_routing(self.estimator, "fit", **keys)
+            return dict(routed[self._last_name]["fit"]) | unrouted
         steps = dict(self.estimator.steps)
         names = {}
         for key in params:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -31,8 +31,13 @@ def routing_of(estimator: Any) -> Any:
 
 def own_requests(estimator: Any, method: str = "fit") -> dict[str, Any]:
     """True, False, an alias or None for each argument that this method itself uses."""
-    if not is_routing_on() or not isinstance(estimator, BaseEstimator):
+    return declared_requests(estimator, method) if is_routing_on() else {}
+
+
+def declared_requests(estimator: Any, method: str) -> dict[str, Any]:
+    if not isinstance(estimator, BaseEstimator) or not hasattr(estimator, f"set_{method}_request"):
         return {}
+    # A meta-estimator's own method would describe what it passes on too.
     return getattr(BaseEstimator.get_metadata_routing(estimator), method).requests
 
 
@@ -43,9 +48,19 @@ def answer_open_requests(estimator: Any, classifiers_want_weights: bool) -> None
             if own_requests(part, method).get(_NAME, False) is None:
                 wants = classifiers_want_weights and is_classifier(part)
                 getattr(part, f"set_{method}_request")(sample_weight=wants)
-        if isinstance(getattr(part, "scoring", None), str) and _is_router(part):
-            scorer = get_scorer(part.scoring)
-            part.scoring = scorer.set_score_request(sample_weight=classifiers_want_weights)
+        if getattr(part, "scoring", None) is not None and _is_router(part):
+            part.scoring = _as_scorers(part.scoring, classifiers_want_weights)
+
+
+def _as_scorers(scoring: Any, wants_weights: bool) -> Any:
+    """A scorer's name cannot request anything."""
+    if isinstance(scoring, list | tuple | set):
+        return {name: _as_scorers(name, wants_weights) for name in scoring}
+    if isinstance(scoring, dict):
+        return {name: _as_scorers(each, wants_weights) for name, each in scoring.items()}
+    if scoring in get_scorer_names():
+        return get_scorer(scoring).set_score_request(sample_weight=wants_weights)
+    return scoring
 
 
 def declines_users_weights(estimator: Any) -> bool:

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -57,7 +58,7 @@ def assert_all_got(log, values):
 
 
 def search(inner, cv=2):
-    return GridSearchCV(inner, {}, cv=cv, scoring="accuracy")
+    return GridSearchCV(inner, {}, cv=cv, scoring=["accuracy"], refit="accuracy")
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -91,7 +92,8 @@ def test_weights_that_cannot_reach_it_are_refused():
         search(Weighed(), Watched(2)),
         make_pipeline(search(Weighed(), Watched(2))),
         CalibratedClassifierCV(Weighed(), cv=Watched(2), ensemble=False),
-        StackingClassifier([("one", Weighed())], GaussianNB(), cv=Watched(2)),
+        make_pipeline(StackingClassifier([("one", Weighed())], GaussianNB(), cv=Watched(2))),
+        make_pipeline(RFECV(RidgeClassifier(), min_features_to_select=2, cv=Watched(2)), Weighed()),
     ],
 )
 def test_groups_reach_the_splitter(base, routing):
@@ -100,6 +102,14 @@ def test_groups_reach_the_splitter(base, routing):
     assert_all_got(Watched.log, GROUPS)
     assert_all_got(Weighed.log, WEIGHTS)
     assert not isinstance(getattr(model.estimator_, "cv", None), list)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_groups_do_not_make_a_scorer_refuse_the_weights():
+    base = LogisticRegressionCV(Cs=2, cv=Watched(2))
+    with config_context(enable_metadata_routing=True):
+        assert fit(base, groups=GROUPS, sample_weight=WEIGHTS).score(X, Y) == 1
+    assert_all_got(Watched.log, GROUPS)
 
 
 def test_a_search_over_the_balance_of_classes_leaves_it_out_of_the_members():

@@ -11,7 +11,7 @@ from imblearn.pipeline import make_pipeline as make_resampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
@@ -122,6 +122,7 @@ def test_decision_values_for_pairs_are_not_read_as_classes(blobs):
         xgb(objective="multi:softprob", num_class=3),
         lgbm(objective="multiclass"),
         VotingClassifier([("one", lgbm(objective="softmax", num_classes=3))], voting="soft"),
+        HistGradientBoostingClassifier(max_iter=4, class_weight={0: 2, 1: 1, 2: 1}),
         GaussianNB(priors=[0.2, 0.4, 0.4]),
         make_pipeline(LinearDiscriminantAnalysis(n_components=2), GaussianNB()),
     ],
