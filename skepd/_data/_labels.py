@@ -101,7 +101,7 @@ def looks_like_a_gap(label: Any) -> bool:
 
 def _check_one_label_per_row(y: Any, name: str) -> None:
     is_column = isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1
-    first = next(iter(y), None) if is_column else None
+    first: Any = next(iter(y), None) if is_column else None
     # Tags that were read from a Parquet file come as an array for each row.
     if isinstance(first, list | tuple | set | frozenset | dict) or np.ndim(first):
         is_table = any(
