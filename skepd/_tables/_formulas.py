@@ -4,13 +4,13 @@ import re
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_SIGNED_NUMBER = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?")
+_HARMLESS = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?|[+/-]+")
 
 
 def escape_formula(cell: object) -> object:
-    """Signed numbers are left as they are: they run nothing, and programs read them."""
+    """Signed numbers and grades such as ++ run nothing, and programs read them, so they stay."""
     is_formula = isinstance(cell, str) and _FORMULA.match(cell)
-    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(str(cell)) else cell
+    return f"'{cell}" if is_formula and not _HARMLESS.fullmatch(str(cell)) else cell
 
 
 def unescape_formula(cell: str) -> str:

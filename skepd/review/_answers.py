@@ -125,6 +125,11 @@ def merge_sheets(
 def _answers(
     file: Path, rows: RowFinder, id_names: list[str], classes: list[Any], options: OptionNames
 ) -> Iterator[Answer]:
+    if file.suffix.lower() in (".html", ".htm"):
+        raise ValueError(
+            f"{file} is the page, whose answers stay in the reviewer's browser. Have them press "
+            "'Download answers', and use that file."
+        )
     # Keys are ASCII, so a context that was saved in another encoding need not stop the answers.
     table = read_table(file, columns=[ANSWER, KEY, *id_names], encoding_errors="replace")
     if any("\0" in name for name in table):

@@ -9,7 +9,7 @@ import pandas as pd
 from skepd.review._format import KEY, KEY_PATTERN, as_text, id_digest, id_texts, label_digest
 from skepd.review._rewrites import as_number, may_be_rewritten
 
-_OTHER_DATA = "If the sheet was written for other data, use that; otherwise clear this answer."
+_OTHER_DATA = "Use the data and the id that the sheet was written for, or clear this answer."
 
 
 class RowFinder:

@@ -6,7 +6,7 @@ import re
 from skepd._tables import loose_spelling
 
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)")
-_TIME = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d))? ?([ap]m)?")
+_TIME = re.compile(r"(\d{1,2}):(\d\d?)(?::(\d\d?))? ?([ap]m)?")
 _DATE_PART = r"(\d{1,4}|[a-z]{3,9})"
 _DATE = re.compile(rf"{_DATE_PART}(?:[-/. ]+|(?<=[a-z])(?=\d)){_DATE_PART}(?:[-/., ]+(\d{{1,4}}))?")
 _MONTHS = "january february march april may june july august september october november december"

@@ -90,10 +90,12 @@ def why_kept(file: Path) -> str | None:
         return None
     try:
         table = read_table(file, columns=[ANSWER, KEY], encoding_errors="replace")
-        answers = table[find_column(table, ANSWER, file)]
+        if table[find_column(table, ANSWER, file)].ne("").any():
+            return "holds answers"
+        added = table.iloc[:, list(table).index(find_column(table, KEY, file)) + 1 :]
     except ValueError:
         return "exists and cannot be read as a review sheet"
-    return "holds answers" if answers.ne("").any() else None
+    return "holds a reviewer's notes" if added.ne("").any(axis=None) else None
 
 
 def _sheet(rows: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from skepd.review._format import ANSWER, KEY, NOT_SURE
 with needs_extra("review"):
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+    from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
@@ -57,20 +57,28 @@ def write_workbook(
 def _write_column(sheet: Any, number: int, name: str, values: list[Any], is_context: bool) -> None:
     header = _put(sheet.cell(1, number), ILLEGAL_CHARACTERS_RE.sub("", name))
     header.font, header.fill = Font(bold=True, color="FFFFFF"), PatternFill("solid", "1F3A5F")
-    alignment = Alignment(vertical="top", wrap_text=is_context)
-    border, tint = Border(bottom=Side("thin", "D9DDE3")), PatternFill("solid", "FFF6D6")
+    style = _style(name, is_context, is_text=all(isinstance(value, str) for value in values))
+    if style.name not in sheet.parent.named_styles:
+        sheet.parent.add_named_style(style)
     for row, value in enumerate(values, start=2):
-        is_number = is_context and _PLAIN_NUMBER.fullmatch(value)
-        cell = _put(sheet.cell(row, number), float(value) if is_number else value)
-        cell.alignment, cell.border = alignment, border
-        if not is_context and isinstance(value, str):
-            cell.number_format = _TEXT_FORMAT  # or an answer such as 1-2 would become a date
-        if name == ANSWER:
-            cell.fill = tint
-        elif name == KEY:
-            cell.font = Font(color="8A919C", size=9)
+        cell = sheet.cell(row, number)
+        cell.style = style.name  # several times faster than setting each of its parts
+        _put(cell, float(value) if is_context and _PLAIN_NUMBER.fullmatch(value) else value)
     longest = max(len(str(value)) for value in [name, *values])
     sheet.column_dimensions[get_column_letter(number)].width = min(longest + 4, _WIDEST)
+
+
+def _style(column: str, is_context: bool, is_text: bool) -> NamedStyle:
+    kind = "context" if is_context else "text" if is_text else "figure"
+    return NamedStyle(
+        f"review {column if column in (ANSWER, KEY) else kind}",
+        font=Font(color="8A919C", size=9) if column == KEY else Font(name="Calibri", size=11),
+        fill=PatternFill("solid", "FFF6D6") if column == ANSWER else None,
+        border=Border(bottom=Side("thin", "D9DDE3")),
+        alignment=Alignment(vertical="top", wrap_text=is_context),
+        # Without the text format, an answer such as 1-2 would become a date.
+        number_format=_TEXT_FORMAT if kind == "text" else "General",
+    )
 
 
 def _put(cell: Any, value: Any) -> Any:

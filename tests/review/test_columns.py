@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from skepd.exceptions import LeakageWarning, ReviewWarning
 from skepd.review._command._columns import typed_columns
 from skepd.review._command._dataset import Dataset
 from skepd.review._command._features import Features
-from skepd.review._command._giveaways import warn_of_giveaways
+from skepd.review._command._giveaways import warn_of_copies, warn_of_giveaways
 from skepd.review._command._model import choose_model
 
 pytestmark = pytest.mark.filterwarnings("error::skepd.exceptions.SkepdWarning")
@@ -79,6 +80,20 @@ def test_a_giveaway_is_found_in_any_form(form):
     assert len(caught) == 1
 
 
+def test_copied_rows_are_named_unless_grouped_or_labelled_apart():
+    items = pd.Series(np.arange(80) % 40)
+    columns, _ = typed(x=items * 3)
+
+    def check(labels, groups=None):
+        lines = pd.Series(items.index + 2)
+        warn_of_copies(columns, Dataset(labels, groups, None, None, lines, "line", False))
+
+    check(items % 2, groups=items)
+    check((items % 2).mask(items.index >= 70, 0))
+    with pytest.warns(LeakageWarning, match="40 rows repeat .* line 42 repeats line 2"):
+        check(items % 2)
+
+
 def accuracy_of_chosen_model(y, **cells):
     model = choose_model(Features(typed(**cells)[0], 2), pd.Series(y), None)
     return cross_val_score(model.estimator, model.X, y, cv=2).mean()
@@ -96,6 +111,13 @@ def accuracy_of_chosen_model(y, **cells):
 def test_text_in_any_script_is_learned(signs, filler, gap):
     rng, y = np.random.default_rng(0), np.arange(80) % 2
     texts = [gap.join(rng.permutation([signs[label], *rng.choice(list(filler), 5)])) for label in y]
+    X = Features(typed(text=texts)[0], 2).for_linear_model()
+    assert cross_val_score(LogisticRegression(), X, y, cv=2).mean() > 0.95
+
+
+def test_the_order_of_two_words_is_learned():
+    y = np.arange(80) % 2
+    texts = [f"case {at}: {'dog bites man' if y[at] else 'man bites dog'}" for at in range(80)]
     assert accuracy_of_chosen_model(y, text=texts) > 0.95
 
 

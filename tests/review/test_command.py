@@ -6,10 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skepd.review._command import _run, main
+from skepd.review._command import _model, _run, main
 
 WRONG = ["003", "010", "017", "024"]
 FILES = ["labels.csv", "report.html", "review.csv", "review.xlsx"]
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """For tests of files and rounds, which need no good model."""
+    monkeypatch.setattr(_model.Trial, "best", lambda self, candidates: candidates[-1])
+    monkeypatch.setattr(_run, "member_options", lambda *_: {"n_members": 3})
 
 
 @pytest.fixture
@@ -67,7 +74,7 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
     assert sorted(labels()["label_quality"].nsmallest(4).index) == WRONG
 
 
-def test_every_format_gives_the_same_verdict(table):
+def test_every_format_gives_the_same_verdict(table, quick):
     table.to_excel("data.xlsx", index=False, startrow=2, startcol=1)
     table.to_parquet("data.parquet")
     german = table.assign(
@@ -84,7 +91,7 @@ def test_every_format_gives_the_same_verdict(table):
         pd.testing.assert_frame_equal(labels("other"), labels())
 
 
-def test_rounds_keep_every_answer(table, capsys):
+def test_rounds_keep_every_answer(table, quick, capsys):
     audit("--rows", "20")
     first = fill_in("out/review.csv", "out/review.csv", 12)
     before = Path("out/review.csv").read_bytes()
@@ -101,7 +108,34 @@ def test_rounds_keep_every_answer(table, capsys):
     assert "5 rows were verified in the last run" in capsys.readouterr().err
 
 
-def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, capsys):
+def test_a_sheet_answered_in_the_wrong_column_is_kept(table, quick, capsys):
+    audit()
+    pd.read_csv("out/review.csv").assign(suggested_label="ill").to_csv("out/review.csv")
+    before = Path("out/review.csv").read_bytes()
+    assert audit("--verified", "out/review.csv") == 0
+    assert "holds no answers" in capsys.readouterr().err
+    assert Path("out/review.csv").read_bytes() == before
+
+
+def test_a_second_round_of_texts_learns_from_few_checked_rows(table, quick, capsys):
+    signs = np.where(table["pulse"] > 75, "fever and cough", "no complaints")
+    notes = [f"{sign} on day {at}" for at, sign in enumerate(signs)]
+    table[["id", "state"]].assign(note=notes).to_csv("data.csv", index=False)
+    audit("--rows", "30")
+    fill_in("out/review.csv", "done.csv", 30)
+    assert audit("--verified", "done.csv") == 0
+    printed = capsys.readouterr().err
+    assert "nearest neighbours" in printed and "could not be trained" not in printed
+
+
+@pytest.mark.parametrize("cell", [np.zeros(3), {"path": "a.png"}, b"\x89PNG"])
+def test_embeddings_and_images_are_not_taken_for_text(table, capsys, cell):
+    table.assign(packed=[cell] * len(table)).to_parquet("data.parquet")
+    assert audit(data="data.parquet") == 2
+    assert '--ignore "packed"' in capsys.readouterr().err
+
+
+def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, capsys):
     table.loc[[0, 1], "state"] = ["", "?"]
     table.assign(who=["A", "B", ""] * 30, secret=table["state"]).to_csv("data.csv", index=False)
     assert audit("--groups", "ward", "--annotator", "who", "--ignore", "secret,seen") == 0
@@ -111,7 +145,7 @@ def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, capsys):
     assert "Which annotators" in page and "Which groups" in page and "secret" not in page
 
 
-def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, capsys):
+def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, quick, capsys):
     table.assign(billed=table["state"].map({"ill": 250, "well": 40})).to_csv(
         "data.csv", index=False
     )
@@ -131,6 +165,7 @@ def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, caps
         (None, ["--ignore", "weight", "pulse", "seen", "ward"], "No column is left"),
         (None, ["--verified", "absent.csv"], "absent.csv: No such file"),
         (None, ["--verified", "data.csv"], "no column 'answer'"),
+        (None, ["--verified", "report.html"], "Download answers"),
         (None, ["--out", "data.csv/deeper"], "another --out"),
         (None, ["--rows", "0"], "from 1 to"),
         (None, ["--encoding", "klingon"], "try cp1252"),
@@ -159,7 +194,7 @@ def test_the_users_own_files_are_not_overwritten(table, capsys):
     assert Path("labels.csv").read_bytes() == Path("data.csv").read_bytes()
 
 
-def test_an_interruption_while_writing_leaves_no_folder(table, monkeypatch):
+def test_an_interruption_while_writing_leaves_no_folder(table, quick, monkeypatch):
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 

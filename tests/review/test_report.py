@@ -43,6 +43,11 @@ def test_checked_rows_change_the_wording_and_leave_the_list(html_of, audited):
     assert "shows 270 of 300 rows" in text
 
 
+def test_a_finished_review_gives_a_count_and_no_range(html_of, audited):
+    page = html_of(audited.assign(is_verified=True))
+    assert "30 of 300 labels are wrong" in page and "95% range" not in page
+
+
 def test_a_fit_at_chance_gives_no_figure_and_shows_its_warning(html_of):
     with pytest.warns(ChanceLevelWarning):
         model = EPDClassifier(GaussianNB(), 3, random_state=0).fit(

@@ -78,6 +78,7 @@ def test_context_in_excels_own_encoding_does_not_stop_the_answers(tmp_path, make
     ("label", "saved"),
     [
         ("1-2", "2-Jan"),
+        ("1:2", "01:02:00 AM"),
         ("3/4", "03/04/26"),
         ("5-10", "2026-10-05"),
         ("11-20", "Nov-20"),
@@ -203,15 +204,22 @@ def test_a_file_with_answers_or_other_content_is_never_overwritten(tmp_path, mak
     assert list(tmp_path.iterdir()) == [path]
 
 
+@both_formats
+def test_a_sheet_with_notes_in_an_added_column_is_kept(tmp_path, make_issues, name):
+    path = answered(make_issues(), tmp_path / name, [], lambda sheet: sheet.assign(mine="Sports"))
+    with pytest.raises(FileExistsError, match="notes"):
+        write_sheet(make_issues(), path)
+
+
 def test_text_that_starts_like_a_formula_stays_text(tmp_path, make_issues):
-    issues = make_issues(["=A1", "@b"], classes=["+", "=1+1"])
+    issues = make_issues(["=A1", "@b"], classes=["+a", "=1+1"])
     context = pd.DataFrame({"=name": ["-2+3", "#N/A\x1b"]})
     cells = pd.read_csv(write_sheet(issues, tmp_path / "s.csv", context=context), header=None)
     assert not cells.map(lambda cell: str(cell)[0] in "=+-@").to_numpy().any()
     book = openpyxl.load_workbook(write_sheet(issues, tmp_path / "s.xlsx", context=context))
     assert {cell.data_type for sheet in book for row in sheet for cell in row} == {"s", "n"}
-    path = answered(issues, tmp_path / "t.csv", ["'=1+1", "+"])
-    assert answers_in(path, issues) == {"=A1": "=1+1", "@b": "+"}
+    path = answered(issues, tmp_path / "t.csv", ["'=1+1", "+a"])
+    assert answers_in(path, issues) == {"=A1": "=1+1", "@b": "+a"}
 
 
 def test_the_workbook_has_a_drop_down_and_takes_answers_as_text(tmp_path, make_issues):

@@ -106,14 +106,15 @@ def test_parquet_keeps_its_types_and_its_named_index(tmp_path):
     assert read_table(tmp_path / "t.parquet").to_dict("index") == {1: {"id": "007", "kg": 1.5}}
 
 
-@pytest.mark.parametrize("text", ["=1+1", "-2+3", "@a", "+", "'=x", "\tx"])
+@pytest.mark.parametrize("text", ["=1+1", "-2+3", "@a", "+a", "'=x", "\tx"])
 def test_formulas_are_escaped_and_come_back(text):
     assert escape_formula(text) == f"'{text}"
     assert unescape_formula(escape_formula(text)) == text
 
 
-def test_signed_numbers_are_not_escaped():
-    assert [escape_formula(cell) for cell in ("-1", "+0.5", -2)] == ["-1", "+0.5", -2]
+@pytest.mark.parametrize("cell", ["-1", "+0.5", -2, "-", "++", "+/-"])
+def test_signed_numbers_and_grades_are_not_escaped(cell):
+    assert escape_formula(cell) == cell
 
 
 def test_a_column_is_found_in_any_case_or_the_nearest_is_named():

@@ -56,6 +56,8 @@ def load_dataset(options: argparse.Namespace) -> Dataset:
         find_column(table, name, file)  # refuses it
     word, decimal_commas = table.attrs["row_word"], table.attrs["decimal_commas"]
     table = table.drop(columns=list(set(ignored) - set(names.values())))
+    for name in table.columns.difference(list(names.values())):
+        _check_plain(table[name])
     table = pd.DataFrame({name: _texts(table[name]) for name in table}, dtype=object)
     place = f"{file}, {word}"
     _check_one_header(table, names["label"], place)
@@ -84,6 +86,16 @@ def _listed(names: list[str], table: pd.DataFrame) -> list[str]:
     """``--ignore a,b`` means two columns, unless one has that name."""
     lists = ([name] if name in table else name.split(",") for name in names)
     return [name.strip() for each in lists for name in each if name.strip()]
+
+
+def _check_plain(column: pd.Series) -> None:
+    """Parquet can hold embeddings and images, whose printed form would pass for text."""
+    for cell in column.dropna().head(1):
+        if isinstance(cell, bytes) or not pd.api.types.is_scalar(cell):
+            raise ValueError(
+                f"{column.name!r} holds lists, records or bytes, which cannot be learned from. "
+                f'Give each value a column of its own, or add --ignore "{column.name}".'
+            )
 
 
 def _texts(column: pd.Series) -> pd.Series:
@@ -165,5 +177,9 @@ def _in_one_spelling(cells: pd.Series) -> pd.Series:
         spelling[cell] = usual.setdefault(whole[1] if whole else loose_spelling(cell), cell)
     if merged := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
         more = f", and {len(merged) - 5:,} more such" if len(merged) > 5 else ""
-        warn(f"In {cells.name!r}, read {', '.join(merged[:5])}{more}.", ReviewWarning)
+        warn(
+            f"In {cells.name!r}, read {', '.join(merged[:5])}{more}. If those mean different "
+            "things, they are now mixed up: rename them to differ by more than case or spacing.",
+            ReviewWarning,
+        )
     return cells.map(spelling).astype(object)

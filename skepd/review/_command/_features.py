@@ -1,6 +1,7 @@
 """The columns as matrices. They are made without the labels, so once serves every member."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from skepd.review._command._words import terms
 
 # A linear model has a weight for each term and class.
 _MOST_WEIGHTS, _MOST_TERMS = 2_000_000, 100_000
+# Every distinct pair of words is counted before the rare ones are dropped, which takes memory.
+_MOST_CHARACTERS_FOR_PAIRS = 10_000_000
 _MOST_CATEGORIES = 250  # under what boosted trees take
 _FEW_VALUES = 12
 _TOPICS = 30
@@ -31,7 +34,12 @@ class Features:
     def is_text_only(self) -> bool:
         return not self._ranks and not self._codes
 
+    @property
+    def n_terms(self) -> int:
+        return sum(weights.shape[1] for weights in self._texts)
+
     def for_linear_model(self) -> sparse.csr_matrix:
+        """The terms come first."""
         blocks = [*self._texts, *map(_one_hot, self._codes), *map(_curve, self._ranks)]
         return sparse.hstack(blocks, format="csr", dtype=np.float64)
 
@@ -89,7 +97,12 @@ def _curve(ranks: np.ndarray) -> sparse.csr_matrix:
 
 
 def _term_weights(texts: np.ndarray, n_terms: int) -> sparse.csr_matrix:
-    vectorizer = TfidfVectorizer(analyzer=terms, min_df=2, max_features=n_terms, sublinear_tf=True)
+    vectorizer = TfidfVectorizer(
+        analyzer=partial(terms, with_pairs=sum(map(len, texts)) <= _MOST_CHARACTERS_FOR_PAIRS),
+        min_df=2,
+        max_features=n_terms,
+        sublinear_tf=True,
+    )
     try:
         return vectorizer.fit_transform(texts)
     except ValueError:  # no word occurs twice

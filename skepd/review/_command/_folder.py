@@ -41,16 +41,25 @@ def _free_sheets(folder: Path, verified: list[Path]) -> list[str]:
     for number in count(1):
         stem = "review" if number == 1 else f"review-{number}"
         names = [f"{stem}.xlsx", f"{stem}.csv"]
-        kept = {folder / name: why for name in names if (why := why_kept(folder / name))}
-        for file, why in kept.items():
-            if not any(filecmp.cmp(file, sheet, shallow=False) for sheet in verified):
-                raise ValueError(
-                    f"{file} {why}, so it is not overwritten. Pass it with --verified, or choose "
-                    "another --out."
-                )
+        kept = [name for name in names if _is_handed_in(folder / name, verified)]
         if not kept:
             break
     return names
+
+
+def _is_handed_in(file: Path, verified: list[Path]) -> bool:
+    """A sheet that is handed in without answers may have them in the wrong column."""
+    if not file.exists():
+        return False
+    if any(file.samefile(sheet) for sheet in verified):
+        return True
+    why = why_kept(file)
+    if why and not any(filecmp.cmp(file, sheet, shallow=False) for sheet in verified):
+        raise ValueError(
+            f"{file} {why}, so it is not overwritten. Pass it with --verified, or choose another "
+            "--out."
+        )
+    return why is not None
 
 
 def _check_earlier_labels(file: Path, answers: pd.Series) -> None:

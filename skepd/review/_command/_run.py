@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
 from skepd import audit_labels
@@ -18,8 +19,8 @@ from skepd.review._command._columns import Column, typed_columns
 from skepd.review._command._dataset import Dataset, load_dataset
 from skepd.review._command._features import Features
 from skepd.review._command._folder import LABELS, REPORT, check_folder, staged
-from skepd.review._command._giveaways import warn_of_giveaways
-from skepd.review._command._model import choose_model
+from skepd.review._command._giveaways import warn_of_copies, warn_of_giveaways
+from skepd.review._command._model import choose_model, member_options
 from skepd.review._files import write_csv
 from skepd.review._format import id_table
 from skepd.review._page._cards import Exhibits
@@ -29,6 +30,7 @@ from skepd.review._selection import is_verified, unchecked
 from skepd.review._sheet import write_sheet
 
 _SEED = 0
+_MEGABYTES_OF_DISTANCES = 32
 _OPTIONS = OptionNames("--new-class", "--drop-conflicts")
 # The library words these for programmers.
 _IN_PLAIN_WORDS: dict[type[Warning], str] = {
@@ -56,6 +58,7 @@ def run_audit(options: argparse.Namespace) -> None:
         sheets = check_folder(folder, options.data.expanduser(), verified, answers)
         columns, unused = typed_columns(data)
         warn_of_giveaways(columns, data.labels)
+        warn_of_copies(columns, data)
         _progress(_describe(data, columns, unused))
         issues = _audit(data, columns, answers)
     messages = [_IN_PLAIN_WORDS.get(each.category, str(each.message)) for each in caught]
@@ -96,24 +99,20 @@ def _audit(data: Dataset, columns: list[Column], answers: pd.Series) -> pd.DataF
     if answers.notna().any():
         evidence["verified"] = answers
     # Sums over several threads would make the result depend on the number of cores.
-    with threadpool_limits(1):
+    with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):
         _progress("Choosing a model")
-        model = choose_model(Features(columns, data.labels.nunique()), data.labels, data.groups)
+        features = Features(columns, data.labels.nunique())
+        model = choose_model(features, data.labels, data.groups)
         _progress(f"Judging each label with {model.name}")
         return audit_labels(
             model.estimator,
             model.X,
             data.labels,
             **{name: values for name, values in evidence.items() if values is not None},
-            n_members=_n_members(len(data.labels)),
+            **member_options(features, len(data.labels), data.groups),
             random_state=_SEED,
             verbose=1,
         )
-
-
-def _n_members(n_rows: int) -> int:
-    """Members of many rows differ little, so one vote on each row is enough."""
-    return 12 if n_rows <= 20_000 else 6 if n_rows <= 50_000 else 3
 
 
 def _labels_table(issues: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache
+from itertools import pairwise
 
 _LONGEST_TEXT = 10_000
 _STEM = 5
@@ -29,7 +30,10 @@ def words(text: str) -> list[str]:
     return found
 
 
-def terms(text: str) -> list[str]:
+def terms(text: str, with_pairs: bool) -> list[str]:
     """The words, and the starts of the long ones, which their inflected forms share."""
     found = words(text)
-    return found + [word[:_STEM] for word in found if len(word) > _STEM]
+    stems = [word[:_STEM] for word in found if len(word) > _STEM]
+    # The first word is paired with the text's start, since it often says what kind of text it is.
+    pairs = map(" ".join, pairwise(["", *found])) if with_pairs else ()
+    return [*found, *stems, *pairs]

@@ -33,6 +33,9 @@ class Estimate:
     def headline(self) -> str:
         if self.is_at_chance:
             return "The data cannot tell which labels are wrong"
+        if self.n_checked == self.n_labels:
+            verb = "is" if self.n_corrected == 1 else "are"
+            return f"{self.n_corrected:,} of {self.n_labels:,} labels {verb} wrong"
         if self.rate is None:
             return f"{self.n_flagged:,} of {self.n_labels:,} labels are flagged as probably wrong"
         count = round(self.rate * self.n_labels)
@@ -51,6 +54,8 @@ class Estimate:
     def certainty(self) -> str:
         if self.is_at_chance:
             return "The model did no better than guessing, so only checked rows can tell."
+        if self.n_checked == self.n_labels:
+            return "Every label has been checked."
         span = "There is no range for this figure"
         if self.interval is not None:
             span = "The 95% range is {} to {}".format(*map(percent, self.interval))
@@ -84,6 +89,8 @@ def estimate(issues: pd.DataFrame, warnings: list[str]) -> Estimate:
 def percent(share: float) -> str:
     if 0 < share < 0.0005:
         return "under 0.1%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
     return f"{share:.1%}" if 0 < share < 0.0995 or 0.995 <= share < 1 else f"{share:.0%}"
 
 
