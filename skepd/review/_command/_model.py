@@ -82,7 +82,7 @@ def member_options(features: Features, n_rows: int, groups: pd.Series | None) ->
     if n_rows > _FEW_ROWS:  # members of many rows differ little, so few votes are enough
         return {"n_members": 6 if n_rows <= 50_000 else 3}
     if features.is_text_only and (groups is None or groups.nunique() >= _TEXT_FOLDS):
-        # Most words are rare, so one member that saw more rows beats several that saw fewer.
+        # Most words are rare, so members gain from seeing more of the rows.
         return {"n_members": _TEXT_FOLDS, "eval_fraction": 1 / _TEXT_FOLDS}
     return {"n_members": 12}
 
