@@ -21,7 +21,7 @@ HEADINGS = {"data_set": "Data", "noise": "Noise", "model": "Model"}
 def measure(options, data_set, noise, model, method, seed):
     warnings.simplefilter("ignore")
     problem = load_problem(options.data, data_set, noise, seed)
-    settings = {"memory": options.cache, "n_members": 100 if options.paper else 12}
+    settings = {"memory": options.cache, "n_members": 100 if options.paper else "auto"}
     return measures(fit_method(method, make_model(model, seed), problem, seed, **settings), problem)
 
 

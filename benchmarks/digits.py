@@ -42,7 +42,7 @@ def measure(options, data_set, noise, method, seed):
             make_net(MODULES[data_set], max_epochs=MEMBER_EPOCHS, device=options.device),
             problem,
             seed,
-            n_members=100 if options.paper else 12,
+            n_members=100 if options.paper else "auto",
             member_epochs=MEMBER_EPOCHS if options.paper else "auto",
             final_estimator=make_net(MODULES[data_set], **settings),
             memory=options.cache,

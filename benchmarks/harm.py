@@ -32,6 +32,7 @@ def audit(estimator, problem, seed, cache):
     is_wrong, flags = problem.y_given != problem.y_true, epd.label_issues().is_issue
     low, high = epd.noise_rate_interval_
     return scores(epd, problem) | {
+        "members": epd.n_members_,
         "wrong": is_wrong.mean(),
         "rate": epd.noise_rate_,
         "low": low,

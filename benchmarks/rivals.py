@@ -93,5 +93,6 @@ def measures(outcome: Outcome, problem: Problem) -> dict[str, float]:
         }
     if isinstance(outcome.model, EPDClassifier):
         found["noise_rate"] = outcome.model.noise_rate_
+        found["members"] = outcome.model.n_members_
         found["member_epochs"] = outcome.model.member_epochs_ or 0
     return {name: round(float(value), 5) for name, value in found.items()}

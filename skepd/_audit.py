@@ -28,6 +28,7 @@ from skepd._ensemble._checked import checked_rows_proba
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
 from skepd._ensemble._progress import progress_bar
+from skepd._ensemble._size import needs_more_members
 from skepd._ensemble._workers import Workers
 from skepd._inference._annotator_report import annotator_columns, annotator_table
 from skepd._inference._caveats import warn_of_caveats
@@ -96,10 +97,20 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
 def run_audit(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
     """The other stages: members predict the rows that they did not train on; then inference."""
     settings, evidence = job.settings, job.data.without_features()
+    first, most = settings._sizes()
+    progress.total += first
     lesson = _settle_crowd(job, progress) if is_crowd(evidence) else lesson_as_given(evidence)
-    evaluation = _evaluate(job, lesson, settings.n_members, job.plan_seed, progress)
+    ensemble = _ensemble(job, lesson, most, job.plan_seed, progress)
+    evaluation = ensemble.evaluate(first, settings.member_epochs, job.learner.full_length)
+    noise_model = fit_noise_model(evaluation.mean_proba, lesson)
+    if first < most and needs_more_members(noise_model):
+        progress.total += most - first
+        evaluation = ensemble.grow_to(most)
+        noise_model = fit_noise_model(evaluation.mean_proba, lesson)
     checked = checked_rows_proba(job.learner, job.data, settings.n_jobs, job.memory, job.plan_seed)
-    return evaluation, infer(evaluation.mean_proba, evidence, lesson, checked)
+    inference = Inference(evaluation.mean_proba, evidence, lesson, noise_model, checked)
+    warn_of_caveats(inference)
+    return evaluation, inference
 
 
 def _settle_crowd(job: Job, progress: tqdm) -> Evidence:
@@ -112,13 +123,14 @@ def _settle_crowd(job: Job, progress: tqdm) -> Evidence:
     size *= 2 if job.settings.member_epochs == "entropy" else 1  # it needs two votes a row
     progress.total += _CROWD_ROUNDS * size
     for turn in range(1, _CROWD_ROUNDS + 1):
-        members = _evaluate(job, lesson, size, job.plan_seed + turn, progress)
+        ensemble = _ensemble(job, lesson, size, job.plan_seed + turn, progress)
+        members = ensemble.evaluate(size, job.settings.member_epochs, job.learner.full_length)
         predictions = [*predictions[-1:], members.mean_proba]
         lesson = crowd_lesson(np.mean(predictions, axis=0), evidence)
     return lesson
 
 
-def _evaluate(job: Job, lesson: Evidence, n_members: int, seed: int, progress: tqdm) -> Evaluation:
+def _ensemble(job: Job, lesson: Evidence, n_members: int, seed: int, progress: tqdm) -> Ensemble:
     fraction = job.settings.eval_fraction
     data = job.learner.prepare(_with_lesson(job.data, lesson).for_learners())
     # Rows without a label are a stratum of their own, so that each member gets as many labels.
@@ -127,27 +139,13 @@ def _evaluate(job: Job, lesson: Evidence, n_members: int, seed: int, progress: t
         Workers(job.learner, data, job.settings.n_jobs, job.memory),
         data,
         plan_members(strata, job.data.groups, n_members, fraction, seed),
-        n_members,
         members_per_partition(fraction),
         progress,
-    ).evaluate(job.settings.member_epochs, job.learner.full_length)
+    )
 
 
 def _with_lesson(data: TrainingSet, lesson: Evidence) -> TrainingSet:
     return replace(data, labels=lesson.labels, unlabeled=lesson.unlabeled)
-
-
-def infer(
-    held_out_proba: np.ndarray,
-    evidence: Evidence,
-    lesson: Evidence,
-    checked_proba: np.ndarray | None = None,
-) -> Inference:
-    """The last stage, which needs arrays only."""
-    noise_model = fit_noise_model(held_out_proba, lesson)
-    inference = Inference(held_out_proba, evidence, lesson, noise_model, checked_proba)
-    warn_of_caveats(inference)
-    return inference
 
 
 def _issues(inference: Inference, index: pd.Index | None, marker: Any) -> pd.DataFrame:
@@ -239,7 +237,7 @@ def audit_labels(
     }
     with keeping_filters():
         job = prepare(settings, X, y, dict(params or {}), **columns)
-        with progress_bar(settings.n_members, settings.verbose) as progress:
+        with progress_bar(0, settings.verbose) as progress:
             _, inference = run_audit(job, progress)
     return _issues(inference, job.index, settings.unlabeled)
 
@@ -320,7 +318,10 @@ def audit_proba(
     )
     index = check_order(len(evidence), y=y, proba=proba, **forms, **columns)
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
-    return _issues(infer(values, evidence, lesson_as_given(evidence)), index, unlabeled)
+    lesson = lesson_as_given(evidence)
+    inference = Inference(values, evidence, lesson, fit_noise_model(values, lesson))
+    warn_of_caveats(inference)
+    return _issues(inference, index, unlabeled)
 
 
 def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:

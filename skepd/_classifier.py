@@ -50,8 +50,10 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     base_estimator : classifier, default=None
         A scikit-learn or skorch classifier, or a Pipeline that ends in one. None is an
         ``MLPClassifier`` behind a ``StandardScaler``.
-    n_members : int, default=12
-        The size of the ensemble; at least ``1 / eval_fraction``. The paper uses 100.
+    n_members : int or "auto", default="auto"
+        The size of the ensemble; at least ``1 / eval_fraction``. "auto" trains that many, which is
+        3 by default, and goes on to 12 if those leave the noise rate in doubt. It is 12 for the
+        paper's ``targets`` and for ``member_epochs="entropy"``. The paper uses 100.
     eval_fraction : float, default=1/3
         The share of rows (of groups, with ``groups``) that each member does not train on.
     member_epochs : int, "auto" or "entropy", default="auto"
@@ -104,6 +106,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         given label, noise included; with several answers to a row, the likeliest one.
     label_proba_ : ndarray of shape (n_samples, n_classes)
         The probability of each row's true class, given those predictions and all the evidence.
+    n_members_ : int
+        How many members there were.
     n_votes_ : ndarray of shape (n_samples,)
         How many members voted on each row.
     targets_ : ndarray of shape (n_samples, n_classes)
@@ -232,7 +236,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         if self.final_estimator is not None:
             learner.check(data)
 
-        with progress_bar(self.n_members + 1, self.verbose) as progress:
+        with progress_bar(1, self.verbose) as progress:
             evaluation, inference = run_audit(job, progress)
             engine = evaluation.engine.partition(":")[0]
             progress.set_description(f"members ({engine} engine), final fit")
@@ -252,6 +256,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         self.engine_ = evaluation.engine
         self.evaluation_proba_ = evaluation.vote_shares
         self.held_out_proba_ = evaluation.mean_proba
+        self.n_members_ = evaluation.n_members
         self.n_votes_ = evaluation.n_votes
         self.member_epochs_ = evaluation.epochs
         self.epoch_curve_ = evaluation.curve

@@ -30,7 +30,7 @@ def with_newer_fitted_state(state: dict[str, Any]) -> dict[str, Any]:
     labels, quality = state["_given_labels"], state["_label_quality"]
     # The rows of an unrecognised class have a quality of 0.5, or of 1 if they are trusted.
     unrecognised = np.setdiff1d(labels[quality == 0.5], labels[~np.isin(quality, (0.5, 1))])
-    return state | {"_unrecognised": unrecognised}
+    return state | {"_unrecognised": unrecognised, "n_members_": state["n_members"]}
 
 
 class SharedTuple(tuple[Any, ...]):

@@ -14,12 +14,12 @@ from skepd._compat import StoredEstimator
 from skepd._data._parameters import (
     as_number,
     check_choice,
-    check_count,
     is_count,
     is_one_of,
     require,
 )
 from skepd._ensemble._holdout import members_per_partition
+from skepd._ensemble._size import ensemble_sizes
 from skepd._learners import Learner
 from skepd._learners._catboost_copies import clonable
 from skepd._learners._checks import check_classifier
@@ -34,7 +34,7 @@ class Settings(StoredEstimator):
     def __init__(
         self,
         base_estimator: Any = None,
-        n_members: int = 12,
+        n_members: int | str = "auto",
         eval_fraction: float = 1 / 3,
         member_epochs: int | str = "auto",
         *,
@@ -74,6 +74,9 @@ class Settings(StoredEstimator):
             return make_pipeline(StandardScaler(), MLPClassifier())
         return self.base_estimator
 
+    def _sizes(self) -> tuple[int, int]:
+        return ensemble_sizes(self.n_members, self.eval_fraction, self.member_epochs, self.targets)
+
     def _final(self) -> Any:
         return self._base() if self.final_estimator is None else self.final_estimator
 
@@ -103,18 +106,21 @@ def check_marker(marker: Any) -> None:
     require("unlabeled", marker, is_valid, "the value that means no label, such as -1 or np.nan")
 
 
-def _check_ensemble_size(n_members: int, eval_fraction: float, member_epochs: Any) -> None:
-    check_count("n_members", n_members)
+def _check_ensemble_size(n_members: Any, eval_fraction: float, member_epochs: Any) -> None:
+    is_auto = is_one_of(n_members, ("auto",))
+    require("n_members", n_members, is_auto or is_count(n_members), "'auto' or a positive integer")
     is_fraction = 0 < as_number(eval_fraction) < 1
     require("eval_fraction", eval_fraction, is_fraction, "a number above 0 and below 1")
+    is_length = is_count(member_epochs) or is_one_of(member_epochs, ("auto", "entropy"))
+    require("member_epochs", member_epochs, is_length, "'auto', 'entropy' or a positive integer")
+    if is_auto:
+        return
     needed = members_per_partition(float(eval_fraction))
     if n_members < needed:
         raise ValueError(
             f"With eval_fraction={eval_fraction:.3g}, every row gets a vote only from {needed} "
             f"members on; got n_members={n_members}. Set n_members to at least {needed}."
         )
-    is_length = is_count(member_epochs) or is_one_of(member_epochs, ("auto", "entropy"))
-    require("member_epochs", member_epochs, is_length, "'auto', 'entropy' or a positive integer")
     if member_epochs == "entropy" and n_members < 2 * needed:
         raise ValueError(
             "member_epochs='entropy' needs at least two votes on each row, so set n_members to "

@@ -56,6 +56,8 @@ def _row_keys(X: Any) -> np.ndarray | None:
         X = X.detach().cpu().float()
     if hasattr(X, "__array__"):
         X = np.asarray(X)
+    if isinstance(X, np.ndarray) and not X.dtype.hasobject:
+        return np.array([hash(row.tobytes()) for row in X])
     if not isinstance(X, np.ndarray | list | tuple):
         return None
     return np.array([hash(_content(row)) for row in X])

@@ -33,9 +33,9 @@ def checked_rows_proba(
     )
     answered = learner.prepare(replace(data.for_learners(), labels=data.answers))
     workers = Workers(learner, answered, n_jobs, memory)
-    ensemble = Ensemble(workers, answered, members, _FOLDS, _FOLDS, progress_bar(_FOLDS, 0))
+    ensemble = Ensemble(workers, answered, members, _FOLDS, progress_bar(_FOLDS, 0))
     try:
-        return ensemble.evaluate(learner.full_length, learner.full_length).mean_proba
+        return ensemble.evaluate(_FOLDS, learner.full_length, learner.full_length).mean_proba
     except ValueError as error:
         warn(
             f"The base estimator could not be trained on the {len(rows)} verified rows alone, so "

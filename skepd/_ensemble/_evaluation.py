@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -25,6 +25,7 @@ class Evaluation:
     vote_shares: np.ndarray
     mean_proba: np.ndarray
     n_votes: np.ndarray
+    n_members: int
     epochs: int | None
     curve: dict[str, np.ndarray]
     engine: str
@@ -38,6 +39,7 @@ class _Tally:
         self.votes = np.zeros(shape, dtype=np.int32)
         self.proba = np.zeros(shape, dtype=np.float32)
         self.engines: set[str] = set()
+        self.n_members = 0
 
     def add(self, predictions: Predictions, checkpoint: int) -> None:
         # A pilot that stopped early stands as it was.
@@ -45,6 +47,7 @@ class _Tally:
         self.votes[predictions.held_out, predictions.votes[checkpoint]] += 1
         self.proba[predictions.held_out] += predictions.proba[checkpoint]
         self.engines.add(predictions.engine)
+        self.n_members += 1
 
     def vote_shares(self) -> np.ndarray:
         return self.votes / self.votes.sum(axis=1, keepdims=True)
@@ -58,7 +61,9 @@ class _Tally:
     def evaluation(self, epochs: int | None, curve: dict[str, np.ndarray]) -> Evaluation:
         mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
         n_votes, engine = self.votes.sum(axis=1), " and ".join(sorted(self.engines))
-        return Evaluation(self.vote_shares(), mean_proba, n_votes, epochs, curve, engine)
+        return Evaluation(
+            self.vote_shares(), mean_proba, n_votes, self.n_members, epochs, curve, engine
+        )
 
 
 @dataclass
@@ -66,50 +71,48 @@ class Ensemble:
     workers: Workers
     data: TrainingSet
     members: Iterator[Member]
-    n_members: int
     n_pilots: int
     progress: tqdm
+    # The checkpoints up to the members' length, and the search that chose it, if there was one.
+    _lengths: tuple[int, ...] = field(default=(), init=False)
+    _search: dict[str, np.ndarray] | None = field(default=None, init=False)
+    _tally: _Tally = field(init=False)
 
-    def evaluate(self, member_epochs: Any, full_length: int | None) -> Evaluation:
-        if full_length is None:
-            return self._at_length(None)
-        if member_epochs == "auto":
-            return self._after_pilot(checkpoints_up_to(full_length))
-        if member_epochs == "entropy":
-            return self._at_least_entropy(checkpoints_up_to(full_length))
-        return self._at_length(int(member_epochs))
+    def evaluate(self, n_members: int, member_epochs: Any, full_length: int | None) -> Evaluation:
+        """Settle the members' length. Those that take part in the search count as members."""
+        self._tally = _Tally(self.data)
+        if full_length is not None and member_epochs == "auto":
+            self._search_with_pilots(checkpoints_up_to(full_length))
+        elif full_length is not None and member_epochs == "entropy":
+            self._search_for_least_entropy(n_members, checkpoints_up_to(full_length))
+        elif full_length is not None:
+            self._lengths = checkpoints_up_to(int(member_epochs))
+        return self.grow_to(n_members)
 
-    def _at_length(self, epochs: int | None) -> Evaluation:
-        checkpoints = () if epochs is None else checkpoints_up_to(epochs)
-        tally = _Tally(self.data)
-        for predictions in self._run(self.n_members, Checkpoints(checkpoints)):
+    def grow_to(self, n_members: int) -> Evaluation:
+        tally, lengths = self._tally, self._lengths
+        for predictions in self._run(n_members - tally.n_members, Checkpoints(lengths)):
             tally.add(predictions, 0)
-        measures = [] if epochs is None else [tally.measures(self.data)]
-        return tally.evaluation(epochs, _curve(checkpoints[-1:], measures))
+        curve = self._search or _curve(lengths[-1:], [tally.measures(self.data)] if lengths else [])
+        return tally.evaluation(lengths[-1] if lengths else None, curve)
 
-    def _after_pilot(self, checkpoints: tuple[int, ...]) -> Evaluation:
+    def _search_with_pilots(self, checkpoints: tuple[int, ...]) -> None:
         pilots = list(self._run(self.n_pilots, Checkpoints(checkpoints, "pilot")))
         checkpoints = checkpoints[: max(len(predictions.votes) for predictions in pilots)]
         measures = np.array([self._measure_pilots(pilots, at) for at in range(len(checkpoints))])
-        curve = _curve(checkpoints, measures[:, :2])
-        best = best_checkpoint(curve["agreement"], measures[:, 2], self.data.is_used.sum())
-        tally = _Tally(self.data)
+        best = best_checkpoint(measures[:, 1], measures[:, 2], self.data.is_used.sum())
+        self._search, self._lengths = _curve(checkpoints, measures[:, :2]), checkpoints[: best + 1]
         while pilots:
-            tally.add(pilots.pop(0), best)
-        for predictions in self._run(
-            self.n_members - self.n_pilots, Checkpoints(checkpoints[: best + 1])
-        ):
-            tally.add(predictions, 0)
-        return tally.evaluation(checkpoints[best], curve)
+            self._tally.add(pilots.pop(0), best)
 
-    def _at_least_entropy(self, checkpoints: tuple[int, ...]) -> Evaluation:
+    def _search_for_least_entropy(self, n_members: int, checkpoints: tuple[int, ...]) -> None:
         tallies = [_Tally(self.data) for _ in checkpoints]
-        for predictions in self._run(self.n_members, Checkpoints(checkpoints, "all")):
+        for predictions in self._run(n_members, Checkpoints(checkpoints, "all")):
             for at, tally in enumerate(tallies):
                 tally.add(predictions, at)
-        curve = _curve(checkpoints, [tally.measures(self.data) for tally in tallies])
-        best = int(np.argmin(curve["entropy"]))
-        return tallies[best].evaluation(checkpoints[best], curve)
+        self._search = _curve(checkpoints, [tally.measures(self.data) for tally in tallies])
+        best = int(np.argmin(self._search["entropy"]))
+        self._tally, self._lengths = tallies[best], checkpoints[: best + 1]
 
     def _measure_pilots(self, pilots: list[Predictions], at: int) -> list[float]:
         """Entropy, agreement and loss. One vote has no entropy, so the probabilities' stands in."""
@@ -126,6 +129,8 @@ class Ensemble:
         return [np.average(np.concatenate(x), weights=weights) for x in (entropy, agrees, loss)]
 
     def _run(self, n_members: int, checkpoints: Checkpoints) -> Iterator[Predictions]:
+        if not n_members:
+            return
         for predictions in self.workers.run(
             islice(self.members, n_members), n_members, checkpoints
         ):

@@ -106,13 +106,17 @@ def _log_likelihood(
 ) -> np.ndarray:
     """Of each rate with each curve. Binomial, but misfit caps what a bin of many rows can say."""
     signal = (1 - rates / chance)[:, None]
-    expected = (rates[:, None, None] + signal[:, None] * curves).astype(np.float32)
-    expected = expected.clip(1e-6, 1 - 1e-6)
     trust = 1 / (1 + 4 * worth * (_MISFIT * signal) ** 2)
     against, along = trust * worth * observed, trust * worth * (1 - observed)
     perfect = xlogy(against, observed) + xlogy(along, 1 - observed)
-    fit = np.log(expected) @ against[..., None] + np.log1p(-expected) @ along[..., None]
-    return fit[..., 0] + np.sum(np.log(trust) / 2 - perfect, axis=1, keepdims=True)
+    # In single precision and in place, since this is most of what inference costs on a small table.
+    expected = np.multiply(signal[:, None], curves.T, dtype=np.float32)
+    expected += rates[:, None, None].astype(np.float32)
+    expected.clip(1e-6, 1 - 1e-6, out=expected)
+    fit = against[:, None].astype(np.float32) @ np.log(expected)
+    np.log(np.subtract(1, expected, out=expected), out=expected)
+    fit += along[:, None].astype(np.float32) @ expected
+    return fit[:, 0] + np.sum(np.log(trust) / 2 - perfect, axis=1, keepdims=True)
 
 
 def _upper_bound(observed: np.ndarray, worth: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 
 from skepd._compat import interruptible
@@ -76,8 +77,12 @@ def by_epoch(run: Run, observer: Observer) -> Steps:
     model.set_params(early_stopping=False, random_state=np.random.RandomState(model.random_state))
     classes = np.unique(run.y)
     for epoch in range(1, observer.checkpoints[-1] + 1):
-        with interruptible():
-            known = classes if epoch == 1 else None
+        is_checked = True if epoch > 1 else None  # None leaves the user's own setting
+        with (
+            interruptible(),
+            config_context(assume_finite=is_checked, skip_parameter_validation=is_checked),
+        ):
+            known = None if is_checked else classes
             model.partial_fit(run.X, run.y, classes=known, **run.fit_params)
         if epoch in observer.checkpoints:
             yield epoch, held_out_scores(model, run.X_held)

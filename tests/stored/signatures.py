@@ -5,6 +5,8 @@ from importlib import import_module
 
 MODULES = ["", ".datasets", ".diagnostics", ".ecg", ".models", ".noise", ".plotting"]
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# Defaults that were changed on purpose, and that docs/upgrading.md lists.
+NEW_DEFAULTS = {"n_members POSITIONAL_OR_KEYWORD 12": "n_members POSITIONAL_OR_KEYWORD 'auto'"}
 
 
 def describe(function):
@@ -31,6 +33,7 @@ def public_signatures():
 
 def broken_calls(old, new):
     """The parameters that were lost, moved, given another default, or newly required."""
+    old = [NEW_DEFAULTS.get(each, each) for each in old]
     # A parameter that was required may gain a default.
     new = [
         next((was for was in old if was.endswith(" ") and each.startswith(was)), each)

@@ -1,0 +1,33 @@
+"""How many members to train."""
+
+import math
+from typing import Any
+
+from skepd._ensemble._holdout import members_per_partition
+from skepd._inference._noise_model import NoiseModel
+
+_FULL = 12
+# A noise rate that is known to within this range leaves more members little to change.
+_SETTLED_RANGE = 0.2
+
+
+def ensemble_sizes(
+    n_members: int | str, eval_fraction: float, member_epochs: Any, targets: str
+) -> tuple[int, int]:
+    """How many members train first, and how many in all if those leave the verdict in doubt."""
+    if not isinstance(n_members, str):
+        return n_members, n_members
+    partition = members_per_partition(eval_fraction)
+    if targets != "auto" or member_epochs == "entropy":
+        # These count votes, of which one partition gives a row only one.
+        size = max(_FULL, partition * (2 if member_epochs == "entropy" else 1))
+        return size, size
+    return partition, partition * max(math.ceil(_FULL / partition), 2)
+
+
+def needs_more_members(model: NoiseModel) -> bool:
+    """The members' own noise hides the level at which their disagreement with the labels settles.
+
+    Every verdict hangs on that level, so where it is in doubt, averaging more members pays.
+    """
+    return model.rate.high - model.rate.low > _SETTLED_RANGE

@@ -1,0 +1,63 @@
+"""n_members="auto": one partition, and more only where the verdict is in doubt."""
+
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_array_equal
+from sklearn.datasets import make_blobs
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+
+from skepd import EPDClassifier, NoiseTransition, audit_labels
+
+pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
+
+X, TRUE = make_blobs(600, centers=[[0, 0], [4, 0]], random_state=0)
+MILD, SEVERE = (
+    NoiseTransition("symmetric", rate, random_state=0).fit_transform(TRUE) for rate in (0.1, 0.47)
+)
+STUMPS = GradientBoostingClassifier(n_estimators=4, max_depth=1)
+
+
+@pytest.mark.parametrize("base", [LogisticRegression(), STUMPS])
+@pytest.mark.parametrize(("y", "expected"), [(TRUE, 3), (MILD, 3), (SEVERE, 12)])
+def test_it_equals_the_size_that_it_chose(base, y, expected):
+    chosen, fixed = (EPDClassifier(base, n, random_state=0).fit(X, y) for n in ("auto", expected))
+    assert chosen.n_members_ == fixed.n_members_ == expected
+    assert_array_equal(chosen.n_votes_, expected // 3)
+    assert chosen.label_issues().equals(fixed.label_issues())
+    assert_array_equal(chosen.predict_proba(X), fixed.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "expected"),
+    [
+        ({"targets": "votes"}, MILD, 12),
+        ({"targets": "votes", "eval_fraction": 1 / 20}, MILD, 20),
+        ({"member_epochs": "entropy"}, MILD, 12),
+        ({"member_epochs": 2}, SEVERE, 12),
+        ({"eval_fraction": 1 / 5}, MILD, 5),
+        ({"eval_fraction": 1 / 5}, SEVERE, 15),
+        ({"n_members": 4}, SEVERE, 4),
+    ],
+)
+def test_other_settings(options, y, expected):
+    assert EPDClassifier(STUMPS, random_state=0, **options).fit(X, y).n_members_ == expected
+
+
+def test_the_size_does_not_depend_on_the_workers():
+    with parallel_config("threading"):
+        one, two = (EPDClassifier(GaussianNB(), n_jobs=n, random_state=0) for n in (1, 2))
+        assert one.fit(X, SEVERE).n_members_ == two.fit(X, SEVERE).n_members_ == 12
+    assert_array_equal(one.held_out_proba_, two.held_out_proba_)
+
+
+@pytest.mark.parametrize(("y", "total"), [(MILD, "3/3"), (SEVERE, "12/12")])
+def test_the_progress_bar_ends_full(y, total, capsys):
+    audit_labels(GaussianNB(), X, y, verbose=1, random_state=0)
+    assert total in capsys.readouterr().err.split("\r")[-1]
+
+
+def test_another_word_is_refused():
+    with pytest.raises(ValueError, match="'auto' or a positive integer"):
+        EPDClassifier(GaussianNB(), "all").fit(X, TRUE)
