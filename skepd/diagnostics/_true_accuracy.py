@@ -119,7 +119,7 @@ def true_accuracy(
     given, classes = classes[labels], np.union1d(classes, known)
     labels, answers = np.searchsorted(classes, given), np.full(len(labels), UNCHECKED)
     if verified is not None:
-        answers, labels, classes = check_verified(verified, labels, classes, row_index(X, y))
+        answers, labels, classes = check_verified(verified, labels, classes, row_index(X, y), None)
     units = None if groups is None else encode_subjects(groups, len(labels))[0]
     predicted = places_among(classes, predictions)
     agrees, is_checked = predicted == labels, answers != UNCHECKED
