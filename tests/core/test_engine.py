@@ -20,6 +20,7 @@ from torch.utils.data import default_collate
 
 from skepd import EPDClassifier
 from skepd._data._evidence import TrainingSet
+from skepd._ensemble._fingerprint import fingerprint
 from skepd._ensemble._holdout import plan_members
 from skepd._ensemble._member import Checkpoints, train_members
 from skepd._learners import make_learner
@@ -151,6 +152,29 @@ class Strided(Dense):
         self[1].weight = nn.Parameter(torch.randn(16, 4)[:, ::2])
 
 
+class SlowAverage(Dense):
+    """It replaces its buffer, by too little for one step to show."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("average", torch.zeros(2))
+
+    def forward(self, X):
+        self.average = self.average + 1e-7 * X.mean(dim=0) * self.training
+        return super().forward(X - 1e6 * self.average)
+
+
+class Capped(nn.Linear):
+    """Its backward scales by the whole gradient's norm, which only longer batches set off."""
+
+    class Cap(torch.autograd.Function):
+        forward = staticmethod(lambda context, X: X * 1)
+        backward = staticmethod(lambda context, slope: slope / (slope.norm() / 30).clamp_min(1))
+
+    def forward(self, X):
+        return self.Cap.apply(super().forward(X)) * 5
+
+
 class SoftmaxOverRows(Dense):
     def forward(self, X):
         return super().forward(X).softmax(dim=0) * 50
@@ -171,6 +195,9 @@ TAKEN = {
     "spare outputs": (short_net(module__n_out=6, criterion__label_smoothing=0.3), "stacked torch"),
     "padding": (short_net(RarePadding), "torch"),
     "strided": (short_net(Strided), "torch"),
+    "lazy": (short_net(module__head=partial(nn.LazyLinear, 3)), "stacked torch"),
+    "replaced buffer": (short_net(SlowAverage), "torch"),
+    "own backward": (short_net(partial(Capped, 2, 3), criterion__reduction="sum"), "torch"),
     "branch": (short_net(Branching), "torch"),
     "view in training": (short_net(ViewInTraining), "torch"),
     "complex": (short_net(Complex), "torch"),
@@ -283,6 +310,7 @@ def test_reports_and_early_stopping_see_what_they_see_in_skorch(blobs):
     watchers = [
         callbacks.EpochScoring("f1_macro", on_train=True),
         callbacks.BatchScoring("accuracy"),
+        callbacks.ProgressBar(),
         callbacks.EarlyStopping(patience=2, threshold=0.5, load_best=True),
     ]
     net = short_net(callbacks=watchers, train_split=ValidSplit(5), max_epochs=9)
@@ -382,6 +410,16 @@ def test_a_warm_start_goes_on_with_its_optimiser_and_schedule(blobs, engine):
         make_learner(net).check(training_set(blobs))
     assert_allclose(members(net, blobs, engine)[0], members(net, blobs, "skorch")[0], atol=1e-4)
     assert_same_weights(final(net, blobs, engine), net.fit(*blobs[:2]))
+
+
+def test_a_cache_does_not_outlive_the_weights_that_members_load(blobs, pretrained):
+    source, saver = pretrained
+    learner = make_learner(short_net(callbacks=[callbacks.LoadInitState(saver)]))
+    before = fingerprint(learner)
+    assert fingerprint(learner) == before
+    source.fit(*blobs[:2])
+    learner = make_learner(short_net(callbacks=[callbacks.LoadInitState(saver)]))
+    assert fingerprint(learner) != before
 
 
 def test_starts_that_cannot_be_honoured_or_may_leak_get_a_warning(blobs, pretrained):

@@ -8,7 +8,7 @@ from skorch import NeuralNetBinaryClassifier
 from torch import Tensor
 
 from skepd._learners._torch._inputs import float_type
-from skepd._learners._torch._seeding import as_device
+from skepd._learners._torch._seeding import as_device, draw_as_a_loader
 
 
 class Inputs:
@@ -47,6 +47,5 @@ def batches(net: Any, iterator: str, rows: np.ndarray) -> list[np.ndarray]:
         raise ValueError(
             f"drop_last leaves no batch of {size} from {len(rows)} rows. Lower batch_size."
         )
-    # A DataLoader draws a seed for each pass. Drawing it too keeps dropout in step with skorch's.
-    torch.empty((), dtype=torch.int64).random_()
+    draw_as_a_loader()
     return [rows[start : start + size] for start in range(0, n_used, size)]

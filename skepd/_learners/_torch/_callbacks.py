@@ -1,7 +1,10 @@
 """A net's callbacks as skorch will run them, and which of them a member needs."""
 
+import glob
+import re
 from collections import Counter
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier, callbacks
@@ -102,17 +105,30 @@ def _may_read_history(net: Any, named: dict[str, Any]) -> bool:
 
 def needs_validation(net: Any) -> bool:
     """Whether a callback may depend on the validation split. Otherwise it only costs rows."""
-    defaults = {name: class_of(callback) for name, callback in net.get_default_callbacks()}
+    # skorch's default scores are there whether or not anybody wants them.
+    unasked = {name for name, each in net.get_default_callbacks() if type(each) in RECORDING}
+    known = (*_BLIND_TO_VALIDATION, callbacks.LRScheduler)
     for name, callback in named_callbacks(net).items():
-        is_default = name in defaults and not hasattr(net, f"callbacks__{name}")
-        known = (*_BLIND_TO_VALIDATION, callbacks.LRScheduler)
-        if not is_default and not issubclass(class_of(callback), known):
+        is_unasked = name in unasked and not hasattr(net, f"callbacks__{name}")
+        if not is_unasked and not issubclass(class_of(callback), known):
             return True
     # A schedule over batches was sized for the rows that the split leaves.
     return any(
         scheduler.monitor != "train_loss" or scheduler.step_every == "batch"
         for scheduler in configured(net, callbacks.LRScheduler)
     )
+
+
+def weights_files(checkpoint: Any) -> set[Path]:
+    """The files that a checkpoint has saved weights to, whatever fields its pattern has."""
+    pattern = Path(checkpoint.dirname, f"{checkpoint.fn_prefix}{checkpoint.f_params}")
+    parts = re.split(r"\{.*?\}", str(pattern))
+    return {Path(name).resolve() for name in glob.glob("*".join(map(glob.escape, parts)))}
+
+
+def loaded_files(net: Any) -> set[Path]:
+    loaders = configured(net, callbacks.LoadInitState)
+    return {path for loader in loaders for path in weights_files(loader.checkpoint)}
 
 
 def has_own_validation(net: Any) -> bool:

@@ -1,7 +1,5 @@
 """Refusals and warnings about a net, before it trains."""
 
-from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,12 @@ import torch
 from skorch import NeuralNetBinaryClassifier, callbacks
 
 from skepd._compat import has_gradient_hooks
-from skepd._learners._torch._callbacks import configured, has_own_validation
+from skepd._learners._torch._callbacks import (
+    configured,
+    has_own_validation,
+    loaded_files,
+    weights_files,
+)
 from skepd._learners._torch._skorch_loop import collated_order
 from skepd._warnings import warn
 from skepd.exceptions import EstimatorWarning, LeakageWarning
@@ -73,20 +76,14 @@ def _check_start(net: Any, module: Any) -> None:
             "__init__, and pass its class.",
             EstimatorWarning,
         )
-    savers = configured(net, (callbacks.Checkpoint, callbacks.TrainEndCheckpoint))
-    for loader, saver in product(configured(net, callbacks.LoadInitState), savers):
-        saved = _weights_file(saver)
-        if saved == _weights_file(loader.checkpoint) and saved.exists():
+    for saver in configured(net, (callbacks.Checkpoint, callbacks.TrainEndCheckpoint)):
+        if both := weights_files(saver) & loaded_files(net):
             warn(
-                f"LoadInitState starts every member from {saved}, which this net's own fits write. "
-                "If one of them has seen these rows, their labels leak into the held-out "
+                f"LoadInitState starts every member from {min(both)}, which this net's own fits "
+                "write. If one of them has seen these rows, their labels leak into the held-out "
                 "predictions. Delete the file, or save under another fn_prefix.",
                 LeakageWarning,
             )
-
-
-def _weights_file(checkpoint: Any) -> Path:
-    return Path(checkpoint.dirname, f"{checkpoint.fn_prefix}{checkpoint.f_params}")
 
 
 def _check_label_numbers(net: Any, module: Any, classes: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from skorch import callbacks
 from torch import Tensor, nn, optim
 
 from skepd._learners._torch._callbacks import named_callbacks
+from skepd._learners._torch._seeding import draw_as_a_loader
 
 
 class WarmStart:
@@ -63,6 +64,7 @@ def initialized(net: Any) -> Any:
 def materialize(module: nn.Module, sample: Tensor) -> None:
     """Give lazy layers their shapes."""
     if any(map(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
+        draw_as_a_loader()  # in skorch, they get their weights from the first batch
         with torch.no_grad():
             module.eval()(sample.clone())
 

@@ -18,6 +18,11 @@ def as_device(device: Any) -> torch.device:
     return torch.device("cpu" if device is None else device)
 
 
+def draw_as_a_loader() -> None:
+    """A DataLoader draws a seed for each pass. Drawing it too keeps later draws as in skorch."""
+    torch.empty((), dtype=torch.int64).random_()
+
+
 @contextmanager
 def seeded_globally(seed: int, device: Any) -> Iterator[None]:
     device = as_device(device)

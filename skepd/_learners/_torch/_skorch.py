@@ -18,6 +18,7 @@ from skepd._learners._torch._batches import Inputs, batch_size
 from skepd._learners._torch._callbacks import (
     STOCK_NETS,
     has_own_validation,
+    loaded_files,
     member_settings,
     needs_validation,
 )
@@ -69,7 +70,9 @@ class SkorchLearner(Learner):
         # skorch pickles an initialised net in a way that cannot take a class in __main__ along.
         net = clone(self.estimator) if self.estimator.initialized_ else self.estimator
         state: dict[str, Any] = vars(self) | {"estimator": net, "_tried": {}}
-        return {name: value for name, value in state.items() if name != "_member"}
+        state.pop("_member", None)
+        # Members that load weights are not those of a cache from before the file changed.
+        return state | {"_loads": [(x, x.stat().st_mtime_ns) for x in sorted(loaded_files(net))]}
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)

@@ -131,7 +131,8 @@ class StackedStep:
 class _StackedLayers(TorchFunctionMode):
     """Runs one perceptron's forward on (members, rows, features), with every member's weights.
 
-    This skips vmap's bookkeeping, and one pass over each layer's output.
+    This skips vmap's bookkeeping, and one pass over each layer's output. It takes flatten and
+    softmax to work within a row; where they do not, the trial fails and vmap runs.
     """
 
     def __init__(self, stacked: dict[Any, Tensor]) -> None:
@@ -146,7 +147,7 @@ class _StackedLayers(TorchFunctionMode):
                 return (self._stacked[weight] @ X.mT).mT
             return torch.baddbmm(self._stacked[bias][..., None], self._stacked[weight], X.mT).mT
         if name == "flatten":
-            return args[0]
+            return args[0].flatten(2)
         if name in ("softmax", "log_softmax"):
             return getattr(args[0].mT, name)(dim=1).mT
         return func(*args, **kwargs or {})

@@ -1,5 +1,6 @@
 """What a module does when it runs, which decides the short cuts that it may take."""
 
+import operator
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 
 from skepd._compat import MODULE_REGISTERS, has_gradient_hooks
@@ -66,7 +68,7 @@ def survey(module: nn.Module, batch: Tensor) -> Survey:
         sizes.append(saved.nbytes)
         return saved
 
-    before = (loose_state(module), _random_states())
+    before, buffers = (loose_state(module), _random_states()), list(module.buffers())
     with torch.autograd.graph.saved_tensors_hooks(count, lambda saved: saved):
         whole = _operations(module.train(), batch)
     short = _operations(module.train(), batch[:3])
@@ -75,13 +77,14 @@ def survey(module: nn.Module, batch: Tensor) -> Survey:
         whole == short
         and not operations & _ESCAPES
         and (loose_state(module), _random_states()) == before
+        and all(map(operator.is_, buffers, module.buffers()))
         and all(map(_is_plain, module.parameters()))
     )
     holders = (layer for layer in module.modules() if list(layer.parameters(recurse=False)))
     is_perceptron = (
         operations <= {*_ELEMENTWISE, "linear", "softmax", "log_softmax", "flatten"}
         and all(isinstance(layer, nn.Linear) for layer in holders)
-        and not list(module.buffers())
+        and not buffers
     )
     return Survey(operations, is_regular, sum(sizes), is_perceptron)
 
@@ -131,8 +134,18 @@ def operation_name(function: Callable[..., Any]) -> str:
 def _operations(module: nn.Module, batch: Tensor) -> list[str]:
     batch = batch.clone()
     with _Recorder() as recorder:
-        module(batch)
-    return recorder.names
+        output = module(batch)
+    return recorder.names + ["own backward"] * _has_own_backward(output)
+
+
+def _has_own_backward(output: Any) -> bool:
+    """Whether the gradient passes through an autograd.Function, which may do anything to it."""
+    nodes, seen = [(output[0] if isinstance(output, tuple) else output).grad_fn], set()
+    while nodes:
+        if (node := nodes.pop()) is not None and node not in seen:
+            seen.add(node)
+            nodes += [earlier for earlier, _ in node.next_functions]
+    return any(isinstance(node, BackwardCFunction) for node in seen)
 
 
 class _Recorder(TorchFunctionMode):
