@@ -61,11 +61,11 @@ def run(*command, cwd=None):
     subprocess.run(command, cwd=cwd, check=True)
 
 
-def install(folder, *requirements):
+def install(folder, *requirements, options=("--constraint", ROOT / "constraints.txt")):
     python = folder / "venv" / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     pip = (sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile")
-    run(*pip, "--constraint", ROOT / "constraints.txt", *requirements)
+    run(*pip, *options, *requirements)
     return python
 
 
@@ -86,7 +86,9 @@ def check_oldest(wheel):
     extras = [each for extra in USES for each in project["optional-dependencies"][extra]]
     pins = [re.sub(r">=([\d.]+).*", r"==\1.*", each) for each in project["dependencies"] + extras]
     with tempfile.TemporaryDirectory() as folder:
-        run(install(Path(folder), f"{wheel}[all,dev]", *pins), "-m", "pytest", "-q", cwd=ROOT)
+        # The constraints name a later torch.
+        python = install(Path(folder), f"{wheel}[all,dev]", *pins, options=())
+        run(python, "-m", "pytest", "-q", cwd=ROOT)
 
 
 def main(names):

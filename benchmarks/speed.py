@@ -11,6 +11,7 @@ from sklearn import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import train_test_split
+from skorch.callbacks import LRScheduler
 from threadpoolctl import threadpool_limits
 from torch import nn
 
@@ -27,6 +28,13 @@ NOISE = "symmetric 0.3"
 class SmallMLP(nn.Sequential):
     def __init__(self, n_features=64, n_classes=10):
         super().__init__(nn.Linear(n_features, 128), nn.ReLU(), nn.Linear(128, n_classes))
+
+
+class ReshapingMLP(SmallMLP):
+    """The same function, with one operation more, for which a stack needs vmap."""
+
+    def forward(self, X):
+        return super().forward(X.view(len(X), -1))
 
 
 def side_by_side(theirs, ours, repeats):
@@ -59,9 +67,10 @@ def against_loop(net, X, y, n_members, repeats=3):
     return side_by_side(*jobs, repeats)
 
 
-def small_mlp(options):
+def small_mlp(options, module=SmallMLP, n_members=48, device="cpu", **settings):
     X, y = load_digits(return_X_y=True)
-    return against_loop(make_net(SmallMLP, max_epochs=5), X.astype(np.float32) / 16, y, 48)
+    net = make_net(module, max_epochs=5, device=device, **settings)
+    return against_loop(net, X.astype(np.float32) / 16, y, n_members)
 
 
 def apnea_net(options, context=0, n_members=3, device="cpu"):
@@ -101,13 +110,20 @@ def two_jobs(options):
 
 ENGINE_JOBS = {
     "48 members, small MLP": small_mlp,
+    "48 members, small MLP that needs `vmap`": partial(small_mlp, module=ReshapingMLP),
+    "24 members, small MLP with a cosine schedule": partial(
+        small_mlp, n_members=24, callbacks=[LRScheduler("CosineAnnealingLR", T_max=5)]
+    ),
     "ApneaNet members, 60 samples": apnea_net,
     "ApneaNet members, 180 samples": partial(apnea_net, context=60),
     "MNISTNet members": mnist_net,
     "MNIST: 12 members against the paper's 100 (scaled)": mnist_stage,
     "Forests: `n_jobs=2` against one thread": two_jobs,
 }
-GPU_JOBS = {"100 ApneaNet members on a GPU": partial(apnea_net, n_members=100, device="cuda")}
+GPU_JOBS = {
+    "100 small MLP members on a GPU": partial(small_mlp, n_members=100, device="cuda"),
+    "100 ApneaNet members on a GPU": partial(apnea_net, n_members=100, device="cuda"),
+}
 
 
 def measure_engine(options, job):
@@ -166,6 +182,7 @@ def main():
                 ("overhead", measure_overhead, grid(model=["forest", "boosting"])),
             ]
         )
+    engine = engine.sort_values("job", key=lambda jobs: jobs.map([*ENGINE_JOBS, *GPU_JOBS].index))
     table = comparison(engine, {"job": "Work"}, "Against")
     table["Speed-up"] = (engine["theirs"] / engine["ours"]).map("{:.2f}x".format)
     publish_table("speed-engine", table, options)
