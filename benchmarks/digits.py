@@ -1,5 +1,7 @@
 """The EPD paper's Table 1: its own net on all of MNIST, or on SVHN, under injected noise."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import torch
@@ -15,6 +17,7 @@ NOISES = [
     *("symmetric 0.8", "alphanumeric 0.45"),
 ]
 ALL_RIVALS_AT = "pair 0.45"
+TWELVE = "12 members"
 # Plain training and EPD in the paper's Table 1, in the order of NOISES.
 PUBLISHED = {
     "mnist": [(0.621, 0.979), (0.561, 0.950), (0.914, 0.981), (0.639, 0.973), (0.473, 0.966)],
@@ -36,13 +39,14 @@ def measure(options, data_set, noise, method, seed):
     if options.paper:
         settings["callbacks"] = [LastPredictions(problem.X_test, SCORED_EPOCHS)]
     torch.manual_seed(seed)
-    if method in ("votes", "default"):
+    start = time.perf_counter()
+    if method in ("votes", "default", TWELVE):
         outcome = fit_method(
-            method,
+            "default" if method == TWELVE else method,
             make_net(MODULES[data_set], max_epochs=MEMBER_EPOCHS, device=options.device),
             problem,
             seed,
-            n_members=100 if options.paper else "auto",
+            n_members=12 if method == TWELVE else 100 if options.paper else "auto",
             member_epochs=MEMBER_EPOCHS if options.paper else "auto",
             final_estimator=make_net(MODULES[data_set], **settings),
             memory=options.cache,
@@ -53,7 +57,7 @@ def measure(options, data_set, noise, method, seed):
             channels_last, module__kind=MODULES[data_set], optimizer__fused=True, **settings
         )
         outcome = fit_method(method, net, problem, seed)
-    found = measures(outcome, problem)
+    found = {"fit_seconds": time.perf_counter() - start} | measures(outcome, problem)
     if options.paper and method != "early":
         final = getattr(outcome.model, "estimator_", getattr(outcome.model, "clf", outcome.model))
         predictions = np.array(final.history[-SCORED_EPOCHS:, "test_predictions"])
@@ -75,6 +79,7 @@ def report(results, options):
         "Paper, EPD": published[1],
         "Wrong labels": column("default", "wrong", 3),
         "`noise_rate_`": column("default", "noise_rate", 3),
+        "Commit": results[results["method"] == "default"].groupby("noise")["commit"].first(),
     }
     table = pd.DataFrame(table).reindex(NOISES).reset_index(names="Noise")
     publish_table(options.data_set, table, options)
@@ -84,6 +89,24 @@ def report(results, options):
     publish_table(f"{options.data_set}-rivals", table.reset_index(names="Noise"), options)
 
 
+def report_size(results, options):
+    """The times compare only if both cells ran on an idle machine, without --cache."""
+    timed = results[
+        results["noise"].eq(ALL_RIVALS_AT) & results["method"].isin(["default", TWELVE])
+    ]
+    means = timed.groupby("method")[["members", "fit_seconds", "accuracy"]].mean()
+    if len(means) < 2:
+        return
+    table = {
+        "`n_members`": pd.Series({"default": '"auto"', TWELVE: "12"}),
+        "`n_members_`": means["members"].map("{:.0f}".format),
+        "Seconds": means["fit_seconds"].map("{:.0f}".format),
+        "Share": (means["fit_seconds"] / means["fit_seconds"][TWELVE]).map("{:.2f}".format),
+        "Test accuracy": means["accuracy"].map("{:.4f}".format),
+    }
+    publish_table(f"{options.data_set}-size", pd.DataFrame(table), options)
+
+
 def main(arguments=None):
     parser = option_parser(__doc__, seeds=1, caches=True)
     parser.add_argument("--data-set", choices=list(MODULES), default="mnist")
@@ -91,15 +114,16 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     runs = grid(noise=["symmetric 0.5"], method=["votes"])
     runs += grid(noise=NOISES, method=["default", "plain"])
-    runs += grid(noise=[ALL_RIVALS_AT], method=["votes", "early", "ceiling", "cleanlab"])
+    runs += grid(noise=[ALL_RIVALS_AT], method=["votes", "early", "ceiling", "cleanlab", TWELVE])
     cells = [
         {"data_set": options.data_set, **run, "seed": seed}
         for seed in range(options.seeds)
         for run in runs
     ]
-    results = run_cells(options.data_set, measure, cells, options, parallel=False)
+    results = run_cells(options.data_set, measure, cells, options, parallel=False, commits=True)
     if len(results):
         report(results, options)
+        report_size(results, options)
 
 
 if __name__ == "__main__":

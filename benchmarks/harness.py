@@ -50,11 +50,12 @@ def run_cells(
     options: argparse.Namespace,
     *,
     parallel: bool = True,
+    commits: bool = False,
 ) -> pd.DataFrame:
     """Call ``measure(options, **cell)`` for each cell not saved yet; return a row per saved cell.
 
     With ``parallel``, cells run side by side on a core each. Turn it off where a cell is timed or
-    spreads over the cores itself.
+    spreads over the cores itself. With ``commits``, a column says which commit each cell measured.
     """
     path = options.results / f"{name}{'-paper' if options.paper else ''}.jsonl"
     done = [row["cell"] for row in _saved(path)]
@@ -71,7 +72,11 @@ def run_cells(
         with path.open("a", encoding="utf-8") as file:
             file.write(line + "\n")
         print(line[:300], flush=True)
-    return pd.DataFrame(row["cell"] | row["result"] for row in _saved(path) if row["cell"] in cells)
+    return pd.DataFrame(
+        row["cell"] | row["result"] | ({"commit": row["commit"]} if commits else {})
+        for row in _saved(path)
+        if row["cell"] in cells
+    )
 
 
 def _measure_cell(
