@@ -212,6 +212,13 @@ def audit_labels(
     See Also
     --------
     audit_proba : The same, from held-out probabilities that you already have.
+    EPDClassifier : Also fits a final model.
+    skepd.review.next_rows : Chooses the rows for a reviewer to check.
+
+    References
+    ----------
+    Nikolaidis, Plagemann, Kristiansen, Goebel and Kankanhalli (2021). Using under-trained deep
+    ensembles to learn under extreme label noise.
 
     Examples
     --------

@@ -142,6 +142,16 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     See Also
     --------
     audit_labels : The label issues alone, without a final model.
+    audit_proba : The same, from held-out probabilities that you already have.
+    skepd.review.write_report : A page on which a reviewer checks the doubtful rows.
+
+    References
+    ----------
+    Nikolaidis, Plagemann, Kristiansen, Goebel and Kankanhalli (2021). Using under-trained deep
+    ensembles to learn under extreme label noise.
+
+    Dawid and Skene (1979). Maximum likelihood estimation of observer error-rates using the EM
+    algorithm.
 
     Examples
     --------

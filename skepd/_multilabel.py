@@ -27,6 +27,10 @@ def multilabel_issues(model: Any, labels: Iterable[Any] | None = None) -> pd.Dat
         The columns of ``EPDClassifier.label_issues``, indexed by row and then by ``label``.
         ``issues.attrs["noise_rate"]`` maps each label to its share of wrong entries.
 
+    See Also
+    --------
+    EPDClassifier.label_issues : The table for one label a row.
+
     Examples
     --------
     >>> import numpy as np

@@ -53,6 +53,16 @@ class NoiseTransition(SamplerWithTransform, StoredEstimator):
     matrix_ : ndarray of shape (n_classes, n_classes)
         The transition matrix, in the order of `classes_`.
 
+    See Also
+    --------
+    NoisyLabelClassifier : Corrupts only the training labels in cross-validation.
+    skepd.noise.NoiseSampler : The same, as a step of an imbalanced-learn Pipeline.
+
+    References
+    ----------
+    Nikolaidis, Plagemann, Kristiansen, Goebel and Kankanhalli (2021). Using under-trained deep
+    ensembles to learn under extreme label noise.
+
     Examples
     --------
     >>> from skepd import NoiseTransition
@@ -173,6 +183,10 @@ class NoiseSampler(StoredEstimator):
         The sorted labels.
     matrix_ : ndarray of shape (n_classes, n_classes)
         The transition matrix, in the order of `classes_`.
+
+    See Also
+    --------
+    skepd.NoisyLabelClassifier : Does the same without imbalanced-learn.
 
     Examples
     --------
@@ -300,6 +314,10 @@ class NoisyLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
         As `estimator_` has it.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         As `estimator_` has it.
+
+    See Also
+    --------
+    NoiseTransition : The noise that it applies.
 
     Examples
     --------

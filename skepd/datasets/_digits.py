@@ -47,6 +47,10 @@ def load_mnist(data_home: str | os.PathLike[str] | None = None) -> _Arrays:
     X_test : ndarray of shape (10000, 1, 28, 28)
     y_test : ndarray of shape (10000,)
 
+    See Also
+    --------
+    skepd.models.MNISTNet : A network for these images.
+
     Examples
     --------
     >>> from skepd.datasets import load_mnist
@@ -76,6 +80,10 @@ def load_svhn(data_home: str | os.PathLike[str] | None = None) -> _Arrays:
         int64 digits.
     X_test : ndarray of shape (26032, 1, 28, 28)
     y_test : ndarray of shape (26032,)
+
+    See Also
+    --------
+    skepd.models.SVHNNet : A network for these images.
 
     Examples
     --------

@@ -62,6 +62,10 @@ def fetch_physionet(
     folder : Path
         ``<data_home>/<database>``, or ``<database>-<version>`` for a version other than 1.0.0.
 
+    See Also
+    --------
+    skepd.ECGWindowizer : Turns the downloaded records into windows.
+
     Examples
     --------
     >>> from skepd.datasets import fetch_physionet

@@ -123,6 +123,16 @@ def subject_leakage(
     -------
     result : SubjectLeakage
 
+    See Also
+    --------
+    split_gap : Whether the score relies on knowing the subjects.
+    skepd.plotting.SubjectLeakageDisplay : Draws the result.
+
+    References
+    ----------
+    Illarionov and Khudorozhkov. Not quite unreasonable effectiveness of machine learning
+    algorithms.
+
     Examples
     --------
     >>> import numpy as np

@@ -199,6 +199,16 @@ def redundancy_curve(
     -------
     curve : RedundancyCurve
 
+    See Also
+    --------
+    representative_subset : Chooses the rows of a small training set.
+    skepd.plotting.RedundancyCurveDisplay : Draws the result.
+
+    References
+    ----------
+    Illarionov and Khudorozhkov. Not quite unreasonable effectiveness of machine learning
+    algorithms.
+
     Examples
     --------
     >>> from sklearn.datasets import make_blobs

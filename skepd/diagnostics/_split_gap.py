@@ -126,6 +126,11 @@ def split_gap(
     -------
     result : SplitGap
 
+    See Also
+    --------
+    subject_leakage : Whether the model can tell the subjects apart.
+    skepd.plotting.SplitGapDisplay : Draws the result.
+
     Examples
     --------
     Here the features give away the subject, and say nothing else about the label:

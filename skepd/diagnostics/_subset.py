@@ -68,6 +68,15 @@ def representative_subset(
     indices : ndarray of shape (round(fraction * n_samples),)
         Distinct row positions, ascending.
 
+    See Also
+    --------
+    redundancy_curve : How many rows the score needs.
+
+    References
+    ----------
+    Illarionov and Khudorozhkov. Not quite unreasonable effectiveness of machine learning
+    algorithms.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits

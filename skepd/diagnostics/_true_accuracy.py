@@ -85,6 +85,10 @@ def true_accuracy(
     -------
     result : TrueAccuracy
 
+    See Also
+    --------
+    split_gap : Whether the score holds for new subjects.
+
     References
     ----------
     Angelopoulos, Bates, Fannjiang, Jordan and Zrnic (2023). Prediction-powered inference. Science.

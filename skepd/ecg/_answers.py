@@ -68,6 +68,10 @@ def import_labels(
     verified : Series
         With the index of ``windows``: the answer where there is one, and None elsewhere.
 
+    See Also
+    --------
+    export_labels : Writes the files that this reads.
+
     Examples
     --------
     >>> import tempfile, pandas as pd

@@ -46,6 +46,10 @@ class LabelRule:
     encoding : str or None, default=None
         That of the files' texts, such as ``"latin-1"``. None: the one given to ``list_windows``.
 
+    See Also
+    --------
+    ECGWindowizer.list_windows : Takes the rule as ``labels``.
+
     Examples
     --------
     Sleep stages, from notes such as ``"2 OA"`` that hold a stage and then events:

@@ -44,6 +44,10 @@ def summarize_nights(
         ``given_severity_by_minutes`` (none, or from 5, 15 and 30 on mild, moderate and severe); and
         ``severity_changes``, whether those differ.
 
+    See Also
+    --------
+    summarize_events : The AHI, from scored events.
+
     Examples
     --------
     >>> import pandas as pd

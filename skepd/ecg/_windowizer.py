@@ -68,6 +68,11 @@ class ECGWindowizer(TransformerMixin, StoredEstimator):
         Each channel's commonest unit in ``fit``. With ``standardize="center"`` or None, other
         multiples of the volt are converted to it, and any other unit gets a warning.
 
+    See Also
+    --------
+    skepd.ecg.LabelRule : Says how a scoring becomes labels.
+    skepd.ecg.export_labels : Sends labels back to a scorer.
+
     Examples
     --------
     >>> import tempfile, numpy as np, pandas as pd, wfdb

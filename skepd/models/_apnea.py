@@ -25,6 +25,15 @@ class ApneaNet(nn.Module):
     dropout : float, default=0.25
         The share of units dropped after each hidden dense layer.
 
+    See Also
+    --------
+    make_net : Wraps the network in a skorch classifier.
+
+    References
+    ----------
+    Nikolaidis, Plagemann, Kristiansen, Goebel and Kankanhalli (2021). Using under-trained deep
+    ensembles to learn under extreme label noise.
+
     Examples
     --------
     >>> import torch

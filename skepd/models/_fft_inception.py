@@ -28,6 +28,15 @@ class FFTInceptionNet(nn.Module):
     dropout : float, default=0.2
         The share of units dropped after the hidden dense layer.
 
+    See Also
+    --------
+    make_net : Wraps the network in a skorch classifier.
+
+    References
+    ----------
+    Illarionov and Khudorozhkov. Not quite unreasonable effectiveness of machine learning
+    algorithms.
+
     Examples
     --------
     >>> import torch

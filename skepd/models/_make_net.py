@@ -26,6 +26,10 @@ def make_net(module: Any, **skorch_options: Any) -> NeuralNetClassifier:
     net : skorch.NeuralNetClassifier
         Unfitted. On its own it takes float32 ``X`` and int64 labels counted from 0.
 
+    See Also
+    --------
+    skepd.EPDClassifier : Trains the net on labels that may be wrong.
+
     Examples
     --------
     >>> import numpy as np

@@ -25,6 +25,10 @@ class AnnotatorDisplay:
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
 
+    See Also
+    --------
+    skepd.EPDClassifier.annotator_report : The same as a table.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris

@@ -35,6 +35,10 @@ class RedundancyCurveDisplay:
     line_ : matplotlib Line2D
         The mean score.
 
+    See Also
+    --------
+    skepd.diagnostics.redundancy_curve : Measures the curve.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -108,6 +112,10 @@ class SubjectLeakageDisplay:
     bars_ : matplotlib BarContainer
         Each subject's recall, highest first.
 
+    See Also
+    --------
+    skepd.diagnostics.subject_leakage : Makes the result.
+
     Examples
     --------
     >>> import numpy as np
@@ -160,6 +168,10 @@ class SplitGapDisplay:
     figure_ : matplotlib Figure
     line_ : matplotlib Line2D
         The two scores.
+
+    See Also
+    --------
+    skepd.diagnostics.split_gap : Makes the result.
 
     Examples
     --------

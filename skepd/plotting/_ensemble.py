@@ -29,6 +29,10 @@ class EpochCurveDisplay:
         Agreement is on the left axis, and entropy on the right.
     figure_ : matplotlib Figure
 
+    See Also
+    --------
+    skepd.EPDClassifier : Its ``epoch_curve_`` holds the curve.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -87,6 +91,10 @@ class NoiseMatrixDisplay:
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
     image_ : matplotlib AxesImage
+
+    See Also
+    --------
+    skepd.EPDClassifier : Its ``noise_transition_`` holds the matrix.
 
     Examples
     --------

@@ -30,6 +30,10 @@ class LabelQualityDisplay:
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
 
+    See Also
+    --------
+    skepd.audit_labels : Makes the table of issues.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -84,6 +88,10 @@ class SuspectImagesDisplay:
     axes_ : list of matplotlib Axes
         One for each image shown, the most suspect first.
     figure_ : matplotlib Figure
+
+    See Also
+    --------
+    skepd.review.write_report : A page on which to answer for such images.
 
     Examples
     --------

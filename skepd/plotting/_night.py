@@ -61,6 +61,10 @@ class NightDisplay:
         One for each channel, one for the labels, and one each for the confidence and the hypnogram
         if there are any. Their x values are hours from the recording's start.
 
+    See Also
+    --------
+    skepd.ecg.summarize_nights : The same labels as figures for each night.
+
     Examples
     --------
     >>> import numpy as np

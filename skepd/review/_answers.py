@@ -64,6 +64,11 @@ def read_sheet(
     verified : Series
         With the index of ``issues``: the class for each answered row, and None for the others.
 
+    See Also
+    --------
+    write_sheet : Writes the sheet.
+    write_report : Writes a page whose download this reads too.
+
     Examples
     --------
     >>> import tempfile

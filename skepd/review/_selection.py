@@ -36,6 +36,10 @@ def next_rows(
     rows : DataFrame
         Those rows of ``issues``, shuffled, so that a review that stops early has both kinds.
 
+    See Also
+    --------
+    write_sheet : Puts the chosen rows in a sheet for a reviewer.
+
     Examples
     --------
     >>> import pandas as pd
