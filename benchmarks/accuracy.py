@@ -82,7 +82,7 @@ def report(results, options):
         "Flagged, cleanlab": ("cleanlab", "flagged"),
     }
     noisy = pd.concat([tables.query("noise != 'clean'"), seven.assign(model="seven cases")])
-    headline = pd.concat([boosting, seven])
+    headline = pd.concat([tables, seven])
     rare = tables.query("data_set == 'page-blocks'")
     crowd_rates = seven.query("model == 'logistic'")
     for name, table in {

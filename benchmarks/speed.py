@@ -103,7 +103,8 @@ def mnist_stage(options):
 
 def two_jobs(options):
     problem = load_problem(options.data, "satimage", NOISE, 0)
-    audit = partial(audit_labels, X=problem.X_train, y=problem.y_given, random_state=0)
+    rows = {"X": problem.X_train, "y": problem.y_given}
+    audit = partial(audit_labels, **rows, n_members=12, random_state=0)
     audit(RandomForestClassifier(2), n_jobs=2)  # joblib keeps its workers from fit to fit
     return side_by_side(*(partial(audit, RandomForestClassifier(), n_jobs=n) for n in (1, 2)), 1)
 
