@@ -5,30 +5,38 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - review.md
-  - method.md
-  - parameters.md
   - audit.md
-  - checked-rows.md
-  - estimators.md
-  - skorch.md
-  - scaling.md
-  - sleep-and-ecg.md
-  - scorings.md
-  - lab-study.md
-  - diagnostics.md
-  - label-noise.md
-  - from-cleanlab.md
-  - limits.md
+  - Train through them:
+      - training.md
+      - estimators.md
+      - skorch.md
+      - scaling.md
+  - Get them reviewed:
+      - review.md
+      - checked-rows.md
+      - annotators.md
+  - Check a score:
+      - diagnostics.md
+      - label-noise.md
+  - Sleep:
+      - sleep-and-ecg.md
+      - scorings.md
+      - lab-study.md
+  - Reference:
+      - method.md
+      - limits.md
+      - from-cleanlab.md
+      - upgrading.md
+      - api.md
+      - architecture.md
   - Benchmarks:
       - benchmarks/accuracy.md
       - benchmarks/harm.md
+      - benchmarks/crowds.md
       - benchmarks/speed.md
+      - benchmarks/review.md
       - benchmarks/apnea.md
       - benchmarks/diagnostics.md
-      - benchmarks/review.md
-  - api.md
-  - architecture.md
 extra_css: [tables.css]
 validation:
   omitted_files: warn
