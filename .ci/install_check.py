@@ -69,10 +69,32 @@ def install(folder, *requirements, options=("--constraint", ROOT / "constraints.
     return python
 
 
+def check_readme(python, folder):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    code, shown = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", readme, re.DOTALL).groups()
+    printed = subprocess.check_output([python, "-c", code], cwd=folder, text=True)
+    assert printed.split() == shown.split(), printed
+
+
+def check_command(python, folder, extra):
+    """It runs with its extra, and names that extra without it."""
+    rows = "".join(f"{row % 2 + row / 1000},{'ab'[row % 2]}\n" for row in range(100))
+    Path(folder, "data.csv").write_text("x,label\n" + rows, encoding="utf-8")
+    command = [python.with_name("skepd"), "audit", "data.csv", "--label", "label", "--out", "out2"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if extra == "review":
+        assert done.returncode == 0, done.stderr
+    else:
+        assert done.returncode == 2 and "'review' extra" in done.stderr, done.stderr
+        assert len(done.stderr.splitlines()) == 1, done.stderr
+
+
 def check(requirement, extra=None):
     with tempfile.TemporaryDirectory() as folder:
         python = install(Path(folder), requirement)
         run(python, "-c", MAIN_JOB + USES.get(extra, ""), cwd=folder)
+        check_readme(python, folder)
+        check_command(python, folder, extra)
         for missing in () if extra else ("torch", "ecg", "plot", "review"):
             code = MAIN_JOB + USES[missing]
             error = subprocess.run([python, "-c", code], cwd=folder, capture_output=True).stderr
