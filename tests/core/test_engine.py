@@ -35,10 +35,10 @@ def training_set(blobs, **more):
     return TrainingSet(X=blobs[0], labels=blobs[1], classes=np.arange(3), **more)
 
 
-def members(net, blobs, engine="auto", lengths=(2,)):
+def members(net, blobs, engine="auto", lengths=(2,), **more):
     """Three members' held-out probabilities, and the engine that trained them."""
     learner = make_learner(net, engine=engine)
-    data = learner.prepare(training_set(blobs))
+    data = learner.prepare(training_set(blobs, **more))
     plan = list(plan_members(data.labels, None, 3, 1 / 3, 0))
     stacks = [plan] if learner.stack_size > 1 else [[member] for member in plan]
     found = [x for each in stacks for x in train_members(learner, data, each, Checkpoints(lengths))]
@@ -219,6 +219,19 @@ def test_the_engine_equals_skorch_on_an_unusual_net(blobs, name):
     assert engine == expected
     assert_allclose(proba, members(net, blobs, "skorch")[0], atol=1e-4)
     assert_same_weights(final(net, blobs), final(net, blobs, "skorch"))
+
+
+@pytest.mark.parametrize(("module", "expected"), [(Dense, "stacked torch"), (Branching, "torch")])
+def test_a_members_step_does_not_depend_on_the_weights_of_its_held_out_rows(
+    blobs, module, expected
+):
+    net, weights = short_net(module, **MOMENTUM), np.r_[500.0, np.ones(239)]
+    proba, engine = members(net, blobs, weights=weights)
+    assert engine == expected
+    assert_allclose(proba, members(net, blobs, "skorch", weights=weights)[0], atol=1e-4)
+    plan = plan_members(blobs[1], None, 3, 1 / 3, 0)
+    (judge,) = (member.number for member in plan if 0 in member.held_out)
+    assert_allclose(proba[judge], members(net, blobs)[0][judge], atol=1e-4)
 
 
 class OwnLoss(nn.CrossEntropyLoss):

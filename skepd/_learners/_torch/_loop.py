@@ -56,7 +56,7 @@ class Run:
     ) -> None:
         self.net, self.epochs_done, self.is_stopped = initialized(net), 0, False
         self.is_binary = isinstance(net, NeuralNetBinaryClassifier)
-        self.inputs, self.y = inputs, skorch_labels(net, labels)
+        self.inputs, self.y, self.given_rows = inputs, skorch_labels(net, labels), rows
         materialize(net.module_, inputs[rows[:2]])
         self.named_parameters = list(net.get_all_learnable_params())
         net.check_data(inputs.array, self.y[rows])
@@ -115,8 +115,10 @@ def train(
     for run in runs:
         run.net.notify("on_train_begin", X=run.inputs.array, y=run.y)
     members = [number for number, run in enumerate(runs) if run.net.max_epochs > 0]
+    scales = loss.scales([run.given_rows for run in runs])
     while members:
-        _train_step(runs, step, loss, {number: runs[number].next_batch() for number in members})
+        rows_of = {number: runs[number].next_batch() for number in members}
+        _train_step(runs, step, loss, scales, rows_of)
         ended = [number for number in members if runs[number].is_between_epochs]
         for number in ended:
             runs[number].end_epoch()
@@ -129,7 +131,11 @@ def train(
 
 
 def _train_step(
-    runs: Sequence[Run], step: Step, loss: RowLoss, rows_of: dict[int, np.ndarray]
+    runs: Sequence[Run],
+    step: Step,
+    loss: RowLoss,
+    scales: Tensor | None,
+    rows_of: dict[int, np.ndarray],
 ) -> None:
     step.zero_grad()
     results: dict[int, tuple[Any, Tensor, float]] = {}
@@ -139,7 +145,7 @@ def _train_step(
         for number, batch in zip(members, member_batches, strict=True):
             runs[number].net.notify("on_batch_begin", batch=batch, training=True)
         output = step.forward(members, X, training=True)
-        losses = loss(output, rows)
+        losses = loss(output, rows) if scales is None else loss(output, rows) * scales[members]
         losses.sum().backward()
         parts = zip(member_batches, output.detach().unbind(), losses.tolist(), strict=True)
         results |= dict(zip(members, parts, strict=True))

@@ -1,6 +1,6 @@
 """A net's own cross-entropy, extended to soft targets and sample weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,11 +61,10 @@ class RowLoss:
         elif criterion.weight is not None:
             class_weights = criterion.weight.to("cpu", dtype)
         counts = torch.ones(len(data)) if self._kind in _BINARY else targets @ class_weights
-        weights = torch.ones(len(data))
+        weights, self._given_weights = torch.ones(len(data)), data.weights
         if data.weights is not None:
             # At mean 1, weights do not act as a change of learning rate.
-            mean = np.mean(data.weights, where=data.weights > 0)
-            weights = torch.tensor(data.weights / mean, dtype=dtype)
+            weights = torch.tensor(data.weights / _mean_weight(data.weights), dtype=dtype)
         targets.mul_(1 - self._smoothing).mul_(class_weights).mul_(weights[:, None])
         # What each log probability is multiplied by, and what each row adds to the mean's divisor.
         self._coefficients = targets.to(self._device)
@@ -78,6 +77,13 @@ class RowLoss:
         if self._kind is nn.NLLLoss:
             output = torch.log(output + torch.finfo(output.dtype).eps)  # as skorch's get_loss
         return self.in_place_of_criterion(output, rows)
+
+    def scales(self, rows_of: Sequence[np.ndarray]) -> Tensor | None:
+        """For each net, the factor that brings the weights of its own rows to mean 1."""
+        if (given := self._given_weights) is None:
+            return None
+        factors = [_mean_weight(given) / _mean_weight(given[rows]) for rows in rows_of]
+        return self._weights.new_tensor(factors)
 
     def in_place_of_criterion(self, given: Tensor, rows: np.ndarray) -> Tensor:
         log_proba, n_classes = self._log_proba(given), self._coefficients.shape[1]
@@ -96,6 +102,10 @@ class RowLoss:
     def proba(self, output: Tensor) -> Tensor:
         """What the net's predict_proba makes of its output."""
         return output if self._kind is nn.NLLLoss else self._log_proba(output).exp()
+
+
+def _mean_weight(weights: np.ndarray) -> float:
+    return float(np.mean(weights, where=weights > 0))
 
 
 def check_width(n_outputs: int, n_classes: int) -> None:
