@@ -319,6 +319,32 @@ def test_a_schedule_that_is_set_to_batches_by_name_keeps_its_split(blobs, engine
     assert net.history[:, "train_batch_count"] == [3, 3]
 
 
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+@pytest.mark.parametrize("split", [ValidSplit(5, stratified=True), ValidSplit(0.2)])
+def test_a_split_leaves_no_member_a_last_batch_of_one_row(blobs, engine, split):
+    # A member has 160 rows, of which the split leaves 128.
+    settings = {"train_split": split, "callbacks": [ON_VALID_LOSS], "batch_size": 127}
+    proba, _ = members(short_net(module__norm=True, **settings), blobs, engine)
+    assert proba.shape == (3, 80, 3)
+
+
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+@pytest.mark.parametrize(
+    ("size", "watchers", "weights", "expected"),
+    [
+        (239, [], None, [239]),  # the split is dropped
+        (239, [ON_VALID_LOSS], None, [192]),
+        (190, [ON_VALID_LOSS], np.r_[0, np.ones(239)], [190]),
+    ],
+)
+def test_the_final_fit_has_no_batch_of_one_row_that_a_plain_fit_lacks(
+    blobs, engine, size, watchers, weights, expected
+):
+    settings = {"train_split": ValidSplit(5), "callbacks": watchers, "batch_size": size}
+    net = final(short_net(module__norm=True, **settings), blobs, engine, weights=weights)
+    assert net.history[-1, "batches", :, "train_batch_size"] == expected
+
+
 def test_reports_and_early_stopping_see_what_they_see_in_skorch(blobs):
     watchers = [
         callbacks.EpochScoring("f1_macro", on_train=True),

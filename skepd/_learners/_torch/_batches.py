@@ -1,14 +1,17 @@
 """Batches taken from an array by indexing, in place of a DataLoader's row-by-row copying."""
 
+from copy import deepcopy
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import torch
 from skorch import NeuralNetBinaryClassifier
+from skorch.dataset import Dataset, ValidSplit
 from torch import Tensor
 
 from skepd._learners._torch._inputs import float_type
-from skepd._learners._torch._seeding import as_device, draw_as_a_loader
+from skepd._learners._torch._seeding import as_device, draw_as_a_loader, seeded_globally
 
 
 class Inputs:
@@ -36,6 +39,29 @@ def skorch_labels(net: Any, labels: np.ndarray) -> np.ndarray:
 def batch_size(net: Any, iterator: str, n_rows: int) -> int:
     size = getattr(net, f"{iterator}__batch_size", net.batch_size)
     return n_rows if size == -1 else size
+
+
+def batchable(net: Any, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rows, less a few of the largest class if a training batch would hold one row alone.
+
+    Batch normalisation fails on one row, and the user cannot see how many we took.
+    """
+    while True:
+        own = labels[rows]
+        n_rows = _n_trained_on(net, own)
+        size = batch_size(net, "iterator_train", n_rows)
+        if n_rows <= size or n_rows % size != 1:
+            return rows
+        rows = np.delete(rows, np.argmax(own == np.bincount(own).argmax()))
+
+
+def _n_trained_on(net: Any, labels: np.ndarray) -> int:
+    """How many of these rows the net's validation split leaves, where that can be told."""
+    split = net.train_split
+    if type(split) is not ValidSplit or not isinstance(split.cv, Real):
+        return len(labels)
+    with seeded_globally(0, None):
+        return len(deepcopy(split)(Dataset(labels), labels)[0])
 
 
 def batches(net: Any, iterator: str, rows: np.ndarray) -> list[np.ndarray]:

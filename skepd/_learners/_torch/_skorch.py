@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import count_rows, is_torch_dataset
 from skepd._learners._base import Learner, Member, Observer, Outputs, check_proba
-from skepd._learners._torch._batches import Inputs, batch_size
+from skepd._learners._torch._batches import Inputs, batchable
 from skepd._learners._torch._callbacks import (
     STOCK_NETS,
     has_own_validation,
@@ -99,11 +99,16 @@ class SkorchLearner(Learner):
         if engine is None or engine.is_skorch:
             return super().train_members(data, members, observers)
         inputs = Inputs(data.X, self.estimator.device)
-        rows = [self._batchable(member.training_rows(data.is_used), data) for member in members]
+        rows = [
+            batchable(self._member, member.training_rows(data.is_used), data.labels)
+            for member in members
+        ]
         return self._train_fast(engine, data, inputs, rows, inputs, members, observers)
 
     def train_member(self, train: TrainingSet, X_held: Any, seed: int, observer: Observer) -> str:
-        train = self._batchable_set(replace(train, X=as_net_input(self.estimator, train.X)))
+        train = _batchable_set(
+            self._member, replace(train, X=as_net_input(self.estimator, train.X))
+        )
         X_held, device = self.as_input(X_held), self.estimator.device
         engine = self._prepared or self._engine("member", self._member, train)
         if engine.is_skorch:
@@ -114,7 +119,7 @@ class SkorchLearner(Learner):
         return self._train_fast(engine, train, inputs, [rows], held, [member], [observer])
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
-        data = data.used_rows() if data.is_used.all() else self._batchable_set(data.used_rows())
+        has_all_rows, data = data.is_used.all(), data.used_rows()
         data = replace(data, X=as_net_input(self.estimator, data.X))
         if not self.takes_soft_targets:
             data = replace(data, targets=None, weights=None)
@@ -122,6 +127,8 @@ class SkorchLearner(Learner):
             net = new_net(self.estimator, self._warm_start)
             validates = needs_validation(net) or has_own_validation(net)
             with overridden(net, verbose=0, train_split=net.train_split if validates else None):
+                if not has_all_rows or (self.estimator.train_split and not validates):
+                    data = _batchable_set(net, data)  # a plain fit has other batches
                 engine = self._engine("final", net, data)
                 if engine.is_skorch:
                     fit_with_skorch(net, data)
@@ -243,20 +250,10 @@ class SkorchLearner(Learner):
     def _is_checkpoint(self, observer: Observer, epoch: int) -> bool:
         return epoch in (observer.checkpoints or [self.estimator.max_epochs])
 
-    def _batchable(self, rows: np.ndarray, data: TrainingSet) -> np.ndarray:
-        """Rows of our choosing, less one of the largest class if a batch would hold it alone.
 
-        Batch normalisation fails on one row, and the user cannot see how many we took.
-        """
-        size = batch_size(self.estimator, "iterator_train", len(rows))
-        if len(rows) <= size or len(rows) % size != 1:
-            return rows
-        labels = data.labels[rows]
-        return np.delete(rows, np.argmax(labels == np.bincount(labels).argmax()))
-
-    def _batchable_set(self, data: TrainingSet) -> TrainingSet:
-        rows = self._batchable(np.arange(len(data)), data)
-        return data if len(rows) == len(data) else data.take(rows)
+def _batchable_set(net: Any, data: TrainingSet) -> TrainingSet:
+    rows = batchable(net, np.arange(len(data)), data.labels)
+    return data if len(rows) == len(data) else data.take(rows)
 
 
 def _for_prediction(net: Any, X: Any) -> Any:
