@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import threading
 from functools import partial
 
 import cloudpickle
@@ -359,6 +360,40 @@ def test_reports_and_early_stopping_see_what_they_see_in_skorch(blobs):
     assert len(fast.history) == 3
     assert_allclose(fast.history[:, keys], slow.history[:, keys], atol=1e-4)
     assert_same_weights(fast, slow)
+
+
+class Writer:
+    """As TensorBoard's, it has a thread's lock, and so cannot be copied."""
+
+    def __init__(self):
+        self.lock, self.losses = threading.Lock(), []
+
+    def add_scalar(self, tag, scalar_value, global_step):
+        self.losses += [scalar_value] * (tag == "Loss/train_loss")
+
+    def flush(self):
+        pass
+
+    close = flush
+
+
+@pytest.mark.parametrize("engine", ["auto", "skorch"])
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_logger_writes_the_final_fit_to_the_users_own_writer(blobs, tmp_path, engine, by_name):
+    writer = Writer()
+    settings = {"callbacks": [callbacks.TensorBoard(writer), COSINE]}
+    if by_name:
+        listed = [("board", callbacks.TensorBoard), COSINE]
+        settings = {"callbacks": listed, "callbacks__board__writer": writer}
+    net = short_net(**settings)
+    options = {"targets": "votes", "engine": engine, "random_state": 0, "memory": str(tmp_path)}
+    model = EPDClassifier(net, 3, **options).fit(*blobs[:2])
+    assert writer.losses == model.estimator_.history[:, "train_loss"]
+    learner = make_learner(net, engine=engine)
+    received = pickle.loads(cloudpickle.dumps(learner))
+    plan, data = list(plan_members(blobs[1], None, 3, 1 / 3, 0))[:1], training_set(blobs)
+    here, there = (train_members(x, data, plan, Checkpoints((2,))) for x in (learner, received))
+    assert_allclose(here[0].proba, there[0].proba)
 
 
 def test_numbered_callbacks_keep_their_settings_when_members_drop_one(blobs):

@@ -22,10 +22,15 @@ REPORTING = (
     *(callbacks.PrintLog, callbacks.ProgressBar, callbacks.TensorBoard),
     *(callbacks.NeptuneLogger, callbacks.SacredLogger),
 )
+# These hold a writer or a run. It cannot be copied, or its copy would log to nobody.
+LOGGERS = (
+    *(callbacks.TensorBoard, callbacks.NeptuneLogger, callbacks.SacredLogger),
+    *(callbacks.WandbLogger, callbacks.MlflowLogger),
+)
 # Members would overwrite each other's files, flood the logs, or stop at a length of their own.
 _NOT_FOR_MEMBERS = (
     *(callbacks.Checkpoint, callbacks.TrainEndCheckpoint, callbacks.EarlyStopping),
-    *(*REPORTING, callbacks.WandbLogger, callbacks.MlflowLogger),
+    *(*REPORTING, *LOGGERS),
 )
 _BLIND_TO_VALIDATION = (
     *(callbacks.GradientNormClipping, callbacks.ParamMapper, callbacks.InputShapeSetter),
@@ -75,13 +80,22 @@ def policy_of(scheduler: Any) -> Any:
 
 def member_settings(net: Any) -> dict[str, Any]:
     """The net's constructor arguments, less the callbacks that belong to the final fit alone."""
-    settings = net.get_params(deep=False)
-    if net.callbacks == "disable":
-        return settings
     named = named_callbacks(net)
     kept = {k: v for k, v in named.items() if not issubclass(class_of(v), _NOT_FOR_MEMBERS)}
     if not _may_read_history(net, kept):
         kept = {name: each for name, each in kept.items() if class_of(each) not in RECORDING}
+    return settings_with(net, kept)
+
+
+def named_loggers(net: Any) -> dict[str, Any]:
+    return {k: v for k, v in named_callbacks(net).items() if issubclass(class_of(v), LOGGERS)}
+
+
+def settings_with(net: Any, kept: dict[str, Any]) -> dict[str, Any]:
+    """The net's constructor arguments, with only these of its named callbacks."""
+    settings = net.get_params(deep=False)
+    if net.callbacks == "disable":
+        return settings
     # Callbacks are listed again under their names, so that leaving one out renumbers no other.
     defaults = dict(net.get_default_callbacks())
     for key in [key for key in settings if key.startswith("callbacks__")]:

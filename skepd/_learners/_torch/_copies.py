@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from sklearn.base import clone
 from skorch import callbacks
 from torch import Tensor, nn, optim
 
-from skepd._learners._torch._callbacks import named_callbacks
+from skepd._learners._torch._callbacks import LOGGERS, named_callbacks, named_loggers, settings_with
 from skepd._learners._torch._seeding import draw_as_a_loader
 
 
@@ -47,7 +47,7 @@ def _has_learned(part: Any, net: Any) -> bool:
 
 def new_net(unfitted: Any, warm_start: WarmStart | None) -> Any:
     """A clone, which is initialised only if it has a warm start."""
-    net = clone(unfitted)
+    net = _clone(unfitted)
     for callback in named_callbacks(net).values():
         if isinstance(callback, callbacks.LoadInitState):
             # Its checkpoint is now a copy, which the net will not initialise.
@@ -55,6 +55,30 @@ def new_net(unfitted: Any, warm_start: WarmStart | None) -> Any:
     if warm_start is not None:
         warm_start.load_into(net)
     return net
+
+
+def _clone(net: Any) -> Any:
+    """Its loggers write to where the original's do."""
+    shared = tuple(f"callbacks__{name}__" for name in named_loggers(net))
+    if not shared:
+        return clone(net)
+
+    def copied(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(copied, value))
+        return copy(value) if isinstance(value, LOGGERS) else clone(value, safe=False)
+
+    settings = net.get_params(deep=False).items()
+    return type(net)(**{k: v if k.startswith(shared) else copied(v) for k, v in settings})
+
+
+def for_a_worker(net: Any) -> Any:
+    """The net in a form that can be pickled. Workers train members, which need no loggers."""
+    if loggers := named_loggers(net):
+        others = {k: v for k, v in named_callbacks(net).items() if k not in loggers}
+        return clone(type(net)(**settings_with(net, others)))
+    # skorch pickles an initialised net in a way that cannot take a class in __main__ along.
+    return clone(net) if net.initialized_ else net
 
 
 def initialized(net: Any) -> Any:

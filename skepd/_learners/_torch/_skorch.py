@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 from torch.utils.data import DataLoader
 
@@ -24,7 +23,7 @@ from skepd._learners._torch._callbacks import (
 )
 from skepd._learners._torch._checks import check_net, check_prediction_order
 from skepd._learners._torch._choice import Engine, choose_engine
-from skepd._learners._torch._copies import WarmStart, new_net, overridden
+from skepd._learners._torch._copies import WarmStart, for_a_worker, new_net, overridden
 from skepd._learners._torch._inputs import Relabelled, as_net_input
 from skepd._learners._torch._loop import Run, predict_proba, train
 from skepd._learners._torch._loss import RowLoss, check_width, is_cross_entropy
@@ -67,8 +66,7 @@ class SkorchLearner(Learner):
 
     def __getstate__(self) -> dict[str, Any]:
         """What goes to a worker, and into a cache key."""
-        # skorch pickles an initialised net in a way that cannot take a class in __main__ along.
-        net = clone(self.estimator) if self.estimator.initialized_ else self.estimator
+        net = for_a_worker(self.estimator)
         state: dict[str, Any] = vars(self) | {"estimator": net, "_tried": {}}
         state.pop("_member", None)
         # Members that load weights are not those of a cache from before the file changed.
