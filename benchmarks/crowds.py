@@ -8,6 +8,7 @@ import tracemalloc
 import warnings
 from contextlib import ExitStack
 from functools import cache
+from importlib import import_module
 from itertools import combinations
 from unittest.mock import patch
 
@@ -343,4 +344,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # Under its own name, so that workers can find its cached functions.
+    import_module("benchmarks.crowds").main()

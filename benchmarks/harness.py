@@ -72,10 +72,10 @@ def run_cells(
         with path.open("a", encoding="utf-8") as file:
             file.write(line + "\n")
         print(line[:300], flush=True)
+    wanted = [row for row in _saved(path) if row["cell"] in cells]
     return pd.DataFrame(
         row["cell"] | row["result"] | ({"commit": row["commit"]} if commits else {})
-        for row in _saved(path)
-        if row["cell"] in cells
+        for row in sorted(wanted, key=lambda row: cells.index(row["cell"]))
     )
 
 
