@@ -123,3 +123,9 @@ def interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
         if interrupts:
             raise KeyboardInterrupt from None
+
+
+def positive_label(scorer: Any) -> Any:
+    """The class that a scorer is about, or None. scikit-learn has no public way to ask."""
+    is_averaged = getattr(scorer, "_kwargs", {}).get("average", "binary") != "binary"
+    return None if is_averaged else getattr(scorer, "_get_pos_label", lambda: None)()

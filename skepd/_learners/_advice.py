@@ -34,8 +34,13 @@ _CAUSES = {
     ),
     r"No neighbors found": f"{_TOO_FEW}: raise radius, or set outlier_label='most_frequent'",
     r"min_df|no terms remain": f"{_TOO_FEW}: lower min_df",
-    r"at least 2 classes|only one class|greater than one|more than 1 class"
-    r"|Invalid classes inferred": (f"{_TOO_FEW}: merge or drop the rarest class"),
+    r"at least 2 classes|only one class|greater than one|more than 1 class": (
+        f"{_TOO_FEW}: merge or drop the rarest class"
+    ),
+    r"Invalid classes inferred": (
+        "XGBoost takes only the labels 0, 1, 2...: if it got y's own, number them from 0; if a "
+        "number is missing, merge or drop the rarest class"
+    ),
 }
 
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from skepd._learners._parts import parts, sklearn_family
+from skepd._warnings import warn
+from skepd.exceptions import LeakageWarning
 
 
 def check_classifier(name: str, estimator: Any) -> None:
@@ -16,7 +20,7 @@ def check_classifier(name: str, estimator: Any) -> None:
             f"LogisticRegression() or skepd.models.make_net(module); got {estimator!r}."
         )
     tags = get_tags(estimator)
-    if isinstance(estimator, FrozenEstimator):
+    if isinstance(_last_step(estimator), FrozenEstimator):
         raise ValueError(f"{name} is frozen, but skepd has to train it. Pass the estimator itself.")
     if tags.estimator_type != "classifier" and (
         tags.estimator_type or not hasattr(estimator, "predict")
@@ -34,6 +38,23 @@ def check_classifier(name: str, estimator: Any) -> None:
         )
     if name != "final_estimator":
         _check_splitters(name, estimator)
+        _warn_of_frozen_classifiers(name, estimator)
+
+
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def _warn_of_frozen_classifiers(name: str, estimator: Any) -> None:
+    """One that was trained on other rows is harmless, so it is not refused."""
+    for prefix, part in parts(estimator).items():
+        if isinstance(part, FrozenEstimator) and is_classifier(part):
+            warn(
+                f"{name}'s {prefix.removesuffix('__')} is a frozen classifier, which the members "
+                "do not train anew. If it has seen these rows, their labels leak into the held-out "
+                "predictions, and errors are missed.",
+                LeakageWarning,
+            )
 
 
 def _check_splitters(name: str, estimator: Any) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_PASSING_LABELS_ON = ("BaseSearchCV", "CalibratedClassifierCV", "RFE", "BaseThresholdClassifier")
+
 
 def parts(estimator: Any) -> dict[str, Any]:
     """The estimator and all those inside it, each under the prefix of its parameters."""
@@ -16,7 +18,7 @@ def receiver_of_labels(estimator: Any) -> Any:
     """The innermost classifier that gets y as it is. Ensembles number the classes for theirs."""
     if sklearn_family(estimator, "Pipeline"):
         return receiver_of_labels(estimator.steps[-1][1])
-    if sklearn_family(estimator, "BaseSearchCV", "CalibratedClassifierCV", "RFE"):
+    if sklearn_family(estimator, *_PASSING_LABELS_ON):
         return receiver_of_labels(estimator.estimator)
     return estimator
 

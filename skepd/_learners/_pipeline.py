@@ -144,6 +144,11 @@ class PipelineLearner(Learner):
                     "This Pipeline's fit changes the number of rows, so they cannot be matched to "
                     "their weights. Do that in an imbalanced-learn sampler instead."
                 )
+            if len(labels) != len(data) and "groups" in params:
+                raise ValueError(
+                    "This Pipeline changes the number of rows before its last step, whose splitter "
+                    "needs each row's group. Put the search or calibration around the Pipeline."
+                )
             receive(replace(data, X=X, labels=labels, params=params))
 
         stand_in = _StandIn(on_fit, self._last_param_names(data.params))

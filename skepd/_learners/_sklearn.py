@@ -21,6 +21,7 @@ from skepd._learners._boosters import expects_every_class, last_sound_round, wit
 from skepd._learners._catboost_copies import with_catboost_quiet
 from skepd._learners._clones import seeded_clone, temporary_params
 from skepd._learners._groups import groups_delivered
+from skepd._learners._numbering import check_named_classes, gets_numbers, with_numbered_validation
 from skepd._learners._outputs import (
     aligned_proba,
     as_proba,
@@ -29,7 +30,7 @@ from skepd._learners._outputs import (
     output_classes,
     predicted_columns,
 )
-from skepd._learners._parts import is_from, receiver_of_labels, sklearn_family
+from skepd._learners._parts import is_from, sklearn_family
 from skepd._learners._schedules import Run, Schedule, by_epoch, refit, sklearn_schedule
 from skepd._learners._threads import thread_limits
 from skepd._learners._weights import (
@@ -48,7 +49,7 @@ _AUTO_STOPPING_ROWS = 10_000
 
 
 class SklearnLearner(Learner):
-    """A subclass for another library overrides these values and the five methods below."""
+    """A subclass for another library overrides these values and the four methods below."""
 
     package = "sklearn"
     # What None stands for, as the training length and as n_jobs.
@@ -78,10 +79,6 @@ class SklearnLearner(Learner):
         """Whether a weighted copy of a row for each class stands for its soft target."""
         return not _splits_rows(self.estimator, n_rows)
 
-    def own_fit_params(self, fit_params: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:
-        """The parameters of a whole fit on these classes."""
-        return fit_params
-
     def __init__(self, estimator: Any, epoch_param: str | None) -> None:
         self.estimator = estimator
         # Predicting reads no parameters, which a pickle from another scikit-learn may lack.
@@ -93,6 +90,9 @@ class SklearnLearner(Learner):
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)
+        if gets_numbers(self.estimator):
+            check_named_classes(self.estimator, data.classes)
+            with_numbered_validation(data.params, data.classes)
         if len(data.classes) > 2 and is_from(self.estimator, "sklearn"):
             tags = get_tags(self.estimator).classifier_tags
             if tags is not None and not tags.multi_class:
@@ -214,7 +214,9 @@ class SklearnLearner(Learner):
     def _fit_whole(self, model: Any, data: TrainingSet) -> np.ndarray:
         """Returns the class of each of the model's columns."""
         present = present_classes(data)
-        own_params = self.own_fit_params(data.params, data.classes[present])
+        own_params = data.params
+        if gets_numbers(model):
+            own_params = with_numbered_validation(own_params, data.classes[present])
         with _fit_arguments(model, data, own_params) as (y, fit_params):
             model.fit(data.X, y, **fit_params)
         return output_classes(model, data.classes, present)
@@ -236,7 +238,7 @@ def _fit_arguments(
 ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """y, and the other arguments of a fit that takes place inside the block."""
     y = data.classes[data.labels]  # the user's own labels, which class_weight refers to
-    if is_from(receiver_of_labels(model), "xgboost"):
+    if gets_numbers(model):
         y = np.searchsorted(present_classes(data), data.labels)  # it takes only 0, 1, 2...
     elif y.dtype.kind == "U" and sklearn_family(model, "SelfTrainingClassifier"):
         y = y.astype(object)  # it takes text in no other form

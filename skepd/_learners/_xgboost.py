@@ -2,8 +2,6 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from skepd._data._evidence import TrainingSet
 from skepd._learners._base import Observer
 from skepd._learners._boosters import warn_of_a_trained_start, without_validation
@@ -27,7 +25,6 @@ class XGBoostLearner(SklearnLearner):
                 "With objective='binary:logitraw', XGBoost's predict_proba gives margins, and not "
                 "probabilities. Use 'binary:logistic', which trains the same trees."
             )
-        self.own_fit_params(data.params, data.classes)
         warn_of_a_trained_start(data.params, "xgb_model")
 
     def find_schedule(self) -> tuple[str | None, Schedule]:
@@ -45,18 +42,6 @@ class XGBoostLearner(SklearnLearner):
         others = [each for each in model.callbacks or [] if not isinstance(each, EarlyStopping)]
         model.set_params(early_stopping_rounds=None, callbacks=others or None)
         return without_validation(fit_params)
-
-    def own_fit_params(self, fit_params: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:
-        """The validation labels have to be numbered as y is."""
-        encoded = []
-        for X, y in fit_params.get("eval_set") or []:
-            if not np.isin(y, classes).all():
-                raise ValueError(
-                    f"The labels in eval_set must be among those that the model trains on, "
-                    f"{classes.tolist()}. Give them as they are in y."
-                )
-            encoded.append((X, np.searchsorted(classes, y)))
-        return fit_params | {"eval_set": encoded} if encoded else fit_params
 
 
 def _by_round(run: Run, observer: Observer) -> Steps:

@@ -11,15 +11,25 @@ from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFECV
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    PredefinedSplit,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 from skepd import EPDClassifier, audit_labels
+from skepd.exceptions import LeakageWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
 ROWS = np.arange(60)
@@ -127,6 +137,68 @@ def test_xgboost_in_a_search_takes_text_labels():
     labels = np.array(["well", "ill"])[Y]
     model = EPDClassifier(search(XGBClassifier(n_estimators=3, n_jobs=1)), 3).fit(X, labels)
     assert_array_equal(model.predict(X), labels)
+
+
+def booster():
+    return XGBClassifier(n_estimators=3, n_jobs=1)
+
+
+@pytest.mark.parametrize("names", [["well", "ill"], [1, 2]])
+def test_xgboost_under_a_threshold_takes_any_labels(names):
+    labels = np.array(names)[Y]
+    for base in (FixedThresholdClassifier(booster()), TunedThresholdClassifierCV(booster(), cv=2)):
+        assert_array_equal(EPDClassifier(base, 3, random_state=0).fit(X, labels).predict(X), labels)
+
+
+def test_xgboost_in_a_search_validates_on_the_users_labels():
+    labels = np.array(["well", "ill"])[Y]
+    model = EPDClassifier(search(booster().set_params(eval_metric="error")), 3, random_state=0)
+    model.fit(X, labels, eval_set=[(X, labels)], verbose=False)
+    assert model.estimator_.best_estimator_.evals_result()["validation_0"]["error"][-1] == 0
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        FixedThresholdClassifier(booster(), pos_label=1),
+        GridSearchCV(booster(), {}, cv=2, scoring="f1"),
+        GridSearchCV(make_resampling_pipeline(SMOTE(sampling_strategy={1: 50}), booster()), {}),
+    ],
+)
+def test_a_setting_around_xgboost_never_comes_to_mean_another_class(base):
+    with pytest.raises(ValueError, match="refers to the class 1"):
+        EPDClassifier(base, 3).fit(X, Y + 1)
+    labels = 2 * Y - 1  # here 1 keeps its number
+    assert_array_equal(EPDClassifier(base, 3, random_state=0).fit(X, labels).predict(X), labels)
+
+
+@pytest.mark.parametrize("scoring", ["f1_macro", "roc_auc", make_scorer(f1_score, average="macro")])
+def test_a_score_of_all_classes_suits_xgboost_under_any_labels(scoring):
+    base = GridSearchCV(booster(), {}, cv=2, scoring=scoring)
+    model = EPDClassifier(base, 3, targets="filter", random_state=0)
+    model.fit(X, Y + 1, trusted=np.ones(60, dtype=bool))
+    assert model.estimator_.best_score_ == base.fit(X, Y).best_score_
+
+
+def test_a_frozen_classifier_inside_the_base_estimator_is_noticed():
+    frozen = FrozenEstimator(GaussianNB().fit(X, Y))
+    with pytest.warns(LeakageWarning, match="estimator is a frozen classifier"):
+        fit(CalibratedClassifierCV(frozen))
+    with pytest.raises(ValueError, match="is frozen"):
+        fit(make_pipeline(frozen))
+
+
+@pytest.mark.filterwarnings("error::skepd.exceptions.LeakageWarning")
+def test_a_frozen_transformer_is_left_alone():
+    base = make_pipeline(FrozenEstimator(StandardScaler().fit(X)), GaussianNB())
+    assert_array_equal(EPDClassifier(base, 3, random_state=0).fit(X, Y).predict(X), Y)
+
+
+def test_groups_cannot_follow_the_rows_that_a_sampler_makes():
+    base = make_resampling_pipeline(SMOTE(), search(GaussianNB(), GroupKFold(2)))
+    kept = ROWS % 4 != 3
+    with pytest.raises(ValueError, match="around the Pipeline"):
+        EPDClassifier(base, 3, random_state=0).fit(X[kept], Y[kept], groups=GROUPS[kept])
 
 
 def test_splits_by_row_number_are_refused():
