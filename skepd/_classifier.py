@@ -42,8 +42,10 @@ def _final_model_has(method: str) -> Any:
 class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     """Train any scikit-learn or skorch classifier on labels that cannot be trusted.
 
-    Members are under-trained on subsamples and predict the rows that they did not see. Those
-    predictions and the given labels become the targets and weights of one final model.
+    Copies of the classifier, called members, each train on part of the rows, stop before they
+    memorise errors, and predict the rows that they did not see. Those predictions and the given
+    labels become the targets and weights of one final model. EPD stands for Evaluation
+    Probabilities-based Distillation, and "the paper" is the first of the references.
 
     Parameters
     ----------
@@ -51,9 +53,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         A scikit-learn or skorch classifier, or a Pipeline that ends in one. None is an
         ``MLPClassifier`` behind a ``StandardScaler``.
     n_members : int or "auto", default="auto"
-        The size of the ensemble; at least ``1 / eval_fraction``. "auto" trains that many, which is
-        3 by default, and goes on to 12 if those leave the noise rate in doubt. It is 12 for the
-        paper's ``targets`` and for ``member_epochs="entropy"``. The paper uses 100.
+        The number of members; at least ``1 / eval_fraction``. At the default fraction, "auto"
+        trains 3, and goes on to 12 if those leave the noise rate in doubt; at 0.1, 10 or 20. It is
+        12 for the paper's ``targets`` and for ``member_epochs="entropy"``. The paper uses 100.
     eval_fraction : float, default=1/3
         The share of rows (of groups, with ``groups``) that each member does not train on.
     member_epochs : int, "auto" or "entropy", default="auto"
@@ -78,8 +80,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         "auto" trains nets with skepd's faster loop wherever that does the same as skorch's;
         "skorch" turns it off. It has no effect on other estimators.
     memory : str, path or joblib.Memory, default=None
-        Where to cache the members' predictions, so that a fit resumes or is repeated with other
-        ``targets`` at no cost. It needs an integer ``random_state``.
+        Where to cache the members' predictions, so that a fit can resume, and one with other
+        ``targets`` or ``verified`` rows can reuse them. It needs an integer ``random_state``.
     n_jobs : int, default=None
         How many members train at once, as in joblib. It does not change the result.
     random_state : int, RandomState instance or None, default=None
@@ -100,7 +102,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         The final model, a plain object of its own class. A skorch net predicts indices into
         ``classes_``, and an XGBoost model into those that were not voted out.
     evaluation_proba_ : ndarray of shape (n_samples, n_classes)
-        Each class's share of the votes on each row (Algorithm 1), whatever ``targets`` is.
+        Each class's share of each row's votes (the paper's Algorithm 1), whatever ``targets`` is.
     held_out_proba_ : ndarray of shape (n_samples, n_classes)
         The mean probabilities of the members that did not train on each row. They predict the
         given label, noise included; with several answers to a row, the likeliest one.
