@@ -2,14 +2,19 @@
 
 import tempfile
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import against_cleanlab, harm_problems
+from benchmarks.harm_problems import make_base
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
 from benchmarks.problems import Problem, corrupt, load_problem
 from benchmarks.rivals import fit_method, measures
@@ -20,6 +25,16 @@ HARD = grid(
     model=["logistic", "forest", "mlp"],
     noise=["symmetric 0.2", "pair 0.4"],
 )
+COARSE_MODELS = {
+    "tree": DecisionTreeClassifier(),
+    "5 trees": RandomForestClassifier(5),
+    "neighbours": KNeighborsClassifier(),
+}
+COARSE = grid(
+    data_set=harm_problems.KEPT_APART, model=COARSE_MODELS, noise=["clean", "symmetric 0.2"]
+)
+GROUPS = {"Timed": TIMED, "Hard": HARD, "Coarse": COARSE}
+SIZES = {"auto": '"auto"', "rate": '"auto", by the noise rate alone', 3: "3"}
 
 
 def timed_problem(data, data_set, noise, seed):
@@ -38,7 +53,7 @@ def measure(options, data_set, model, noise, seed):
     torch.set_num_threads(1)
     if data_set in harm_problems.SETS.keys() - {"satimage"}:
         problem = harm_problems.draw_problem(options.data, data_set, noise, seed)
-        base = harm_problems.make_base(model, seed)
+        base = COARSE_MODELS[model] if model in COARSE_MODELS else make_base(model, seed)
     else:
         problem = timed_problem(options.data, data_set, noise, seed)
         base = against_cleanlab.make_base(model, problem.X_train, problem.y_given)
@@ -52,29 +67,33 @@ def measure(options, data_set, model, noise, seed):
         # "auto" is the same fit as one with the number that it chose.
         for size in (3, 12):
             found[size] = found["auto"] if found["auto"]["members"] == size else fit(size)
-    names = ("accuracy", "auroc")
-    figures = {f"{name} {size}": own.get(name) for size, own in found.items() for name in names}
-    return figures | {"members": found["auto"]["members"]}
+        with patch("skepd._ensemble._size._LEAST_LEVELS", 0):
+            found["rate"] = found["auto"] if found["auto"]["members"] == 3 else fit("auto")
+    names = ("accuracy", "auroc", "flagged", "members")
+    return {f"{name} {size}": own.get(name) for size, own in found.items() for name in names}
+
+
+def against_twelve(runs, size):
+    accuracy = 100 * (runs[f"accuracy {size}"] - runs["accuracy 12"])
+    auroc = runs[f"auroc {size}"] - runs["auroc 12"]
+    flags = 100 * (runs[f"flagged {size}"] - runs["flagged 12"])[runs.noise == "clean"]
+    return {
+        "`n_members`": SIZES[size],
+        "Mean members": f"{runs[f'members {size}'].mean():.1f}",
+        "Accuracy": f"{accuracy.mean():+.2f} ({accuracy.min():+.1f})",
+        "AUROC": f"{auroc.mean():+.4f} ({auroc.min():+.3f})",
+        "Flags on clean labels": f"{flags.mean():+.1f} ({flags.max():+.1f})" if len(flags) else "",
+    }
 
 
 def main():
     options = option_parser(__doc__, seeds=1).parse_args()
     rows = []
-    for name, cases in {"The timed cases": TIMED, "Hard cases, kept apart": HARD}.items():
+    for name, cases in GROUPS.items():
         cells = [case | {"seed": seed} for seed in range(options.seeds) for case in cases]
         runs = run_cells("ensemble-size", measure, cells, options)
-        for size in ("auto", 3):
-            accuracy = 100 * (runs[f"accuracy {size}"] - runs["accuracy 12"])
-            auroc = runs[f"auroc {size}"] - runs["auroc 12"]
-            rows.append(
-                {
-                    "Cases": f"{name} ({len(runs)})",
-                    "`n_members`": size,
-                    "Mean members": f"{np.mean(runs.members if size == 'auto' else size):.1f}",
-                    "Accuracy, points": f"{accuracy.mean():+.2f} ({accuracy.min():+.1f})",
-                    "AUROC": f"{auroc.mean():+.4f} ({auroc.min():+.3f})",
-                }
-            )
+        sizes = SIZES if cases is COARSE else ("auto", 3)
+        rows += [{"Cases": f"{name} ({len(runs)})"} | against_twelve(runs, size) for size in sizes]
     publish_table("ensemble-size", pd.DataFrame(rows), options)
 
 

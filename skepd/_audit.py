@@ -103,7 +103,7 @@ def run_audit(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
     ensemble = _ensemble(job, lesson, most, job.plan_seed, progress)
     evaluation = ensemble.evaluate(first, settings.member_epochs, job.learner.full_length)
     noise_model = fit_noise_model(evaluation.mean_proba, lesson)
-    if first < most and needs_more_members(noise_model):
+    if first < most and needs_more_members(noise_model, evaluation.mean_proba):
         progress.total += most - first
         evaluation = ensemble.grow_to(most)
         noise_model = fit_noise_model(evaluation.mean_proba, lesson)

@@ -3,12 +3,16 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from skepd._ensemble._holdout import members_per_partition
 from skepd._inference._noise_model import NoiseModel
 
 _FULL = 12
 # A noise rate that is known to within this range leaves more members little to change.
 _SETTLED_RANGE = 0.2
+# The rate is read from as many bins of confidence, which fewer levels cannot fill.
+_LEAST_LEVELS = 16
 
 
 def ensemble_sizes(
@@ -25,9 +29,11 @@ def ensemble_sizes(
     return partition, partition * max(math.ceil(_FULL / partition), 2)
 
 
-def needs_more_members(model: NoiseModel) -> bool:
+def needs_more_members(model: NoiseModel, held_out_proba: np.ndarray) -> bool:
     """The members' own noise hides the level at which their disagreement with the labels settles.
 
-    Every verdict hangs on that level, so where it is in doubt, averaging more members pays.
+    Every verdict hangs on that level, so where it is in doubt, averaging more members pays. A tree
+    is equally sure of all rows, so its own mistakes would pass for a well-settled level.
     """
-    return model.rate.high - model.rate.low > _SETTLED_RANGE
+    n_levels = len(np.unique(held_out_proba.max(axis=1).round(12)))
+    return model.rate.high - model.rate.low > _SETTLED_RANGE or n_levels < _LEAST_LEVELS

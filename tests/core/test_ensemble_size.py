@@ -4,9 +4,10 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_blobs
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from skepd import EPDClassifier, NoiseTransition, audit_labels
 
@@ -16,10 +17,10 @@ X, TRUE = make_blobs(600, centers=[[0, 0], [4, 0]], random_state=0)
 MILD, SEVERE = (
     NoiseTransition("symmetric", rate, random_state=0).fit_transform(TRUE) for rate in (0.1, 0.47)
 )
-STUMPS = GradientBoostingClassifier(n_estimators=4, max_depth=1)
+BOOSTING = GradientBoostingClassifier(n_estimators=8, subsample=0.5, max_features=1)
 
 
-@pytest.mark.parametrize("base", [LogisticRegression(), STUMPS])
+@pytest.mark.parametrize("base", [LogisticRegression(), BOOSTING])
 @pytest.mark.parametrize(("y", "expected"), [(TRUE, 3), (MILD, 3), (SEVERE, 12)])
 def test_it_equals_the_size_that_it_chose(base, y, expected):
     chosen, fixed = (EPDClassifier(base, n, random_state=0).fit(X, y) for n in ("auto", expected))
@@ -42,7 +43,22 @@ def test_it_equals_the_size_that_it_chose(base, y, expected):
     ],
 )
 def test_other_settings(options, y, expected):
-    assert EPDClassifier(STUMPS, random_state=0, **options).fit(X, y).n_members_ == expected
+    assert EPDClassifier(BOOSTING, random_state=0, **options).fit(X, y).n_members_ == expected
+
+
+def test_a_trees_own_mistakes_do_not_pass_for_wrong_labels():
+    X, y = make_blobs(2000, centers=[[0, 0], [2.5, 0]], random_state=0)
+    chosen, three = (
+        EPDClassifier(DecisionTreeClassifier(), n, random_state=0).fit(X, y) for n in ("auto", 3)
+    )
+    assert chosen.n_members_ == 12
+    assert chosen.label_issues().is_issue.mean() < 0.05 < three.label_issues().is_issue.mean()
+
+
+@pytest.mark.parametrize(("n_trees", "expected"), [(5, 12), (100, 3)])
+def test_only_a_small_forest_needs_more_members(n_trees, expected):
+    model = EPDClassifier(RandomForestClassifier(n_trees), random_state=0)
+    assert model.fit(X, MILD).n_members_ == expected
 
 
 def test_the_size_does_not_depend_on_the_workers():
