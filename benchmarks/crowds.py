@@ -171,6 +171,7 @@ ABLATIONS = {
     "the four rounds": {"skepd._audit._CROWD_ROUNDS": 0},
     "teaching members only the sure rows": {f"{CROWD}.surest": all_rows},
     "learning the shrinkage": {f"{CROWD}._LEARN_AT": ()},
+    "keeping features out of well-known matrices": {f"{CROWD}._ANSWERS_PER_CELL": np.inf},
     "weighing shared errors": {f"{CONFUSION}._LEAST_WEIGHT": 1},
     "rules: treat them as people": {f"{CROWD}.find_rules": lambda a: np.zeros(len(a.names), bool)},
     "rules: staying near a vote": {"skepd._inference._rules._OWN_WEIGHTS": 1},
@@ -183,10 +184,11 @@ ABLATIONS = {
         f"{CONFUSION}._STEPS_IF_SINGLE": ("rate", "matrix", "labels")
     },
 }
+PEOPLE = ("biased", "sparse", "models")
 ABLATED_ON = {
     "rules": ["trec", "ag-news/keywords", *[f"{table}/rules" for table in TABLES]],
     "one answer": ["labelme", "music", *[f"{t}/{k}" for t in TABLES for k in ("equal", "sites")]],
-    "people": ["labelme", "music", *[f"{t}/{k}" for t in TABLES[1:] for k in ("biased", "sparse")]],
+    "people": ["labelme", "music", *[f"{t}/{k}" for t in TABLES[1:] for k in PEOPLE]],
 }
 
 

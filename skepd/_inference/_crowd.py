@@ -20,6 +20,8 @@ _STEPS = 20
 # The first steps leave the features out, whose calibration needs annotators that are known a bit.
 _CALIBRATE_AT, _LEARN_AT = (3, 6, 9, 12, 15, 18), (2, 6, 12)
 _CALIBRATION_ROWS = 50_000
+# With this many answers in each cell of a matrix, on rows that have three, it needs no features.
+_ANSWERS_PER_CELL = 10
 # Members see what the rules see, so much of what they say has been counted already.
 _FEATURES_BESIDE_RULES = 0.5
 # The annotators' matrices are estimated too, which the posterior's own spread leaves out.
@@ -40,12 +42,25 @@ def is_mostly_rules(answers: Annotations) -> bool:
     return bool(find_rules(answers)[answers.annotators].mean() > 0.5)
 
 
+def _check_each_other(people: Annotations, n_classes: int) -> bool:
+    """Whether the answers alone settle the typical annotator's matrix.
+
+    Features should then have no say in it. They would pull the classes towards what the members
+    can see, and make errors of whatever the annotators agree on beyond that.
+    """
+    if not len(people.rows):
+        return False
+    counts = np.bincount(people.annotators, people.per_row[people.rows] >= 3)
+    return bool(np.median(counts[people.annotators]) >= _ANSWERS_PER_CELL * n_classes**2)
+
+
 def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: Evidence) -> Sources:
     n_classes, has_say = len(data.classes), data.has_weight & ~data.is_silent
     by_rule = find_rules(answers)[answers.annotators]
     is_ruled = is_mostly_rules(answers)
     people = Confusions(answers.select(~by_rule), n_classes)
-    rules = Rules(answers.select(by_rule), n_classes, data.has_weight)
+    rules = Rules(answers.select(by_rule), n_classes, data.has_weight, is_ruled)
+    leans_on_features = not is_ruled and not _check_each_other(people.answers, n_classes)
     scores = None if held_out_proba is None else logarithms(held_out_proba)
     sample = np.random.default_rng(0).permutation(np.flatnonzero(has_say))[:_CALIBRATION_ROWS]
 
@@ -53,7 +68,8 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
         known = settled(softmax(log_likelihood, axis=1), data)[sample] + np.float32(1e-9)
         return calibrate(scores[:, sample], np.ascontiguousarray(known.T))
 
-    posterior = answers.votes(n_classes).astype(np.float32) + 0.01
+    # Beside people, a rule has to earn its say, since it may be someone who always gives one label.
+    posterior = (answers if is_ruled else people.answers).votes(n_classes).astype(np.float32) + 0.01
     posterior = settled(posterior / posterior.sum(axis=1, keepdims=True), data)
     shares = _shares(posterior[has_say])
     if is_ruled:
@@ -61,7 +77,7 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
         shares = (shares + 1 / n_classes) / 2
     for step in range(_STEPS):
         shares = shares if is_ruled else _shares(posterior[has_say])
-        if is_ruled or scores is None or step < _CALIBRATE_AT[0]:
+        if not leans_on_features or scores is None or step < _CALIBRATE_AT[0]:
             log_prior = np.log(shares)
         people.update(posterior * has_say[:, None])
         of_rules = rules.log_likelihood(shares)
@@ -70,12 +86,14 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
         log_likelihood = people.log_likelihood() + of_rules
         if by_rule.any():
             rules.update(settled(softmax(log_likelihood + np.log(shares), axis=1), data), of_rules)
-        if scores is not None and not is_ruled and step in _CALIBRATE_AT:
+        if scores is not None and leans_on_features and step in _CALIBRATE_AT:
             log_prior = np.log(calibrated(scores, calibration(log_likelihood, scores))).T
         # Half steps, since rows that are all updated at once could swing back and forth.
         posterior += settled(softmax(log_prior + log_likelihood, axis=1), data)
         posterior /= 2
 
+    if scores is not None and not is_ruled and not leans_on_features:
+        log_prior = np.log(calibrated(scores, calibration(log_likelihood, scores))).T
     log_prior, independence = np.broadcast_to(log_prior, posterior.shape), 1.0
     if is_ruled:
         log_likelihood += rules.nearer_to_a_vote(of_rules, shares) - of_rules

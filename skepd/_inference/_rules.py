@@ -37,14 +37,18 @@ def find_rules(answers: Annotations) -> np.ndarray:
 
 
 class Rules:
-    def __init__(self, answers: Annotations, n_classes: int, has_say: np.ndarray) -> None:
+    def __init__(
+        self, answers: Annotations, n_classes: int, has_say: np.ndarray, is_alone: bool
+    ) -> None:
+        """``is_alone`` is whether rules give most of the answers."""
+        self._is_alone = is_alone
         self._answers, self._n_classes, self._has_say = answers, n_classes, has_say
         n_rules, each = len(answers.names), np.arange(len(answers.rows))
         self._class = np.zeros(n_rules, dtype=int)
         self._class[answers.annotators] = answers.labels
         self._coverage = np.bincount(answers.annotators, minlength=n_rules) / answers.n_rows
         self._by_rule = summing(answers.annotators, n_rules, each, len(each))
-        self._sound = np.where(self._coverage < 1, _FIRST_SHARE, 0)
+        self._sound = np.where(self._coverage < 1, _FIRST_SHARE * is_alone, 0)
 
     def update(self, posterior: np.ndarray, own: np.ndarray) -> None:
         """``posterior`` holds no features, which would mimic the rules; ``own`` is their part."""
@@ -62,7 +66,12 @@ class Rules:
         elsewhere = coverage * (1 - sound)
         on_class = elsewhere + coverage * sound / shares[self._class]
         on_class = np.minimum(on_class, np.maximum(_MOST_RECALL, coverage))
-        return self._summed(np.log(on_class / elsewhere))
+        if self._is_alone:
+            return self._summed(np.log(on_class / elsewhere))
+        # Beside people the classes' sizes are learned, and would swell if only firings counted.
+        silence = np.log((1 - on_class).clip(1e-12) / (1 - elsewhere).clip(1e-12))
+        of_silence = np.bincount(self._class, silence, self._n_classes).astype(np.float32)
+        return self._summed(np.log(on_class / elsewhere) - silence) + of_silence
 
     def nearer_to_a_vote(self, log_likelihood: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Rules that only check each other get rough weights, which can lose to equal ones."""

@@ -169,6 +169,31 @@ def test_an_annotator_who_swaps_the_classes_is_read_backwards():
     assert right(audit_labels(GaussianNB(), X, annotations=answers, n_members=3)) > 0.99
 
 
+def test_annotators_who_always_give_a_rare_label_do_not_take_over():
+    rng = np.random.default_rng(0)
+    true = rng.choice(3, 1500, p=[0.85, 0.1, 0.05])
+    answers = answers_of([0.75] * 12, true)
+    answers[:, :3] = 1
+    answers = np.where(rng.random(answers.shape).argsort(axis=1) < 3, answers, np.nan)
+    with_them, without = (
+        audit_proba(None, np.full((1500, 3), 1 / 3), annotations=table).suggested_label == true
+        for table in (answers, answers[:, 3:])
+    )
+    assert with_them.mean() == pytest.approx(without.mean(), abs=0.01)
+
+
+def test_features_do_not_make_errors_of_what_sleep_scorers_agree_on(data_home):
+    """X is the neighbouring epochs' answers, which cannot show a stage that lasts one epoch."""
+    answers = np.load(data_home / "crowd" / "dod-h.npz")["answers"][:8000]
+    answers = answers[(answers >= 0).all(axis=1)]
+    three, others = answers[:, :3], answers[:, 3:]
+    votes = np.eye(5)[three].sum(axis=1)
+    neighbours = np.hstack([np.roll(votes, by, axis=0) for by in (-2, -1, 1, 2)])
+    issues = audit_labels(LogisticRegression(), neighbours, annotations=three, random_state=0)
+    merged, majority = (issues[[name]].to_numpy() for name in ("suggested_label", "given_label"))
+    assert np.mean(merged == others) > np.mean(majority == others) - 0.01
+
+
 def test_answers_need_no_features():
     with pytest.warns(ChanceLevelWarning, match="rest on the answers alone"):
         issues = audit_proba(None, np.full((N, 3), 1 / 3), annotations=TABLE)
