@@ -32,8 +32,12 @@ def ensemble_sizes(
 def needs_more_members(model: NoiseModel, held_out_proba: np.ndarray) -> bool:
     """The members' own noise hides the level at which their disagreement with the labels settles.
 
-    Every verdict hangs on that level, so where it is in doubt, averaging more members pays. A tree
+    Every verdict hangs on that level, so where it is in doubt, averaging more members pays. Near
+    the rate at which a wrong label is as common as the right one, a little doubt is enough. A tree
     is equally sure of all rows, so its own mistakes would pass for a well-settled level.
     """
+    transition = model.noise.transition
+    right = np.diag(transition)
+    lead = np.mean(right - (transition - np.diag(right)).max(axis=1))
     n_levels = len(np.unique(held_out_proba.max(axis=1).round(12)))
-    return model.rate.high - model.rate.low > _SETTLED_RANGE or n_levels < _LEAST_LEVELS
+    return model.rate.high - model.rate.low > min(_SETTLED_RANGE, lead) or n_levels < _LEAST_LEVELS

@@ -46,6 +46,15 @@ def test_other_settings(options, y, expected):
     assert EPDClassifier(BOOSTING, random_state=0, **options).fit(X, y).n_members_ == expected
 
 
+def test_a_rate_near_one_half_has_to_be_known_more_closely():
+    X, y = make_blobs(6000, centers=[[0, 0], [3, 0]], random_state=0)
+    y = NoiseTransition("pair", 0.46, random_state=0).fit_transform(y)
+    chosen, three = (EPDClassifier(GaussianNB(), n, random_state=0).fit(X, y) for n in ("auto", 3))
+    low, high = three.noise_rate_interval_
+    assert 1 - 2 * three.noise_rate_ < high - low < 0.2
+    assert chosen.n_members_ == 12
+
+
 def test_a_trees_own_mistakes_do_not_pass_for_wrong_labels():
     X, y = make_blobs(2000, centers=[[0, 0], [2.5, 0]], random_state=0)
     chosen, three = (
