@@ -19,6 +19,7 @@ from scipy.special import softmax
 from scipy.stats import spearmanr
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from benchmarks.crowd_problems import KINDS, REAL, TABLES, load_crowd, one_answer
@@ -210,7 +211,11 @@ def measure_ablation(options, kind, without, data_set):
         for name, value in ABLATIONS[without].items():
             stack.enter_context(patch(name, value))
         issues = audit_labels(model, problem.X_train, unlabeled=-1, **evidence)
-    return {"right": np.mean((issues.suggested_label == problem.y_true)[rows])}
+    issues, truth = issues[rows], problem.y_true[rows]
+    return {
+        "right": np.mean(issues.suggested_label == truth),
+        "loss": log_loss(issues.given_label == truth, issues.label_quality, labels=[False, True]),
+    }
 
 
 def real_table(runs):
@@ -292,12 +297,11 @@ def scale_table(runs):
 
 
 def ablation_table(runs):
-    right = runs.set_index(["without", "kind", "data_set"]).right
-    rows = []
+    runs, rows = runs.set_index(["without", "kind", "data_set"]), []
     for without in list(ABLATIONS)[1:]:
-        change = 100 * (right[without] - right["nothing"]).dropna()
-        summary = {"Mean": change.mean(), "Worst": change.min(), "Best": change.max()}
-        rows.append({"Taken out": without} | {k: f"{v:+.1f}" for k, v in summary.items()})
+        change = (runs.loc[without] - runs.loc["nothing"]).dropna()
+        loss = f"{change.loss.mean():+.3f} ({change.loss.max():+.3f})"
+        rows.append({"Taken out": without, "Labels right": points(change.right), "Log loss": loss})
     return pd.DataFrame(rows)
 
 

@@ -30,7 +30,7 @@ from skepd.datasets import load_mnist
 from skepd.models import make_net
 
 EPOCHS, LONG_EPOCHS = 20, 100
-NAMES = {"plain": "plain", "votes": "votes (the paper)", "auto": "default"}
+NAMES = {"plain": "plain", "votes": "votes (the paper's rule)", "auto": "default"}
 RATES = {"symmetric": [0, 0.2, 0.5, 0.7, 0.8], "pair": [0, 0.2, 0.3, 0.4, 0.45]}
 HARD_NOISE = "pair 0.45"
 SETTINGS = {

@@ -137,12 +137,13 @@ def measure_gap(options, setting):
 
 
 def column(curve, patients, gap):
+    shape = curve._shape()
     return {
         "Patients": patients["n_patients"],
         "Windows (in fibrillation)": f"{patients['n_windows']:,} ({patients['n_afib']:,})",
         "Macro F1, all training data": f"{curve.mean[-1]:.3f}",
         "Macro F1, 25% of it": f"{curve.mean[curve.fractions == 0.25].item():.3f}",
-        "Saturates at": f"{curve.saturation_fraction:.0%}",
+        "Saturates at": f"{curve.saturation_fraction:.0%}" if shape == "saturated" else shape,
         "Patient named, shuffled windows": f"{patients['shuffled']:.0%}",
         "Patient named, later windows": f"{patients['later']:.0%}",
         "Chance for those, knowing the rhythm": f"{patients['chance']:.0%}",
