@@ -90,7 +90,7 @@ def test_a_killed_fit_resumes_with_the_missing_members(blobs, tmp_path, monkeypa
         return fit(*arguments, **keywords)
 
     monkeypatch.setattr(GaussianNB, "fit", fail_once)
-    model = EPDClassifier(GaussianNB(), final_estimator=LogisticRegression(), random_state=0)
+    model = EPDClassifier(GaussianNB(), 12, final_estimator=LogisticRegression(), random_state=0)
     with pytest.raises(MemoryError):
         model.set_params(memory=tmp_path).fit(X, given)
     resumed = model.fit(X, given).label_issues()
