@@ -11,6 +11,7 @@ import sklearn
 from packaging.version import Version
 from sklearn import clone
 
+from tests.stored import reviews
 from tests.stored.more_pickles import make_more, more_outputs
 from tests.stored.signatures import broken_calls, describe, public_signatures
 from tests.stored.write_release import (
@@ -24,7 +25,7 @@ from tests.stored.write_release import (
     write_night,
 )
 
-RELEASES = ["0.1.0"]
+RELEASES = ["0.1.0", "0.2.0"]
 pytestmark = [
     pytest.mark.parametrize("folder", [Path(__file__).parent / r for r in RELEASES], ids=RELEASES),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
@@ -41,18 +42,19 @@ def load(folder):
     return {file.stem: pickle.loads(file.read_bytes()) for file in folder.glob("*.pickle")}
 
 
-@needs_the_same_libraries
-def test_pickles_give_the_stored_outputs(folder, tmp_path):
-    stored = load(folder)
-    found = outputs(stored, write_night(tmp_path)) | more_outputs(stored)
-    for name, expected in {
-        **np.load(folder / "outputs.npz"),
-        **np.load(folder / "more-outputs.npz"),
-    }.items():
+def assert_same(found, stored):
+    for name, expected in stored.items():
         if expected.dtype.kind == "f":
             np.testing.assert_allclose(found[name], expected, atol=1e-5, err_msg=name)
         else:
             np.testing.assert_array_equal(found[name], expected, err_msg=name)
+
+
+@needs_the_same_libraries
+def test_pickles_give_the_stored_outputs(folder, tmp_path):
+    stored = load(folder)
+    found = outputs(stored, write_night(tmp_path)) | more_outputs(stored)
+    assert_same(found, {**np.load(folder / "outputs.npz"), **np.load(folder / "more-outputs.npz")})
     assert clone(stored["epd"]).fit(TABLE, LABELS).score(TABLE, LABELS) == 1
     assert len(stored["voted-out"].estimator_.classes_) < len(stored["voted-out"].classes_)
     assert "random forest" in repr(stored["leakage"])
@@ -112,7 +114,7 @@ def test_a_model_that_lacks_a_later_parameter_still_predicts(folder):
 
 
 def test_todays_pickles_name_no_private_module(folder, tmp_path):
-    fresh = make_plain(write_night(tmp_path)) | make_more()
+    fresh = make_plain(write_night(tmp_path)) | make_more() | reviews.make_models()
     assert fresh.keys() >= {file.stem for file in folder.glob("*.pickle")}
     for name, each in fresh.items():
         assert not re.search(rb"skepd[.\w]*\._", pickle.dumps(each)), name
@@ -121,3 +123,17 @@ def test_todays_pickles_name_no_private_module(folder, tmp_path):
 @pytest.mark.parametrize("kind", EXPORTS)
 def test_exported_annotations_read_back(folder, kind, tmp_path):
     assert read_export(kind, folder, write_night(tmp_path)).tolist() == NAMES.tolist()
+
+
+@needs_the_same_libraries
+def test_reviewed_models_and_answered_files_read_back(folder, tmp_path):
+    if folder.name == "0.1.0":
+        pytest.skip("that release had no reviews")
+    models = pickle.loads((folder / "reviews" / "models.pickle").read_bytes())
+    assert_same(reviews.outputs(models), np.load(folder / "reviews" / "outputs.npz"))
+    issues, windows = models["single"].label_issues(), reviews.night_windows(write_night(tmp_path))
+    sheets, exports = reviews.read_answers(folder / "reviews", issues, windows)
+    for answers in sheets.values():
+        assert answers.count() == 5
+        assert answers.dropna().tolist() == reviews.true_class(answers.dropna().index)
+    assert exports == [[None, "apnea", None], [None] * 3, [None] * 3]

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from skepd import ECGWindowizer, EPDClassifier, NoiseTransition, NoisyLabelClassifier
 from skepd.ecg import LabelRule, export_labels
+from tests.stored import reviews
 from tests.stored.more_pickles import make_more, more_outputs
 from tests.stored.signatures import public_signatures
 
@@ -98,6 +99,9 @@ def main():
             for kind in EXPORTS:
                 path = folder / EXPORTS[kind] if kind == "csv" else folder
                 export_labels(windows, NAMES, path, format=kind)
+    if not (folder / "reviews").exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            reviews.store(folder / "reviews", write_night(scratch))
     if not (folder / "signatures.json").exists():
         (folder / "signatures.json").write_text(json.dumps(public_signatures(), indent=0) + "\n")
 
