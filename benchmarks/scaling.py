@@ -1,5 +1,6 @@
 """Time and peak memory of a default fit with SGD, as the rows and the members grow tenfold."""
 
+import compileall
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ import psutil
 from sklearn.linear_model import SGDClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import option_parser, publish_table, run_cells
+from benchmarks.harness import ROOT, option_parser, publish_table, run_cells
 from skepd import EPDClassifier
 
 N_FEATURES = 50
@@ -61,6 +62,7 @@ def measure(options, n_rows, n_members):
 
 
 def measure_import(options):
+    compileall.compile_dir(ROOT / "skepd", quiet=1)  # as pip does when it installs
     runs = [subprocess.check_output([sys.executable, "-c", IMPORT_TIME]) for _ in range(5)]
     return {"seconds": np.median([float(run) for run in runs])}
 
