@@ -111,20 +111,20 @@ class Confusions:
             score(replace(NO_DIFFERENCES, mix=strength)) for strength in _STRENGTHS
         )
 
-    def learn_weights(self, log_others: np.ndarray, has_say: np.ndarray) -> list[float]:
-        """How far to count the rest of the evidence, and the answers, each at most in full.
+    def learn_weights(
+        self, log_prior: np.ndarray, of_rules: np.ndarray, has_say: np.ndarray
+    ) -> list[float]:
+        """How far to count the features, the answers and the rules, each at most in full.
 
-        People stumble on the same rows. So the weights are those under which a row's other
-        evidence best predicts each of its answers.
+        People stumble on the same rows, and rules repeat what the features say. So the weights are
+        those under which a row's other evidence best predicts each of its answers.
         """
         if (seen := self._sample(has_say)) is None:
-            return [1.0, 1.0]
+            return [1.0, 1.0, 1.0]
         own = seen.by_answer(self.shrinkage)
-        rest, peers = (
-            seen.by_row.T @ log_others[seen.rows],
-            seen.by_row.T @ (seen.by_row @ own) - own,
-        )
-        sources, own = np.array([rest, peers], dtype=float), np.exp(own)
+        features, rules = (seen.by_row.T @ each[seen.rows] for each in (log_prior, of_rules))
+        peers = seen.by_row.T @ (seen.by_row @ own) - own
+        sources, own = np.array([features, peers, rules], dtype=float), np.exp(own)
 
         def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
             proba = softmax(np.tensordot(weights, sources, 1), axis=1)
@@ -133,8 +133,8 @@ class Confusions:
             gradient = np.tensordot(sources, proba * (1 - own / chance), 2) + away / _WEIGHT_SPREAD
             return away @ away / 2 - np.log(chance).sum(), gradient
 
-        bounds = [(_LEAST_WEIGHT, 1)] * 2
-        return minimize(loss_and_gradient, np.ones(2), jac=True, bounds=bounds).x.tolist()
+        bounds = [(_LEAST_WEIGHT, 1), (_LEAST_WEIGHT, 1), (0, 1)]
+        return minimize(loss_and_gradient, np.ones(3), jac=True, bounds=bounds).x.tolist()
 
     def _sample(self, has_say: np.ndarray) -> "_Seen | None":
         """A block of answers, from whole rows drawn at random."""

@@ -68,7 +68,7 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
         known = settled(softmax(log_likelihood, axis=1), data)[sample] + np.float32(1e-9)
         return calibrate(scores[:, sample], np.ascontiguousarray(known.T))
 
-    # Beside people, a rule has to earn its say, since it may be someone who always gives one label.
+    # Beside people, a rule may be someone who always gives one label.
     posterior = (answers if is_ruled else people.answers).votes(n_classes).astype(np.float32) + 0.01
     posterior = settled(posterior / posterior.sum(axis=1, keepdims=True), data)
     shares = _shares(posterior[has_say])
@@ -81,11 +81,13 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
             log_prior = np.log(shares)
         people.update(posterior * has_say[:, None])
         of_rules = rules.log_likelihood(shares)
+        # People judge the rules, and not the other way round.
+        counted = of_rules if is_ruled else np.zeros_like(of_rules)
         if step in _LEARN_AT:
-            people.learn_shrinkage(log_softmax(log_prior + of_rules, axis=1), has_say)
-        log_likelihood = people.log_likelihood() + of_rules
+            people.learn_shrinkage(log_softmax(log_prior + counted, axis=1), has_say)
+        log_likelihood = people.log_likelihood() + counted
         if by_rule.any():
-            rules.update(settled(softmax(log_likelihood + np.log(shares), axis=1), data), of_rules)
+            rules.update(settled(softmax(log_likelihood + np.log(shares), axis=1), data), counted)
         if scores is not None and leans_on_features and step in _CALIBRATE_AT:
             log_prior = np.log(calibrated(scores, calibration(log_likelihood, scores))).T
         # Half steps, since rows that are all updated at once could swing back and forth.
@@ -98,9 +100,9 @@ def weigh_crowd(answers: Annotations, held_out_proba: np.ndarray | None, data: E
     if is_ruled:
         log_likelihood += rules.nearer_to_a_vote(of_rules, shares) - of_rules
     else:
-        weight, independence = people.learn_weights(log_prior + of_rules, has_say)
+        weight, independence, rule_weight = people.learn_weights(log_prior, of_rules, has_say)
         log_prior = weight * log_prior
-        log_likelihood = weight * of_rules + independence * (log_likelihood - of_rules)
+        log_likelihood = rule_weight * of_rules + independence * log_likelihood
     if is_ruled and scores is not None:
         # Members mimic the rules, so a calibration may make them humbler, but not bolder.
         trust = _FEATURES_BESIDE_RULES * min(np.exp(calibration(log_likelihood, scores)[0]), 1)

@@ -48,7 +48,7 @@ class Rules:
         self._class[answers.annotators] = answers.labels
         self._coverage = np.bincount(answers.annotators, minlength=n_rules) / answers.n_rows
         self._by_rule = summing(answers.annotators, n_rules, each, len(each))
-        self._sound = np.where(self._coverage < 1, _FIRST_SHARE * is_alone, 0)
+        self._sound = np.where(self._coverage < 1, _FIRST_SHARE, 0)
 
     def update(self, posterior: np.ndarray, own: np.ndarray) -> None:
         """``posterior`` holds no features, which would mimic the rules; ``own`` is their part."""
@@ -68,7 +68,7 @@ class Rules:
         on_class = np.minimum(on_class, np.maximum(_MOST_RECALL, coverage))
         if self._is_alone:
             return self._summed(np.log(on_class / elsewhere))
-        # Beside people the classes' sizes are learned, and would swell if only firings counted.
+        # Beside people the classes' sizes are learned, so a silence has to count as well.
         silence = np.log((1 - on_class).clip(1e-12) / (1 - elsewhere).clip(1e-12))
         of_silence = np.bincount(self._class, silence, self._n_classes).astype(np.float32)
         return self._summed(np.log(on_class / elsewhere) - silence) + of_silence

@@ -182,6 +182,16 @@ def test_annotators_who_always_give_a_rare_label_do_not_take_over():
     assert with_them.mean() == pytest.approx(without.mean(), abs=0.01)
 
 
+def test_rules_that_repeat_the_features_do_not_outvote_people():
+    people = np.where(IS_ASKED, FULL, np.nan)
+    rules = np.column_stack([np.where(VAGUE[:, 0] > cut, 1, np.nan) for cut in (0.4, 0.6, 0.8, 1)])
+    without, with_them = (
+        right(audit_labels(model(), VAGUE, annotations=table))
+        for table in (people, np.hstack([people, rules]))
+    )
+    assert with_them > without - 0.01
+
+
 def test_features_do_not_make_errors_of_what_sleep_scorers_agree_on(data_home):
     """X is the neighbouring epochs' answers, which cannot show a stage that lasts one epoch."""
     answers = np.load(data_home / "crowd" / "dod-h.npz")["answers"][:8000]
