@@ -30,14 +30,17 @@ def ensemble_sizes(
 
 
 def needs_more_members(model: NoiseModel, held_out_proba: np.ndarray) -> bool:
-    """The members' own noise hides the level at which their disagreement with the labels settles.
+    """Whether averaging away more of the members' own noise would change the verdicts."""
+    # A tree is equally sure of all rows, so its own mistakes would pass for a settled rate.
+    is_coarse = len(np.unique(held_out_proba.max(axis=1).round(12))) < _LEAST_LEVELS
+    # Most targets then come from the members alone.
+    is_mostly_wrong = model.rate.median > 0.5
+    return is_coarse or is_mostly_wrong or _is_rate_in_doubt(model)
 
-    Every verdict hangs on that level, so where it is in doubt, averaging more members pays. Near
-    the rate at which a wrong label is as common as the right one, a little doubt is enough. A tree
-    is equally sure of all rows, so its own mistakes would pass for a well-settled level.
-    """
+
+def _is_rate_in_doubt(model: NoiseModel) -> bool:
+    """Near the rate at which a wrong label is as common as the right one, a little doubt counts."""
     transition = model.noise.transition
     right = np.diag(transition)
-    lead = np.mean(right - (transition - np.diag(right)).max(axis=1))
-    n_levels = len(np.unique(held_out_proba.max(axis=1).round(12)))
-    return model.rate.high - model.rate.low > min(_SETTLED_RANGE, lead) or n_levels < _LEAST_LEVELS
+    lead = float(np.mean(right - (transition - np.diag(right)).max(axis=1)))
+    return model.rate.high - model.rate.low > min(_SETTLED_RANGE, lead)

@@ -55,6 +55,13 @@ def test_a_rate_near_one_half_has_to_be_known_more_closely():
     assert chosen.n_members_ == 12
 
 
+@pytest.mark.parametrize(("rate", "expected"), [(0.4, 3), (0.6, 12)])
+def test_mostly_wrong_labels_get_more_members(rate, expected):
+    X, y = make_blobs(3000, n_features=10, centers=10, random_state=0)
+    y = NoiseTransition("symmetric", rate, random_state=0).fit_transform(y)
+    assert EPDClassifier(GaussianNB(), random_state=0).fit(X, y).n_members_ == expected
+
+
 def test_a_trees_own_mistakes_do_not_pass_for_wrong_labels():
     X, y = make_blobs(2000, centers=[[0, 0], [2.5, 0]], random_state=0)
     chosen, three = (
