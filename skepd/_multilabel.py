@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
+
+from skepd._learners._parts import last_step
 
 
 def multilabel_issues(model: Any, labels: Iterable[Any] | None = None) -> pd.DataFrame:
@@ -45,8 +46,8 @@ def multilabel_issues(model: Any, labels: Iterable[Any] | None = None) -> pd.Dat
     [(5, 'fever')]
     """
     check_is_fitted(model)
-    parts = [_last_step(part) for part in getattr(_last_step(model), "estimators_", ())]
-    if not isinstance(_last_step(model), MultiOutputClassifier) or not all(
+    parts = [last_step(part) for part in getattr(last_step(model), "estimators_", ())]
+    if not isinstance(last_step(model), MultiOutputClassifier) or not all(
         hasattr(part, "label_issues") for part in parts
     ):
         raise ValueError(
@@ -67,7 +68,3 @@ def multilabel_issues(model: Any, labels: Iterable[Any] | None = None) -> pd.Dat
         "noise_rate": {name: t.attrs["noise_rate"] for name, t in zip(names, tables, strict=True)}
     }
     return table
-
-
-def _last_step(estimator: Any) -> Any:
-    return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator

@@ -5,10 +5,9 @@ from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from skepd._learners._parts import parts, sklearn_family
+from skepd._learners._parts import last_step, parts, sklearn_family
 from skepd._warnings import warn
 from skepd.exceptions import LeakageWarning
 
@@ -20,7 +19,7 @@ def check_classifier(name: str, estimator: Any) -> None:
             f"LogisticRegression() or skepd.models.make_net(module); got {estimator!r}."
         )
     tags = get_tags(estimator)
-    if isinstance(_last_step(estimator), FrozenEstimator):
+    if isinstance(last_step(estimator), FrozenEstimator):
         raise ValueError(f"{name} is frozen, but skepd has to train it. Pass the estimator itself.")
     if tags.estimator_type != "classifier" and (
         tags.estimator_type or not hasattr(estimator, "predict")
@@ -39,10 +38,6 @@ def check_classifier(name: str, estimator: Any) -> None:
     if name != "final_estimator":
         _check_splitters(name, estimator)
         _warn_of_frozen_classifiers(name, estimator)
-
-
-def _last_step(estimator: Any) -> Any:
-    return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def _warn_of_frozen_classifiers(name: str, estimator: Any) -> None:

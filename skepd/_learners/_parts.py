@@ -14,10 +14,16 @@ def parts(estimator: Any) -> dict[str, Any]:
     }
 
 
+def last_step(estimator: Any) -> Any:
+    """What ends a Pipeline, however nested, or else the estimator itself."""
+    while sklearn_family(estimator, "Pipeline"):
+        estimator = estimator.steps[-1][1]
+    return estimator
+
+
 def receiver_of_labels(estimator: Any) -> Any:
     """The innermost classifier that gets y as it is. Ensembles number the classes for theirs."""
-    if sklearn_family(estimator, "Pipeline"):
-        return receiver_of_labels(estimator.steps[-1][1])
+    estimator = last_step(estimator)
     if sklearn_family(estimator, *_PASSING_LABELS_ON):
         return receiver_of_labels(estimator.estimator)
     return estimator
