@@ -41,17 +41,19 @@ class Workers:
         """The members' predictions, in their order, so that sums do not depend on n_jobs."""
         stacks = _in_stacks(iter(members), n_members, self._learner.stack_size)
         if self._cluster is None or self.n_jobs == 1:
-            results = self._dispatch(stacks, self._data, checkpoints)
+            results = self._dispatch(stacks, None, checkpoints)
         else:
             results = self._dispatch_to_cluster(list(stacks), checkpoints)
         for batch in results:
             yield from batch
 
     def _dispatch(
-        self, stacks: Iterable[list[Member]], data: Any, checkpoints: Checkpoints
+        self, stacks: Iterable[list[Member]], scattered: Any, checkpoints: Checkpoints
     ) -> Iterator[list[Predictions]]:
         settings = (checkpoints, self._memory, self._key, self.n_jobs)
-        tasks = ((self._learner, data, stack, *settings) for stack in stacks)
+        data = self._data if scattered is None else scattered
+        here = None if scattered is None else _StaysHere(self._data)
+        tasks = ((self._learner, data, here, stack, *settings) for stack in stacks)
         if self.n_jobs == 1:
             return (_train_or_recall(*task) for task in tasks)
         return _in_parallel(tasks, self.n_jobs)
@@ -72,6 +74,19 @@ class Workers:
                 self._on_cluster = None
                 if not attempts_left:
                     raise
+
+
+class _StaysHere:
+    """The data of a task that joblib runs in this process, where nothing resolves Dask's Future.
+
+    It does so whenever it finds one thread in the cluster, as it may after a worker's death.
+    """
+
+    def __init__(self, data: TrainingSet) -> None:
+        self.data = data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
 
 
 def _in_parallel(tasks: Iterator[tuple[Any, ...]], n_jobs: int) -> Iterator[list[Predictions]]:
@@ -104,13 +119,16 @@ def _in_stacks(members: Iterator[Member], n_members: int, size: int) -> Iterator
 
 def _train_or_recall(
     learner: Learner,
-    data: TrainingSet,
+    data: Any,
+    here: _StaysHere | None,
     members: list[Member],
     checkpoints: Checkpoints,
     memory: Any,
     key: str | None,
     n_jobs: int,
 ) -> list[Predictions]:
+    if not isinstance(data, TrainingSet) and here is not None:
+        data = here.data
     train = partial(train_members, learner, data, members, checkpoints)
     with not_converging(), sharing_cores(n_jobs):
         if key is None:

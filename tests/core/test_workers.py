@@ -79,6 +79,30 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(blobs, tmp_path_
             assert len(processes(folder) - {os.getpid()}) >= 2
 
 
+@pytest.mark.parametrize("is_data_lost", [False, True])
+def test_a_cluster_that_shrinks_to_one_thread_gives_the_local_result(
+    blobs, monkeypatch, is_data_lost
+):
+    X, given, _ = blobs
+    expected = audit_labels(GaussianNB(), X, given, random_state=0)
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=2, threads_per_worker=1, processes=False, **local) as client:
+        scatter = client.scatter
+
+        def scatter_and_lose_a_worker(data, **options):
+            future = scatter(data, **options)
+            client.retire_workers(list(client.nthreads())[1:])
+            if is_data_lost:
+                future.cancel()
+            return future
+
+        monkeypatch.setattr(client, "scatter", scatter_and_lose_a_worker)
+        with joblib.parallel_config(backend="dask"):
+            issues = audit_labels(GaussianNB(), X, given, n_jobs=2, random_state=0)
+        assert len(client.nthreads()) == 1
+    assert issues.equals(expected)
+
+
 def test_a_killed_fit_resumes_with_the_missing_members(blobs, tmp_path, monkeypatch):
     X, given, _ = blobs
     fit, fits = GaussianNB.fit, []
