@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from skepd._data._evidence import TrainingSet
 from skepd._data._labels import log_losses
 from skepd._ensemble._epochs import best_checkpoint, checkpoints_up_to
 from skepd._ensemble._member import Checkpoints, Predictions
+from skepd._ensemble._start import is_sound_start
 from skepd._ensemble._workers import Workers
 from skepd._learners import Member
 
@@ -79,6 +80,26 @@ class Ensemble:
     _tally: _Tally = field(init=False)
 
     def evaluate(self, n_members: int, member_epochs: Any, full_length: int | None) -> Evaluation:
+        if fresh := self.workers.without_trained_start():
+            self._settle_start(fresh, member_epochs, full_length)
+        return self._evaluate(n_members, member_epochs, full_length)
+
+    def _settle_start(self, fresh: Workers, member_epochs: Any, full_length: int | None) -> None:
+        """Try the first members with the user's trained start and without it."""
+        pilots = list(islice(self.members, self.n_pilots))
+        self.members = chain(pilots, self.members)
+        self.progress.total += 2 * len(pilots)
+        # The search by entropy needs two votes a row, and the pilots give one.
+        epochs = "auto" if member_epochs == "entropy" else member_epochs
+
+        def held_out_proba(workers: Workers) -> np.ndarray:
+            trial = Ensemble(workers, self.data, iter(pilots), len(pilots), self.progress)
+            return trial._evaluate(len(pilots), epochs, full_length).mean_proba
+
+        if not is_sound_start(held_out_proba(self.workers), held_out_proba(fresh), self.data):
+            self.workers = fresh
+
+    def _evaluate(self, n_members: int, member_epochs: Any, full_length: int | None) -> Evaluation:
         """Settle the members' length. Those that take part in the search count as members."""
         self._tally = _Tally(self.data)
         if full_length is not None and member_epochs == "auto":

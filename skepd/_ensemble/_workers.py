@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -17,6 +18,7 @@ from skepd._ensemble._fingerprint import fingerprint, installed_code
 from skepd._ensemble._member import Checkpoints, Predictions, train_members
 from skepd._ensemble._quiet import not_converging
 from skepd._learners import Learner, Member
+from skepd._learners._boosters import trained_starts
 from skepd._learners._threads import sharing_cores
 
 _CLUSTER_ATTEMPTS = 3
@@ -34,6 +36,14 @@ class Workers:
         self._key = None
         if memory is not None:
             self._key = fingerprint((installed_code(), get_config(), learner, data))
+
+    def without_trained_start(self) -> "Workers | None":
+        """Workers whose boosters start from nothing, or None if these do already."""
+        params = self._data.params
+        if not (starts := trained_starts(self._learner.estimator, params)):
+            return None
+        data = replace(self._data, params={k: v for k, v in params.items() if k not in starts})
+        return Workers(self._learner, data, self.n_jobs, self._memory)
 
     def run(
         self, members: Iterable[Member], n_members: int, checkpoints: Checkpoints

@@ -13,8 +13,9 @@ from skepd.exceptions import LeakageWarning
 _VALIDATION_PARAMS = (
     *("X_val", "y_val", "sample_weight_val", "sample_weight_eval_set", "base_margin_eval_set"),
 )
+_STARTS = ("init_model", "xgb_model")
 # Each of these fit parameters was made for all the classes.
-_SHAPED_BY_CLASSES = ("init_model", "xgb_model", "init_score", "base_margin", "eval_set", "eval_y")
+_SHAPED_BY_CLASSES = (*_STARTS, "init_score", "base_margin", "eval_set", "eval_y")
 _OBJECTIVE_PARAMS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
 _ONE_AGAINST_ALL = ("multiclassova", "multiclass_ova", "ova", "ovr", "MultiClassOneVsAll")
 _ROWS_CHECKED = 2000
@@ -59,10 +60,24 @@ def expects_every_class(model: Any, fit_params: dict[str, Any]) -> bool:
 def warn_of_a_trained_start(fit_params: dict[str, Any], name: str) -> None:
     if fit_params.get(name) is not None:
         warn(
-            f"Training starts from the trees of {name}. If that model has seen these rows, their "
-            "labels leak into the held-out predictions, and errors are missed.",
+            f"Training starts from the trees of {name}. The members do without them if they "
+            "clearly repeat these labels. If that model has seen only a few of these rows, or "
+            "the members cannot learn without it, those rows' errors are missed.",
             LeakageWarning,
         )
+
+
+def trained_starts(model: Any, fit_params: dict[str, Any]) -> list[str]:
+    """The fit parameters that hand trees to a booster, wherever in the model it is."""
+    names = [
+        name
+        for name, value in fit_params.items()
+        if name.rpartition("__")[2] in _STARTS and value is not None
+    ]
+    libraries = ("catboost", "lightgbm", "xgboost")
+    if names and any(is_from(part, one) for part in parts(model).values() for one in libraries):
+        return names
+    return []
 
 
 def last_sound_round(model: Any, data: TrainingSet, columns: np.ndarray) -> int | None:

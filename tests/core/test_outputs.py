@@ -6,10 +6,12 @@ import pandas as pd
 import polars as pl
 import pytest
 import xgboost
+from catboost import CatBoostClassifier
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_resampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import make_blobs
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -21,12 +23,13 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from skorch.helper import SliceDict
 
-from skepd import EPDClassifier, audit_labels
+from skepd import EPDClassifier, NoiseTransition, audit_labels
 from skepd._learners._outputs import held_out_scores
 from skepd.exceptions import LeakageWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
 NAMES = np.array(["a", "b", "c"])
+QUIET_CATBOOST = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
 
 
 def xgb(**params):
@@ -153,6 +156,31 @@ def test_members_go_on_from_a_trained_start(blobs, make, name):
             X, given, **{name: start}
         )
     assert_allclose(model.held_out_proba_, start.predict_proba(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("seen", [slice(240), slice(120, 360), slice(240, 480)])
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda: xgb(n_estimators=100), "xgb_model"),
+        (lambda: lgbm(n_estimators=100), "init_model"),
+        (lambda: make_pipeline(lgbm(n_estimators=100)), "lgbmclassifier__init_model"),
+        (lambda: CatBoostClassifier(50, learning_rate=0.5, **QUIET_CATBOOST), "init_model"),
+    ],
+)
+def test_errors_are_found_despite_a_start_that_has_learned_wrong_labels(make, name, seen):
+    """Of all the audited rows, of half of them, or of other rows."""
+    X, true = make_blobs(480, centers=[[0, 0], [6, 0], [0, 6]], random_state=0)
+    given = NoiseTransition("symmetric", 0.15, random_state=0).fit_transform(true)
+    start = make().fit(X[seen], given[seen])
+    start = start[-1] if "__" in name else start
+    model = EPDClassifier(make(), 3, random_state=0)
+    expected = model.fit(X[:240], given[:240]).held_out_proba_
+    with pytest.warns(LeakageWarning):
+        model.fit(X[:240], given[:240], **{name: start})
+    if seen.start != 240:
+        assert_allclose(model.held_out_proba_, expected)
+    assert model.label_issues().is_issue[(given != true)[:240]].mean() > 0.75
 
 
 @pytest.mark.parametrize("column", [list, pd.Series, pl.Series, lambda y: pd.Series(y).to_numpy()])
