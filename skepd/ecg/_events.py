@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from skepd._data._parameters import check_choice
@@ -12,7 +13,7 @@ from skepd.ecg._alignment import aligned, on_one_clock
 from skepd.ecg._bad_nights import BadNights
 from skepd.ecg._databases import scored_record, without_nsrr_originals
 from skepd.ecg._formats import FORMATS, is_recording_file, scoring_format
-from skepd.ecg._formats._marks import Marks
+from skepd.ecg._formats._marks import Marks, objects
 from skepd.ecg._formats._table import COLUMNS, SEVERAL_SCORERS, clock_to_store
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths
@@ -119,7 +120,8 @@ def _read(file: Path, folders: Folders, encoding: str | None) -> list[Marks]:
     format, recording = scoring_format(file), folders.recording_of(file)
     name = recording.stem.name if recording else scored_record(file)
     found = []
-    for marks in FORMATS[format].read_marks(file, recording, encoding):
+    nothing = Marks(str(file), format, np.zeros(0), np.zeros(0), objects([]), objects([]))
+    for marks in FORMATS[format].read_marks(file, recording, encoding) or [nothing]:
         own = recording
         if marks.record is not None:
             own = marks.start and folders.recording_of(file.with_name(f"{marks.record}.csv"))

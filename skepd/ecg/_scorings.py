@@ -91,6 +91,8 @@ class Scoring:
     def _by_night(
         self, found: list[Marks], nights: Sequence[Night], file: Path | None
     ) -> dict[str, list[Marks]]:
+        if not found:
+            return {}
         if found[0].record is None:
             return {_night_of(file, nights).recording.path: found}
         keys = [marks.record for marks in found]
@@ -138,7 +140,7 @@ class Scoring:
     def _own(self, file: Path, night: Night) -> list[Marks]:
         format = SCORING_FORMATS.get(file.suffix.lower(), "wfdb")
         found = FORMATS[format].read_marks(file, night.annotated, self._encoding)
-        if found[0].record is None:
+        if not found or found[0].record is None:
             return found
         return self._by_night(found, [night], file)[night.recording.path]
 

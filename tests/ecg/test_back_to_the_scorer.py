@@ -1,6 +1,7 @@
 """Export, the summary and the Display."""
 
 import datetime
+import warnings
 
 import edfio
 import matplotlib.pyplot as plt
@@ -9,7 +10,15 @@ import pandas as pd
 import pytest
 import wfdb
 
-from skepd.ecg import ECGWindowizer, LabelRule, export_labels, summarize_nights
+from skepd.ecg import (
+    ECGWindowizer,
+    LabelRule,
+    export_labels,
+    import_labels,
+    read_events,
+    summarize_nights,
+)
+from skepd.exceptions import SkepdWarning
 from skepd.plotting import NightDisplay
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -63,6 +72,22 @@ def test_of_label_issues_only_the_issues_are_written(windows, issues, tmp_path, 
     with pytest.warns(UserWarning, match="for .*other"):
         found = read_back(tmp_path, format, target)
     assert found[["start_seconds", "label"]].to_numpy().tolist() == [[0, "normal"], [120, "apnea"]]
+
+
+@pytest.mark.parametrize("format", ["csv", "wfdb", "edf"])
+def test_an_export_without_issues_labels_no_window(windows, issues, tmp_path, format):
+    target = tmp_path / "out" / ("night.csv" if format == "csv" else "")
+    files = export_labels(windows, issues.assign(is_issue=False), target, format=format)
+    with pytest.warns(UserWarning, match="Nothing is answered"):
+        assert import_labels(windows, target).isna().all()
+    with pytest.warns(UserWarning, match="hold no events"):
+        assert read_events(files).empty
+    scorings = [files[0]] if format == "wfdb" else [files[0], files[0].parent]
+    with warnings.catch_warnings(action="ignore", category=SkepdWarning):
+        assert read_back(tmp_path, format, target).empty
+        for scoring in scorings + ([pd.read_csv(target)] if format == "csv" else []):
+            found = FLOW.list_windows(windows.record[0], scoring, unlabelled="unchecked")
+            assert found.label.tolist() == ["unchecked"] * 5
 
 
 def test_other_programs_read_the_files(windows, issues, tmp_path):

@@ -134,8 +134,12 @@ def _stored_clock(stored: list | None) -> Clock | None:
 
 
 def _marks(table: EventTable) -> list[Marks]:
+    """An entry for each night that it names, so none for an export in which nothing is flagged."""
     cells = table.cells
+    is_for_review = "given_label" in cells or "answer" in cells
     if cells.empty and "record" in cells:
+        if is_for_review:
+            return []
         raise ValueError(f"{table.source} has no rows.")
     table.check_filled(COLUMNS)
     table.check_no_formula_error("label")
@@ -156,7 +160,7 @@ def _marks(table: EventTable) -> list[Marks]:
             notes=labels[rows],
             symbols=labels[rows],
             record=record,
-            is_for_review="given_label" in cells or "answer" in cells,
+            is_for_review=is_for_review,
         )
         found.append(marks if clock_times is None else _on_the_clock(marks, clock_times[rows]))
     return found

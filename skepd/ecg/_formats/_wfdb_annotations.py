@@ -55,7 +55,10 @@ def read_wfdb_marks(file: Path, recording: Recording | None, encoding: str | Non
     for codes in (wfdb.io.annotation.ann_label_table, marks.custom_labels):
         table = pd.DataFrame(codes, columns=["label_store", "symbol", "description"])
         symbols[table["label_store"].to_numpy(int)] = table["symbol"].to_numpy(str)
-    rate = _stated_rate(content) or _records_rate(file, recording, marks.sample.max(initial=0))
+    rate = _stated_rate(content)
+    if not len(marks.sample) and recording is None:
+        rate = rate or 1.0  # there is nothing to place, so any will do
+    rate = rate or _records_rate(file, recording, marks.sample.max(initial=0))
     clean = {note: _clean_note(note, encoding) for note in set(marks.aux_note)}
     order = np.argsort(marks.sample, kind="stable")
     return [
