@@ -110,7 +110,10 @@ def export_labels(
 
 
 def _to_write(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["is_issue"].to_numpy(bool)] if "is_issue" in table else table
+    """A scorer is asked about every suggestion, whether or not the final fit took it."""
+    if "is_issue" not in table:
+        return table
+    return table.assign(label=table["suggested_label"])[table["is_issue"].to_numpy(bool)]
 
 
 def _csv(table: pd.DataFrame) -> bytes:

@@ -30,9 +30,10 @@ def summarize_nights(
     windows : DataFrame
         Rows of a table from ``ECGWindowizer.list_windows``. They must not overlap.
     labels : array-like of shape (n_windows,), DataFrame, dict or None, default=None
-        Predictions, or a table from ``label_issues()``, whose issues count with their suggested
-        label. None: the windows' own labels. A dict of these compares them, as with
-        ``{"given": windows.label, "suggested": issues, "predicted": predicted}``.
+        Predictions, or a table from ``label_issues()``, whose ``corrected_label`` is counted;
+        without that column, its issues count with their suggested label. None: the windows' own
+        labels. A dict of these compares them, as with
+        ``{"given": windows.label, "corrected": issues, "predicted": predicted}``.
     event : label, default="apnea"
         The label to count. It names the columns.
 

@@ -39,8 +39,8 @@ def check_windows(windows: object) -> pd.DataFrame:
 def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) -> pd.DataFrame:
     """Where each window is, with a column ``label`` and, for label issues, their columns too.
 
-    The label of a window that is not an issue stays the given one, and a window without a usable
-    signal is no issue.
+    For issues, ``label`` is the one to use without a review. A window without a usable signal is
+    no issue, and keeps its given label.
     """
     table = check_windows(windows)
     if labels is None:
@@ -54,8 +54,7 @@ def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) 
             )
         _check_same_order(windows, labels["given_label"])
         table = table.assign(**{name: labels[name].to_numpy() for name in _ISSUE_COLUMNS})
-        table["is_issue"] = _without_dropouts(windows, labels)
-        labels = np.where(table["is_issue"], table["suggested_label"], table["given_label"])
+        table["is_issue"], labels = _flags_and_labels(windows, labels)
     elif np.ndim(labels) != 1:
         raise ValueError("labels must hold one label per window: pass predict(), not its scores.")
     table["label"] = np.asarray(labels)
@@ -64,21 +63,38 @@ def with_labels(windows: pd.DataFrame, labels: ArrayLike | pd.DataFrame | None) 
     return table
 
 
-def _without_dropouts(windows: pd.DataFrame, issues: pd.DataFrame) -> np.ndarray:
-    is_issue = issues["is_issue"].to_numpy(bool)
+def _flags_and_labels(windows: pd.DataFrame, issues: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    is_issue, given = issues["is_issue"].to_numpy(bool), issues["given_label"].to_numpy()
+    if "corrected_label" not in issues:
+        is_issue = is_issue & ~_doubted_dropouts(windows, issues, is_issue)
+        return is_issue, np.where(is_issue, issues["suggested_label"].to_numpy(), given)
+    corrected = issues["corrected_label"].to_numpy()
+    # A window that came without a label has no quality, and no label to fall back on.
+    has_label = issues[["given_label", "label_quality"]].notna().all(axis=1).to_numpy()
+    is_doubted = is_issue.copy()
+    is_doubted[has_label] |= corrected[has_label] != given[has_label]
+    is_dropout = _doubted_dropouts(windows, issues, is_doubted)
+    labels = corrected.astype(object)
+    labels[is_dropout & has_label] = given[is_dropout & has_label]
+    return is_issue & ~is_dropout, labels
+
+
+def _doubted_dropouts(
+    windows: pd.DataFrame, issues: pd.DataFrame, is_doubted: np.ndarray
+) -> np.ndarray:
     if "valid_share" not in windows:
-        return is_issue
-    is_dropout = is_issue & (windows["valid_share"].to_numpy(float) < MOSTLY_VALID)
+        return np.zeros_like(is_doubted)
+    is_dropout = is_doubted & (windows["valid_share"].to_numpy(float) < MOSTLY_VALID)
     if "is_verified" in issues:
         is_dropout &= ~issues["is_verified"].to_numpy(bool)
     if is_dropout.any():
         warn(
-            f"{is_dropout.sum()} of the {is_issue.sum()} issues are windows whose signal is mostly "
-            "flat or has dropped out. That says nothing of their labels, so they do not count as "
-            f"issues. list_windows(min_valid={MOSTLY_VALID}) leaves such windows out.",
+            f"{is_dropout.sum()} of the {is_doubted.sum()} issues are windows whose signal is "
+            "mostly flat or has dropped out. That says nothing of their labels, so they do not "
+            f"count as issues. list_windows(min_valid={MOSTLY_VALID}) leaves such windows out.",
             RecordingWarning,
         )
-    return is_issue & ~is_dropout
+    return is_dropout
 
 
 def _check_same_order(windows: pd.DataFrame, given: pd.Series) -> None:

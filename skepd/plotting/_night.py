@@ -53,6 +53,9 @@ class NightDisplay:
         When the recording starts. The axis then shows clock time, and otherwise hours.
     hypnogram : dict or None, default=None
         For W, N1, N2, N3 and REM, rows of (start, end) in seconds.
+    flagged : ndarray of shape (n_windows,) or None, default=None
+        The windows to mark for a check; ``suggested`` is then drawn as "Corrected". None: those
+        where the two sets of labels differ are marked.
 
     Attributes
     ----------
@@ -94,6 +97,7 @@ class NightDisplay:
         units: Mapping[str, str] | None = None,
         start_time: datetime.time | None = None,
         hypnogram: Mapping[Hashable, np.ndarray] | None = None,
+        flagged: np.ndarray | None = None,
     ):
         self.signals = signals
         self.start_seconds = start_seconds
@@ -106,6 +110,7 @@ class NightDisplay:
         self.units = units
         self.start_time = start_time
         self.hypnogram = hypnogram
+        self.flagged = flagged
 
     @classmethod
     def from_predictions(
@@ -128,8 +133,9 @@ class NightDisplay:
         windows : DataFrame
             Rows of a table from ``list_windows``. Pass some of a night's rows to zoom in.
         labels : array-like of shape (n_windows,) or DataFrame
-            Predictions, or a table from ``label_issues()``. With that, the suggested label differs
-            from the given one only for issues, and the confidence is that in the given label.
+            Predictions, or a table from ``label_issues()``. Of that, ``corrected_label`` is drawn,
+            the issues are marked, and the confidence is that in the given label. Without that
+            column, the issues are drawn with their suggested label.
         confidence : array-like of shape (n_windows,) or None, default=None
             For predictions, such as ``predict_proba(windows).max(axis=1)``.
         record : str, path or None, default=None
@@ -163,6 +169,7 @@ class NightDisplay:
         signals = raw.set_output(transform="default").fit_transform(night).transpose(1, 0, 2)
         channels = [raw.channels] if isinstance(raw.channels, str) else raw.channels
         scored = "given_label" in night and night["given_label"].notna().any()
+        is_corrected = isinstance(labels, pd.DataFrame) and "corrected_label" in labels
         recording = open_recording(path)
         return cls(
             signals=dict(zip(channels, signals, strict=True)),
@@ -176,6 +183,7 @@ class NightDisplay:
             units=dict(zip(channels, raw.units_, strict=True)),
             start_time=recording.start.time if recording.start else None,
             hypnogram=_stages(Night(recording), hypnogram, windows.attrs.get("hypnogram")),
+            flagged=night["is_issue"].to_numpy() if is_corrected else None,
         ).plot(figure)
 
     def plot(self, figure: Any = None) -> Self:
@@ -232,7 +240,8 @@ class NightDisplay:
         from matplotlib import colormaps
         from matplotlib.patches import Patch
 
-        rows = {"Suggested": np.asarray(self.suggested, dtype=object)}
+        name = "Suggested" if self.flagged is None else "Corrected"
+        rows = {name: np.asarray(self.suggested, dtype=object)}
         if self.given is not None:
             rows = {"Given": np.asarray(self.given, dtype=object), **rows}
         classes = sorted({label for row in rows.values() for label in row[pd.notna(row)]}, key=str)
@@ -252,7 +261,10 @@ class NightDisplay:
             for label in classes:
                 strip(position, row == label, colours[label])
         names = list(rows)
-        if self.given is not None:
+        if self.flagged is not None:
+            strip(len(rows), np.asarray(self.flagged, dtype=bool), "black")
+            names.append("Flagged")
+        elif self.given is not None:
             strip(2, pd.notna(rows["Given"]) & (rows["Given"] != rows["Suggested"]), "black")
             names.append("Differ")
         ax.set_yticks(range(len(names)), names)

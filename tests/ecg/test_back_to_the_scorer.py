@@ -193,6 +193,51 @@ def test_the_display_shows_one_night(windows, issues):
         NightDisplay.from_predictions(FLOW, windows, issues)
 
 
+@pytest.fixture
+def corrected(issues):
+    """Of the two issues, the final fit has changed only the second."""
+    return issues.assign(corrected_label=issues.given_label.mask(issues.index == 2, "apnea"))
+
+
+def test_figures_go_by_the_corrected_label_and_marks_by_the_flag(windows, corrected):
+    assert summarize_nights(windows, corrected).apnea_minutes.tolist() == [3, 2]
+    unflagged = corrected.assign(is_issue=False)
+    assert summarize_nights(windows, unflagged).apnea_minutes.tolist() == [3, 2]
+    display = NightDisplay.from_predictions(FLOW, windows, corrected, record="night")
+    ax = display.axes_[1]
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["Given", "Corrected", "Flagged"]
+    _, _, corrected_apnea, _, flagged = map(bar_starts, ax.collections)
+    assert (corrected_apnea, flagged) == ([0, 120, 180], [0, 120])
+    plt.close(display.figure_)
+
+
+@pytest.mark.parametrize("format", ["csv", "wfdb", "edf"])
+def test_the_scorer_gets_the_suggestions_that_were_not_taken_too(
+    windows, issues, corrected, tmp_path, format
+):
+    files = [
+        export_labels(windows, table, tmp_path / name, format=format)[0]
+        for name, table in {"with": corrected, "without": issues}.items()
+    ]
+    assert files[0].read_bytes() == files[1].read_bytes()
+
+
+@pytest.mark.parametrize("is_issue", [True, False])
+def test_a_dropout_is_corrected_only_by_a_scorer(windows, corrected, is_issue):
+    windows.loc[2, "valid_share"], corrected.loc[2, "is_issue"] = 0, is_issue
+    with pytest.warns(UserWarning, match="1 of the 2 issues"):
+        assert summarize_nights(windows, corrected).apnea_minutes.tolist() == [2, 2]
+    checked = corrected.assign(is_verified=True)
+    assert summarize_nights(windows, checked).apnea_minutes.tolist() == [3, 2]
+
+
+@pytest.mark.parametrize("marker", [None, pd.NA, "unscored"])
+def test_a_window_without_a_label_counts_with_its_suggestion(windows, corrected, marker):
+    windows.loc[4, ["label", "valid_share"]] = marker, 0
+    corrected.loc[4, ["given_label", "label_quality", "corrected_label"]] = marker, np.nan, "apnea"
+    assert summarize_nights(windows, corrected).apnea_minutes.tolist() == [4, 2]
+
+
 def test_the_display_draws_labels_as_plain_text(windows):
     labels = [r"$\nonsense$", "_hidden", "b", "b", "b"]
     unscored = windows[:5].assign(label=None)
