@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from skepd._compat import SharedTuple
 from skepd._data._checks import (
     FORMS,
     check_evidence,
@@ -22,7 +22,9 @@ from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._given import check_given
 from skepd._data._identity import row_index
+from skepd._data._issues import Audit
 from skepd._data._labels import places_among, with_more_classes
+from skepd._data._matrix import known_matrix
 from skepd._data._probabilities import as_probabilities, check_columns, under_class_names
 from skepd._ensemble._checked import checked_rows_proba
 from skepd._ensemble._evaluation import Ensemble, Evaluation
@@ -30,8 +32,10 @@ from skepd._ensemble._holdout import check_enough_groups, members_per_partition,
 from skepd._ensemble._progress import progress_bar
 from skepd._ensemble._size import needs_more_members
 from skepd._ensemble._workers import Workers
-from skepd._inference._annotator_report import annotator_columns, annotator_table
-from skepd._inference._caveats import warn_of_caveats
+from skepd._inference._annotator_report import annotator_columns
+from skepd._inference._calibration import logarithms
+from skepd._inference._caveats import find_caveats, warn_of_caveats
+from skepd._inference._cleaning import cleaned_proba
 from skepd._inference._crowd import crowd_lesson, is_crowd, is_mostly_rules
 from skepd._inference._infer import Inference
 from skepd._inference._lesson import lesson_as_given
@@ -46,6 +50,7 @@ from skepd._settings import (
     check_marker,
     check_settings,
 )
+from skepd._training._targets import labels_under, paper_targets
 from skepd._warnings import keeping_filters
 
 # How often members learn from the verdict on a crowd, and improve it, before the ensemble trains.
@@ -61,9 +66,21 @@ class Job:
     index: pd.Index | None
     learner: Learner
     is_weighted: bool  # whether the base estimator has class weights, which the members lack
+    known: np.ndarray | None  # the user's noise matrix
     memory: Any
     plan_seed: int
     final_seed: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The audit, and what a final fit needs of how it came about."""
+
+    audit: Audit
+    evaluation: Evaluation
+    inference: Inference
+    targets: np.ndarray
+    weights: np.ndarray | None = None  # those of the paper's rules
 
 
 def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **columns: Any) -> Job:
@@ -79,6 +96,7 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
     data = check_training_set(X, y, params, settings.unlabeled, **columns)
     index = check_order(len(data), X=X, y=y, **columns)
     check_enough_groups(data.groups, settings.eval_fraction)
+    known = _known_noise(settings.noise_model, data)
     base = settings._base()
     learner = make_learner(base, settings.epoch_param, settings.engine)
     check_length_applies(settings.member_epochs, learner)
@@ -91,26 +109,68 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
             data = replace(data, groups=groups_of_copies(_with_lesson(data, taught)))
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
-    return Job(settings, data, index, learner, learner.estimator is not base, memory, *seeds)
+    is_weighted = learner.estimator is not base
+    return Job(settings, data, index, learner, is_weighted, known, memory, *seeds)
 
 
-def run_audit(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
-    """The other stages: members predict the rows that they did not train on; then inference."""
+def _known_noise(noise_model: Any, evidence: Evidence) -> np.ndarray | None:
+    known = known_matrix(noise_model, evidence.classes)
+    if known is not None and (is_crowd(evidence) or evidence.given_proba is not None):
+        raise ValueError(
+            "A known noise_model describes one label a row, and cannot be applied to soft labels "
+            "or to several answers, which measure their own noise. Leave it at 'any'."
+        )
+    return known
+
+
+def run_audit(job: Job, progress: tqdm) -> Findings:
+    """The other stages: judges predict the rows that they did not train on; then inference."""
     settings, evidence = job.settings, job.data.without_features()
     first, most = settings._sizes()
     progress.total += first
     lesson = _settle_crowd(job, progress) if is_crowd(evidence) else lesson_as_given(evidence)
     ensemble = _ensemble(job, lesson, most, job.plan_seed, progress)
+    ensemble.has_panel = settings.targets == "auto" and not is_crowd(evidence)
     evaluation = ensemble.evaluate(first, settings.member_epochs, job.learner.full_length)
-    noise_model = fit_noise_model(evaluation.mean_proba, lesson)
-    if first < most and needs_more_members(noise_model, evaluation.mean_proba):
+    infer = partial(_infer, evidence, lesson, settings.noise_model, job.known)
+    inference = infer(evaluation.mean_proba, evaluation.panel)
+    if first < most and needs_more_members(inference.noise_model, evaluation.mean_proba):
         progress.total += most - first
         evaluation = ensemble.grow_to(most)
-        noise_model = fit_noise_model(evaluation.mean_proba, lesson)
+        inference = infer(evaluation.mean_proba, evaluation.panel)
     checked = checked_rows_proba(job.learner, job.data, settings.n_jobs, job.memory, job.plan_seed)
-    inference = Inference(evaluation.mean_proba, evidence, lesson, noise_model, checked)
-    warn_of_caveats(inference)
-    return evaluation, inference
+    inference = replace(inference, checked_proba=checked)
+    if settings.targets == "auto":
+        stops_early = 2 * (evaluation.epochs or np.inf) <= (job.learner.full_length or 0)
+        targets, weights = cleaned_proba(inference, stops_early), None
+    else:
+        shares, thresholds = evaluation.vote_shares, settings.thresholds
+        targets, weights = paper_targets(settings.targets, shares, evidence.labels, thresholds)
+    return Findings(_record(inference, targets, weights), evaluation, inference, targets, weights)
+
+
+def _infer(
+    evidence: Evidence,
+    lesson: Evidence,
+    noise_model: Any,
+    known: np.ndarray | None,
+    proba: np.ndarray,
+    panel: np.ndarray | None = None,
+) -> Inference:
+    scores = logarithms(proba)[None]
+    scores = scores if panel is None else np.concatenate([scores, panel])
+    model = fit_noise_model(scores, lesson, known)
+    return Inference(proba, scores, evidence, lesson, model, known is None and noise_model == "any")
+
+
+def _record(inference: Inference, targets: np.ndarray, weights: np.ndarray | None) -> Audit:
+    data, verdict = inference.evidence, inference.verdict
+    corrected = labels_under(targets, np.ones(len(data)) if weights is None else weights, data)
+    audit = replace(verdict.audit(data, corrected), caveats=find_caveats(inference))
+    if data.annotations is not None:
+        audit = replace(audit, annotators=annotator_columns(data.annotations, inference))
+    warn_of_caveats(audit, inference.is_crowd)
+    return audit
 
 
 def _settle_crowd(job: Job, progress: tqdm) -> Evidence:
@@ -148,19 +208,6 @@ def _with_lesson(data: TrainingSet, lesson: Evidence) -> TrainingSet:
     return replace(data, labels=lesson.labels, unlabeled=lesson.unlabeled)
 
 
-def _issues(inference: Inference, index: pd.Index | None, marker: Any) -> pd.DataFrame:
-    data, verdict = inference.evidence, inference.verdict
-    table = verdict.table(data, index, marker)
-    if data.annotations is not None:
-        report = annotator_table(annotator_columns(data.annotations, verdict, data), data.classes)
-        report = report.reset_index().astype(object)
-        # NaN differs from itself, which would make pandas drop all attrs in a concat.
-        table.attrs["annotators"] = SharedTuple(
-            report.where(report.notna(), None).to_dict("records")
-        )
-    return table
-
-
 def audit_labels(
     estimator: Any,
     X: Any,
@@ -195,19 +242,21 @@ def audit_labels(
     params : dict, default=None
         Passed to the estimator's ``fit``. Values with one entry per row are sliced along with X.
     **options : dict
-        Parameters of ``EPDClassifier``, such as ``n_members``, ``unlabeled``, ``n_jobs`` and
-        ``random_state``.
+        Parameters of ``EPDClassifier``, such as ``noise_model``, ``n_members``, ``unlabeled``,
+        ``n_jobs`` and ``random_state``.
 
     Returns
     -------
     issues : DataFrame
         A row per row of X, in order, with the index of X (or else of y). The columns are
         ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the given
-        label is right) and ``is_issue`` (another label is more probable). ``verified`` adds
-        ``is_verified``, and ``annotations`` adds ``n_annotations``. ``issues.attrs`` holds
-        ``noise_rate``, ``noise_rate_interval``, ``noise_transition`` and the ``classes`` of its
-        rows and columns. With annotators, ``pd.DataFrame(issues.attrs["annotators"])`` is the
-        table of ``EPDClassifier.annotator_report``.
+        label is right), ``is_issue`` (another label is more probable), ``alternative_label`` (the
+        likeliest other class, to offer a reviewer) and ``corrected_label`` (the given label,
+        changed only where held-out evidence supports it). ``verified`` adds ``is_verified``, and
+        ``annotations`` adds ``n_annotations``. ``issues.attrs`` holds ``caveats``, ``noise_rate``,
+        ``noise_rate_interval``, ``noise_transition`` and the ``classes`` of its rows and columns.
+        With annotators, ``pd.DataFrame(issues.attrs["annotators"])`` is the table of
+        ``EPDClassifier.annotator_report``.
 
     See Also
     --------
@@ -245,8 +294,7 @@ def audit_labels(
     with keeping_filters():
         job = prepare(settings, X, y, dict(params or {}), **columns)
         with progress_bar(0, settings.verbose) as progress:
-            _, inference = run_audit(job, progress)
-    return _issues(inference, job.index, settings.unlabeled)
+            return run_audit(job, progress).audit.table(job.index, settings.unlabeled)
 
 
 def audit_proba(
@@ -262,6 +310,7 @@ def audit_proba(
     annotations: Any = None,
     given_proba: Any = None,
     unlabeled: Any = None,
+    noise_model: Any = "any",
 ) -> pd.DataFrame:
     """Find the labels that are probably wrong, from held-out probabilities made anywhere.
 
@@ -283,6 +332,8 @@ def audit_proba(
         Who gave y, several answers to each row, or soft labels, as in ``EPDClassifier.fit``.
     unlabeled : scalar, default=None
         The value that means no label, as in ``EPDClassifier``.
+    noise_model : {"any", "random"}, array-like or NoiseTransition, default="any"
+        What to assume of the errors, as in ``EPDClassifier``.
 
     Returns
     -------
@@ -325,10 +376,9 @@ def audit_proba(
     )
     index = check_order(len(evidence), y=y, proba=proba, **forms, **columns)
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
-    lesson = lesson_as_given(evidence)
-    inference = Inference(values, evidence, lesson, fit_noise_model(values, lesson))
-    warn_of_caveats(inference)
-    return _issues(inference, index, unlabeled)
+    known = _known_noise(noise_model, evidence)
+    inference = _infer(evidence, lesson_as_given(evidence), noise_model, known, values)
+    return _record(inference, cleaned_proba(inference, False), None).table(index, unlabeled)
 
 
 def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:

@@ -13,21 +13,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skepd._audit import Job, prepare, run_audit
-from skepd._compat import with_newer_fitted_state
 from skepd._data._checks import FORMS, check_new_labels, check_order
 from skepd._data._identity import index_from, index_levels
-from skepd._data._issues import issue_table
+from skepd._data._issues import Audit
 from skepd._data._labels import encode_with_gaps
 from skepd._data._rows import as_indexable, count_rows, has_columns
 from skepd._ensemble._progress import progress_bar
-from skepd._inference._annotator_report import annotator_columns, annotator_table
-from skepd._inference._verdict import extras, judge_new_rows
+from skepd._inference._new_rows import judge_new_rows
 from skepd._learners import Learner, make_learner
+from skepd._migrations import migrated
 from skepd._routing import metadata_router, route_params
 from skepd._settings import Settings
-from skepd._training._auto import AutoFit
+from skepd._training._auto import fit_auto
 from skepd._training._final import fit_final
-from skepd._training._targets import paper_targets
+from skepd._training._new_rows import new_row_settings
 from skepd._warnings import keeping_filters, noting_warnings, warn
 from skepd.exceptions import LeakageWarning
 
@@ -94,6 +93,14 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         stands for None and NA too). A row with no label or answer gets a suggested label, is never
         an issue, and is not trained on. ``score`` skips it, but scikit-learn's other scorers take
         the value for a class. With None, every value of y is a class.
+    noise_model : {"any", "random"}, array-like or NoiseTransition, default="any"
+        What to assume of the errors. "any" allows them to fall on the hard items too, as those of
+        people, language models and rules do; X and y cannot show how many of those there are, so
+        the verdicts rest in part on a prior. "random" assumes that a label's chance of being wrong
+        depends on its true class alone, and takes the other disagreement for overlap. A matrix of
+        P(given label j | true class i), in the order of ``classes_`` or as a DataFrame under their
+        names, or a ``NoiseTransition``, is taken as known. "any" and "random" give the same final
+        model.
 
     Attributes
     ----------
@@ -108,14 +115,15 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         The mean probabilities of the members that did not train on each row. They predict the
         given label, noise included; with several answers to a row, the likeliest one.
     label_proba_ : ndarray of shape (n_samples, n_classes)
-        The probability of each row's true class, given those predictions and all the evidence.
+        The probability of each row's true class, given those predictions, the panel's, and all
+        the evidence.
     n_members_ : int
         How many members there were.
     n_votes_ : ndarray of shape (n_samples,)
         How many members voted on each row.
     targets_ : ndarray of shape (n_samples, n_classes)
-        The targets of the final fit. Rows sum to 1. Under "auto" they may assume another noise
-        rate than ``label_proba_`` does.
+        The targets of the final fit. Rows sum to 1. Under "auto" they clean only as far as held-out
+        evidence supports, which is less than ``label_proba_`` suggests.
     sample_weight_ : ndarray of shape (n_samples,)
         The weights of the final fit: the rule's own, from 0 to 1, times ``sample_weight``.
     member_epochs_ : int or None
@@ -131,12 +139,14 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     noise_transition_ : ndarray of shape (n_classes, n_classes)
         The estimated probability that a row of true class i is given label j.
     noise_rate_ : float
-        The estimated share of wrong labels. It is low where the data cannot tell wrong labels
-        from overlap between the classes, so read it with its interval.
+        The share of wrong labels that ``label_proba_`` expects. Under "any", and without checked
+        rows or several answers, it is largely the prior's: report the interval instead.
     noise_rate_interval_ : (float, float)
-        A 95% interval around it. Without ``verified`` rows, it assumes that a label's chance of
-        being wrong depends on its true class alone. People err most on hard rows, and then more may
-        be wrong than it says.
+        A 95% interval for the share of wrong labels. Under "any" its high end is 1, until
+        ``verified`` rows or several answers to a row measure the errors.
+    caveats_ : tuple of str
+        Why the audit may be less certain than it looks: "chance_level", "class_overlap",
+        "unjudged_classes", "one_sided_review" or "trusted_rows". Each also gives a warning.
     n_features_in_ : int
         The number of columns of X, where it has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -237,9 +247,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             "annotations": annotations,
             "given_proba": given_proba,
         }
-        with keeping_filters(), noting_warnings() as caveats:
+        with keeping_filters(), noting_warnings() as notes:
             self._fit(prepare(self, X, y, member_params, **columns), final_params)
-        self._caveats = tuple(dict.fromkeys(caveats))
+        self._warnings = tuple(dict.fromkeys(notes))
         return self
 
     def _fit(self, job: Job, final_params: dict[str, Any]) -> None:
@@ -250,19 +260,20 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             learner.check(data)
 
         with progress_bar(1, self.verbose) as progress:
-            evaluation, inference = run_audit(job, progress)
+            found = run_audit(job, progress)
+            evaluation, inference, seed = found.evaluation, found.inference, job.final_seed
             engine = evaluation.engine.partition(":")[0]
             progress.set_description(f"members ({engine} engine), final fit")
-            if self.targets == "auto":
-                fit = AutoFit(learner, data, inference, job.final_seed)
-                final = fit.run(evaluation.epochs, self.final_estimator is None, job.is_weighted)
+            if found.weights is None:
+                is_like_members = self.final_estimator is None and not job.is_weighted
+                is_like_members &= evaluation.epochs is None
+                final = fit_auto(learner, data, inference, found.targets, seed, is_like_members)
             else:
-                shares = evaluation.vote_shares
-                targets = paper_targets(self.targets, shares, data.labels, self.thresholds)
-                final = fit_final(learner, data, *targets, job.final_seed)
+                final = fit_final(learner, data, found.targets, found.weights, seed)
+            for_new_rows = new_row_settings(final, data, inference)
             progress.update()
 
-        verdict, answers = inference.verdict, data.annotations
+        audit = replace(found.audit, corrected=final.labels)
         self._remember_columns(data.X, final.estimator)
         self.classes_ = data.classes
         self.estimator_ = final.estimator
@@ -273,19 +284,17 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         self.n_votes_ = evaluation.n_votes
         self.member_epochs_ = evaluation.epochs
         self.epoch_curve_ = evaluation.curve
-        self.label_proba_ = verdict.proba
-        self.noise_transition_ = verdict.transition
-        self.noise_rate_ = verdict.noise_rate
-        self.noise_rate_interval_ = verdict.interval
+        self.label_proba_ = inference.verdict.proba
+        self.noise_transition_ = audit.transition
+        self.noise_rate_ = audit.noise_rate
+        self.noise_rate_interval_ = audit.interval
+        self.caveats_ = audit.caveats
         self.targets_ = final.targets
         self.sample_weight_ = final.weights
         self._final_columns = final.columns
-        self._given_labels = data.labels
-        self._suggested_labels = verdict.suggested
-        self._label_quality = verdict.quality
-        self._unrecognised = verdict.unrecognised
-        self._extra_columns = extras(data)
-        self._annotators = answers and annotator_columns(answers, verdict, data)
+        # Plain fields, so that a pickle names no private class.
+        self._audit = vars(audit)
+        self._for_new_rows = for_new_rows
         self._index_levels = index_levels(job.index)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -315,9 +324,10 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         Parameters
         ----------
         X : array-like, sparse matrix, DataFrame, list, dict of arrays or Dataset, default=None
-            New rows, however few. Each is judged by the final model's ``predict_proba`` and by
-            ``noise_transition_``, so their labels should come from the same source as the
-            training labels. None judges the training rows, by their held-out predictions.
+            New rows, however few. Each is judged by the final model's ``predict_proba`` and by the
+            noise of the training labels. A batch whose labels are clearly worse than those is
+            judged more strictly, and gets the caveat "worse_batch". None judges the training rows,
+            by their held-out predictions.
         y : array-like of shape (n_samples,), default=None
             The labels given to the new rows.
 
@@ -326,28 +336,19 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         issues : DataFrame
             A row per row, in order, with the index of X (or else of y). The columns are
             ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the
-            given label is right) and ``is_issue`` (another label is more probable).
+            given label is right), ``is_issue`` (another label is more probable),
+            ``alternative_label`` (the likeliest other class, to offer a reviewer) and
+            ``corrected_label`` (the given label, changed only where the final fit changed it).
             ``verified`` adds ``is_verified``, and ``annotations`` adds ``n_annotations``.
-            ``issues.attrs`` holds those rows' ``noise_rate``, and the model's ``noise_transition``
-            and ``classes``.
+            ``issues.attrs`` holds those rows' ``noise_rate`` and ``caveats``, and the model's
+            ``noise_transition`` and ``classes``.
         """
         check_is_fitted(self)
         if X is not None:
             return self._new_label_issues(X, y)
         if y is not None:
             raise ValueError("y was given without X. Pass both, or neither for the training rows.")
-        return issue_table(
-            self.classes_,
-            self._given_labels,
-            self._suggested_labels,
-            self._label_quality,
-            index_from(self._index_levels),
-            self.noise_rate_,
-            getattr(self, "noise_rate_interval_", None),  # 0.1.0 stored none
-            self.noise_transition_,
-            self.unlabeled,
-            getattr(self, "_extra_columns", {}),
-        )
+        return Audit(**self._audit).table(index_from(self._index_levels), self.unlabeled)
 
     def annotator_report(self) -> pd.DataFrame:
         """How often each annotator or rule is right, after a fit with their names.
@@ -366,11 +367,11 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         skepd.plotting.AnnotatorDisplay : Draws the report.
         """
         check_is_fitted(self)
-        if (columns := getattr(self, "_annotators", None)) is None:
+        if (audit := Audit(**self._audit)).annotators is None:
             raise ValueError(
                 "This fit was not told who gave the labels. Refit with annotators= or annotations=."
             )
-        return annotator_table(columns, self.classes_)
+        return audit.annotator_report()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""
@@ -392,15 +393,15 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             )
         evidence = check_new_labels(X, y, self.classes_, self.unlabeled)
         index = check_order(len(evidence), X=X, y=y)
-        if np.array_equal(evidence.labels, self._given_labels):
+        training = Audit(**self._audit)
+        if np.array_equal(evidence.labels, training.given):
             warn(
                 "These seem to be the training rows, whose labels the final model has seen, so "
                 "errors may be missed. Call label_issues() without arguments for those.",
                 LeakageWarning,
             )
-        proba = self.predict_proba(X)
-        verdict = judge_new_rows(proba, self.noise_transition_, self._unrecognised, evidence)
-        return verdict.table(evidence, index, self.unlabeled)
+        audit = judge_new_rows(self.predict_proba(X), evidence, training, **self._for_new_rows)
+        return audit.table(index, self.unlabeled)
 
     def _scores(self, method: str, X: Any) -> np.ndarray:
         learner, X = self._fitted_learner(X)
@@ -427,7 +428,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         return metadata_router(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(with_newer_fitted_state(state))
+        super().__setstate__(migrated(state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

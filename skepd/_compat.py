@@ -23,16 +23,6 @@ class StoredEstimator(BaseEstimator):
         super().__setstate__(defaults | state)
 
 
-def with_newer_fitted_state(state: dict[str, Any]) -> dict[str, Any]:
-    """An EPDClassifier's pickled state, with what can be derived of the attributes added since."""
-    if "_label_quality" not in state or "_unrecognised" in state:
-        return state
-    labels, quality = state["_given_labels"], state["_label_quality"]
-    # The rows of an unrecognised class have a quality of 0.5, or of 1 if they are trusted.
-    unrecognised = np.setdiff1d(labels[quality == 0.5], labels[~np.isin(quality, (0.5, 1))])
-    return state | {"_unrecognised": unrecognised, "n_members_": state["n_members"]}
-
-
 class SharedTuple(tuple[Any, ...]):
     """A value for DataFrame.attrs.
 

@@ -26,7 +26,8 @@ def multilabel_issues(model: Any, labels: Iterable[Any] | None = None) -> pd.Dat
     -------
     issues : DataFrame
         The columns of ``EPDClassifier.label_issues``, indexed by row and then by ``label``.
-        ``issues.attrs["noise_rate"]`` maps each label to its share of wrong entries.
+        ``issues.attrs["noise_rate"]`` maps each label to its share of wrong entries, and
+        ``issues.attrs["caveats"]`` holds those of any label.
 
     See Also
     --------
@@ -65,6 +66,7 @@ def multilabel_issues(model: Any, labels: Iterable[Any] | None = None) -> pd.Dat
     by_row = np.arange(len(table)).reshape(len(tables), -1).T.ravel()
     table = table.iloc[by_row].reorder_levels([*range(1, table.index.nlevels), 0])
     table.attrs = {
-        "noise_rate": {name: t.attrs["noise_rate"] for name, t in zip(names, tables, strict=True)}
+        "noise_rate": {name: t.attrs["noise_rate"] for name, t in zip(names, tables, strict=True)},
+        "caveats": tuple(dict.fromkeys(code for t in tables for code in t.attrs["caveats"])),
     }
     return table

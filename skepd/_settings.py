@@ -48,6 +48,7 @@ class Settings(StoredEstimator):
         random_state: Any = None,
         verbose: int = 0,
         unlabeled: Any = None,
+        noise_model: Any = "any",
     ) -> None:
         self.base_estimator = base_estimator
         self.n_members = n_members
@@ -63,6 +64,7 @@ class Settings(StoredEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.unlabeled = unlabeled
+        self.noise_model = noise_model
 
     def __sklearn_clone__(self) -> Any:
         return super(Settings, clonable(self)).__sklearn_clone__()

@@ -59,8 +59,9 @@ def noting_warnings() -> Iterator[list[str]]:
         _NOTES.reset(token)
 
 
-def warn(message: str, category: type[Warning]) -> None:
-    if (notes := _NOTES.get()) is not None:
+def warn(message: str, category: type[Warning], is_noted: bool = True) -> None:
+    """A caveat is not noted, since the audit keeps its code."""
+    if is_noted and (notes := _NOTES.get()) is not None:
         notes.append(message)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_back is not None:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skepd._compat import SamplerWithTransform, StoredEstimator
 from skepd._data._labels import encode_as, encode_labels, one_per_row
+from skepd._data._matrix import checked_matrix
 from skepd._data._parameters import check_share, is_one_of, require
 from skepd._data._rows import count_rows
 
@@ -117,7 +118,7 @@ class NoiseTransition(SamplerWithTransform, StoredEstimator):
         if self.matrix is None:
             self.matrix_ = _named_matrix(self.kind, self.rate, classes)
         else:
-            self.matrix_ = _checked_matrix(self.matrix, classes)
+            self.matrix_ = checked_matrix(self.matrix, classes)
         self.classes_ = classes
         return self
 
@@ -260,32 +261,6 @@ def _look_alikes(classes: np.ndarray) -> np.ndarray:
         [[(min(a, b), max(a, b)) in _LOOK_ALIKE_DIGITS for b in digits] for a in digits]
     )
     return swaps + np.diag(~swaps.any(axis=1))
-
-
-def _checked_matrix(matrix: Any, classes: np.ndarray) -> np.ndarray:
-    if isinstance(matrix, pd.DataFrame):
-        if not set(matrix.index) == set(matrix.columns) == set(classes.tolist()):
-            raise ValueError(
-                f"The index and the columns of matrix must both be the classes {classes.tolist()}, "
-                f"got {matrix.index.tolist()} and {matrix.columns.tolist()}."
-            )
-        matrix = matrix.reindex(index=classes, columns=classes)
-    matrix = np.asarray(matrix, dtype=float)
-    if matrix.shape != (len(classes),) * 2:
-        raise ValueError(
-            f"matrix needs a row and a column for each of the {len(classes)} classes in y, "
-            f"got shape {matrix.shape}."
-        )
-    if not (matrix >= 0).all():
-        raise ValueError("matrix holds probabilities, so no entry may be negative or NaN.")
-    sums = matrix.sum(axis=1)
-    if not np.allclose(sums, 1, atol=1e-6, rtol=0):
-        worst = np.abs(sums - 1).argmax()
-        raise ValueError(
-            f"Each row of matrix must sum to 1, but that of class {classes.tolist()[worst]!r} sums "
-            f"to {sums[worst]:.7g}. Rows are true classes and columns are new labels."
-        )
-    return matrix / sums[:, None]
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:

@@ -1,5 +1,6 @@
-"""The label-issue table."""
+"""The record of an audit, and the issue table that shows it."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,35 +9,72 @@ import pandas as pd
 from skepd._compat import SharedTuple
 
 
-def issue_table(
-    classes: np.ndarray,
-    given: np.ndarray,
-    suggested: np.ndarray,
-    quality: np.ndarray,
-    index: pd.Index | None,
-    noise_rate: float,
-    interval: tuple[float, float] | None,
-    noise_transition: np.ndarray,
-    marker: Any,
-    extras: dict[str, np.ndarray],
-) -> pd.DataFrame:
-    """A row whose quality is NaN has no label, and shows ``marker`` in its place."""
-    has_label = ~np.isnan(quality)
-    columns = {
-        "given_label": _with_gaps(classes[given], has_label, marker),
-        "suggested_label": classes[suggested],
-        "label_quality": quality,
-        "is_issue": has_label & (suggested != given),
-    }
-    table = pd.DataFrame(columns | extras, index=index)
-    table.attrs = {
-        "classes": SharedTuple(classes.tolist()),
-        "noise_rate": noise_rate,
-        "noise_transition": SharedTuple(map(tuple, noise_transition.tolist())),
-    }
-    if interval is not None:
-        table.attrs["noise_rate_interval"] = interval
-    return table
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """All that was found. Labels are indices into ``classes``.
+
+    A fitted estimator stores these fields, so a new one needs a default or a migration.
+    """
+
+    classes: np.ndarray
+    given: np.ndarray
+    suggested: np.ndarray
+    alternative: np.ndarray
+    corrected: np.ndarray
+    # The probability of the given label; 0.5 where that cannot be judged, NaN where there is none.
+    quality: np.ndarray
+    transition: np.ndarray
+    noise_rate: float
+    interval: tuple[float, float] | None = None  # new rows have none
+    caveats: tuple[str, ...] = ()
+    unjudged: np.ndarray  # the classes whose labels could not be judged
+    more_columns: dict[str, np.ndarray] = field(default_factory=dict)
+    annotators: dict[str, np.ndarray] | None = None  # the columns of their report
+
+    def table(self, index: pd.Index | None, marker: Any) -> pd.DataFrame:
+        """A row without a label shows ``marker`` in its place."""
+        classes, has_label = self.classes, ~np.isnan(self.quality)
+        columns = {
+            "given_label": _with_gaps(classes[self.given], has_label, marker),
+            "suggested_label": classes[self.suggested],
+            "label_quality": self.quality,
+            "is_issue": has_label & (self.suggested != self.given),
+            "alternative_label": classes[self.alternative],
+            "corrected_label": classes[self.corrected],
+        }
+        table = pd.DataFrame(columns | self.more_columns, index=index)
+        table.attrs = {
+            "classes": SharedTuple(classes.tolist()),
+            "noise_rate": self.noise_rate,
+            "noise_transition": SharedTuple(map(tuple, self.transition.tolist())),
+            "caveats": self.caveats,
+        }
+        if self.interval is not None:
+            table.attrs["noise_rate_interval"] = self.interval
+        if len(self.unjudged):
+            table.attrs["unjudged_classes"] = SharedTuple(classes[self.unjudged].tolist())
+        if self.annotators is not None:
+            report = self.annotator_report().reset_index().astype(object)
+            # NaN differs from itself, which would make pandas drop all attrs in a concat.
+            records = report.where(report.notna(), None).to_dict("records")
+            table.attrs["annotators"] = SharedTuple(records)
+        return table
+
+    def annotator_report(self) -> pd.DataFrame:
+        assert self.annotators is not None
+        columns = dict(self.annotators)
+        index = pd.Index(columns.pop("annotator"), name="annotator", tupleize_cols=False)
+        table = pd.DataFrame(columns, index.infer_objects())
+        names = np.array([*self.classes.tolist(), None], dtype=object)
+        for column in ("confuses", "confused_with"):
+            table[column] = pd.Series(names[columns[column]], table.index, dtype=object)
+        return table
+
+
+def likeliest_other(proba: np.ndarray, given: np.ndarray, has_label: np.ndarray) -> np.ndarray:
+    others = proba.astype(float)
+    others[has_label, given[has_label]] = -1
+    return others.argmax(axis=1)
 
 
 def _with_gaps(labels: np.ndarray, has_label: np.ndarray, marker: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -30,6 +30,7 @@ class Evaluation:
     epochs: int | None
     curve: dict[str, np.ndarray]
     engine: str
+    panel: np.ndarray | None  # (judges, classes, rows); None where it stepped aside
 
 
 class _Tally:
@@ -41,12 +42,17 @@ class _Tally:
         self.proba = np.zeros(shape, dtype=np.float32)
         self.engines: set[str] = set()
         self.n_members = 0
+        self._panel: np.ndarray | None = None
 
     def add(self, predictions: Predictions, checkpoint: int) -> None:
         # A pilot that stopped early stands as it was.
         checkpoint = min(checkpoint, len(predictions.votes) - 1)
         self.votes[predictions.held_out, predictions.votes[checkpoint]] += 1
         self.proba[predictions.held_out] += predictions.proba[checkpoint]
+        if predictions.panel is not None:
+            if self._panel is None:
+                self._panel = np.zeros((*predictions.panel.shape[:2], len(self.votes)), np.float32)
+            self._panel[:, :, predictions.held_out] = predictions.panel
         self.engines.add(predictions.engine)
         self.n_members += 1
 
@@ -63,7 +69,14 @@ class _Tally:
         mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
         n_votes, engine = self.votes.sum(axis=1), " and ".join(sorted(self.engines))
         return Evaluation(
-            self.vote_shares(), mean_proba, n_votes, self.n_members, epochs, curve, engine
+            self.vote_shares(),
+            mean_proba,
+            n_votes,
+            self.n_members,
+            epochs,
+            curve,
+            engine,
+            self._panel,
         )
 
 
@@ -74,6 +87,7 @@ class Ensemble:
     members: Iterator[Member]
     n_pilots: int
     progress: tqdm
+    has_panel: bool = False
     # The checkpoints up to the members' length, and the search that chose it, if there was one.
     _lengths: tuple[int, ...] = field(default=(), init=False)
     _search: dict[str, np.ndarray] | None = field(default=None, init=False)
@@ -152,6 +166,8 @@ class Ensemble:
     def _run(self, n_members: int, checkpoints: Checkpoints) -> Iterator[Predictions]:
         if not n_members:
             return
+        # The pilots hold out every row between them.
+        checkpoints = replace(checkpoints, n_with_panel=self.has_panel * self.n_pilots)
         for predictions in self.workers.run(
             islice(self.members, n_members), n_members, checkpoints
         ):

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from skepd._compat import interruptible
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import log_losses
+from skepd._data._rows import take_rows
 from skepd._ensemble._epochs import has_peaked
+from skepd._ensemble._panel import is_numbers, panel_scores
 from skepd._learners import Learner, Member
 from skepd._learners._base import check_proba
 
@@ -21,6 +23,8 @@ class Checkpoints:
     lengths: tuple[int, ...] = ()
     # "last": the last checkpoint. "all": every one. "pilot": every one until the peak is past.
     report: Literal["last", "all", "pilot"] = "last"
+    # The panel judges the held-out rows of the members whose number is below this.
+    n_with_panel: int = 0
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Predictions:
     # Each is averaged with the one before, which cancels much of a single epoch's jitter.
     proba: list[np.ndarray] = field(default_factory=list)
     engine: str = ""
+    panel: np.ndarray | None = None
 
 
 class _Recorder:
@@ -39,6 +44,7 @@ class _Recorder:
         self.checkpoints: Sequence[int] = checkpoints.lengths
         self.compares_lengths = checkpoints.report != "last"
         self.predictions = Predictions(member.held_out)
+        self.wants_features, self._seed = member.number < checkpoints.n_with_panel, member.seed
         self._is_pilot = checkpoints.report == "pilot"
         self._n_rows = len(data) - len(member.held_out)
         self._labels = data.labels[member.held_out]
@@ -48,6 +54,10 @@ class _Recorder:
         self._epochs: list[int] = []
         self._agreement: list[float] = []
         self._loss: list[float] = []
+
+    def see_features(self, train: TrainingSet, X_held: Any) -> None:
+        if self.wants_features and is_numbers(train.X) and is_numbers(X_held):
+            self.predictions.panel = panel_scores(train, X_held, self._seed)
 
     def record(self, epochs: int | None, proba: np.ndarray) -> bool:
         check_proba(proba)
@@ -82,4 +92,8 @@ def train_members(
         numbers = ", ".join(str(member.number + 1) for member in members)
         error.add_note(f"This happened in member {numbers} of the ensemble, so the fit stopped.")
         raise
+    for member, recorder in zip(members, recorders, strict=True):
+        if recorder.wants_features and learner.takes_features_as_given and is_numbers(data.X):
+            train = data.take(member.training_rows(data.is_used))
+            recorder.see_features(train, take_rows(data.X, member.held_out))
     return [replace(recorder.predictions, engine=engine) for recorder in recorders]

@@ -8,16 +8,16 @@ from scipy.special import betaincinv, expit, logit
 from skepd._data._annotations import Annotations
 from skepd._data._evidence import Evidence
 from skepd._inference._confusion import summing
+from skepd._inference._infer import Inference
 from skepd._inference._verdict import Verdict
 
 # A confusion is named once the annotator is expected to have made it this often.
 _LEAST_CONFUSED = 0.5
 
 
-def annotator_columns(
-    answers: Annotations, verdict: Verdict, data: Evidence
-) -> dict[str, np.ndarray]:
-    """The columns of ``annotator_table``, as plain arrays."""
+def annotator_columns(answers: Annotations, inference: Inference) -> dict[str, np.ndarray]:
+    """The columns of the report, as plain arrays."""
+    verdict, data = inference.verdict, inference.evidence
     proba, answers = verdict.proba, answers.select(data.has_weight[answers.rows])
     who, size = answers.annotators, len(answers.names)
     right, n_labels = _chances_of_being_right(answers, verdict), np.bincount(who, minlength=size)
@@ -37,7 +37,7 @@ def annotator_columns(
     low = np.where(hits > 0, betaincinv(hits, worth - hits + 1, 0.025), 0)
     high = np.where(hits < worth, betaincinv(hits + 1, worth - hits, 0.975), 1)
     # Errors that the verdict may have missed, or made up, would shift everyone's figure.
-    least, most = np.subtract(verdict.interval or (0, 1), verdict.noise_rate)
+    least, most = np.subtract(inference.visible_range, verdict.noise_rate)
     blame = _doubt_in_pairs(answers, right, data)
     low = accuracy - np.sqrt((accuracy - low) ** 2 + most**2 + blame**2)
     high = accuracy + np.sqrt((high - accuracy) ** 2 + least**2 + blame**2)
@@ -68,15 +68,6 @@ def _chances_of_being_right(answers: Annotations, verdict: Verdict) -> np.ndarra
     odds = (np.bincount(who, right) + 1) / (np.bincount(who, 1 - right) + 1)
     own = verdict.independence * np.log(odds * (verdict.proba.shape[1] - 1))[who]
     return expit(logit(right) - min(2 * (1 - verdict.independence), 1) * own)
-
-
-def annotator_table(columns: dict[str, np.ndarray], classes: np.ndarray) -> pd.DataFrame:
-    index = pd.Index(columns["annotator"], name="annotator", tupleize_cols=False).infer_objects()
-    table = pd.DataFrame({k: v for k, v in columns.items() if k != "annotator"}, index)
-    names = np.array([*classes.tolist(), None], dtype=object)
-    for column in ("confuses", "confused_with"):
-        table[column] = pd.Series(names[columns[column]], index, dtype=object)
-    return table
 
 
 def _usual_confusion(answers: Annotations, proba: np.ndarray) -> np.ndarray:

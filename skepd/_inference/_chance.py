@@ -4,7 +4,7 @@ import numpy as np
 
 from skepd._data._evidence import Evidence
 
-# Members vote on each other's training rows, which widens the spread under chance by about this.
+# Judges vote on each other's training rows, which widens the spread under chance by about this.
 _CROSS_VALIDATION_SPREAD = np.sqrt(2)
 _STANDARD_ERRORS = 2
 

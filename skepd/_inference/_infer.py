@@ -1,4 +1,4 @@
-"""From held-out probabilities and the evidence to a verdict, whatever form the labels have."""
+"""From the judges' scores and the evidence to a verdict, whatever form the labels have."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from skepd._data._evidence import Evidence
+from skepd._inference._checked_rate import checked_rate
 from skepd._inference._confusion import Shrinkage
 from skepd._inference._crowd import crowd_interval, is_crowd, weigh_crowd
+from skepd._inference._guesses import guess_share, matrix_with_guesses, with_guesses
 from skepd._inference._noise_model import NoiseModel
-from skepd._inference._reviewed import reviewed_verdict
+from skepd._inference._reviewed import is_one_sided, reviewed_verdict
 from skepd._inference._single_answers import differences, weigh_single_answers
-from skepd._inference._verdict import Sources, Verdict, judge
+from skepd._inference._verdict import Sources, Verdict, judge, pooled_likelihood
 
 # Annotators' own matrices must find this much more noise than the pool's for the prior to follow.
 _MORE_NOISE = 0.03
@@ -19,10 +21,12 @@ _MORE_NOISE = 0.03
 
 @dataclass(frozen=True)
 class Inference:
-    held_out_proba: np.ndarray
+    held_out_proba: np.ndarray  # of the members
+    scores: np.ndarray  # of all the judges, as (judges, classes, rows)
     evidence: Evidence
-    lesson: Evidence  # what the members learned from
+    lesson: Evidence  # what the judges learned from
     noise_model: NoiseModel  # of the lesson's labels
+    allows_guesses: bool  # whether errors may also fall on the hard items
     checked_proba: np.ndarray | None = None
 
     @cached_property
@@ -35,41 +39,96 @@ class Inference:
         return self.evidence.given_proba is None and not self.is_crowd and not self._shrinkage
 
     @cached_property
+    def is_reviewed(self) -> bool:
+        """Whether checked rows teach anything about the others."""
+        return len(self.evidence.checked_rows) > 0 and not is_one_sided(self.evidence)
+
+    @cached_property
     def verdict(self) -> Verdict:
-        data, sources = self.evidence, self._sources()
+        data, verdict = self.evidence, self.posterior(self.sources)
         if len(data.checked_rows):
-            unchecked = replace(data.without_features(), verified=None)
-            before = sources if self.is_plain else replace(self, evidence=unchecked)._sources()
-            quality = judge(before, unchecked).quality
-            return reviewed_verdict(quality, sources, self.checked_proba, data)
-        verdict = judge(sources, data)
+            unchecked = replace(self, evidence=replace(data, verified=None))
+            before = judge(unchecked.sources, unchecked.evidence).quality
+            taught = before if verdict.cross_fitted is None else verdict.cross_fitted
+            rate, interval = checked_rate(before, taught, data)
+            return replace(verdict, noise_rate=rate, interval=interval)
         if self.is_crowd:
-            verdict = replace(verdict, independence=sources.independence)
+            verdict = replace(verdict, independence=self.sources.independence)
             return replace(verdict, interval=crowd_interval(verdict, data))
-        return replace(verdict, interval=self.noise_model.interval(verdict, data, self.is_plain))
+        low, high = self._random_range(verdict.noise_rate)
+        return replace(verdict, interval=(low, self._untrusted if self.allows_guesses else high))
 
-    def at_rate(self, rate: float) -> Verdict:
-        """The verdict, had this share of the lesson's labels been wrong."""
-        return judge(self._under(self.noise_model.at_rate(rate)), self.evidence)
+    def posterior(self, sources: Sources) -> Verdict:
+        if self.is_reviewed:
+            return reviewed_verdict(sources, self.checked_proba, self.evidence)
+        return judge(sources, self.evidence)
 
-    def _sources(self) -> Sources:
-        answers = self.evidence.annotations
-        if answers is not None and self.is_crowd:
-            return weigh_crowd(answers, self.held_out_proba, self.evidence)
-        return self._under(self.noise_model)
+    @cached_property
+    def sources(self) -> Sources:
+        return self.sources_under(self.noise_model, self._guesses)
 
-    def _under(self, noise_model: NoiseModel) -> Sources:
-        data = self.evidence
-        pooled = noise_model.sources(self.held_out_proba, data)
-        if data.annotations is None or self._shrinkage is None:
-            return pooled
-        sources = weigh_single_answers(data.annotations, pooled, self._shrinkage, data)
+    def sources_under(self, noise_model: NoiseModel, guesses: float) -> Sources:
+        """Several answers to a row measure their own errors, and need neither assumption."""
+        if self.is_crowd:
+            return self._of_crowd
+        return with_guesses(self._of_single_answers(noise_model), guesses, self.evidence)
+
+    @property
+    def label_matrix(self) -> np.ndarray:
+        """P(given label | true class), for labels that arrive later."""
+        if self.is_reviewed or not self.is_plain:
+            return self.verdict.transition
+        model = self.noise_model
+        return matrix_with_guesses(model.noise.transition, self._guesses, model.shares)
+
+    @property
+    def visible_range(self) -> tuple[float, float]:
+        """The interval without the errors that nothing in the data could show."""
+        if self.verdict.interval and (self.is_crowd or len(self.evidence.checked_rows)):
+            return self.verdict.interval
+        return self._random_range(self.verdict.noise_rate)
+
+    def _random_range(self, rate: float) -> tuple[float, float]:
+        """Around this rate, if errors are random. Those that richer evidence shows come on top."""
+        data, random = self.evidence, self.noise_model.rate
+        low, high = random.low, random.high
+        if data.given_proba is not None:
+            # The judges' labels were drawn, and so are wrong more often than the likeliest.
+            low -= float(np.mean(1 - data.given_proba.max(axis=1), where=data.is_used))
+        if not self.is_plain:
+            high += max(rate - self.noise_model.supported_rate, 0)
+        return min(max(low, 0.0), rate), max(min(high, self._untrusted), rate)
+
+    @property
+    def _untrusted(self) -> float:
+        return float(np.mean(~self.evidence.is_trusted, where=self.evidence.is_used))
+
+    @property
+    def _guesses(self) -> float:
+        return guess_share(self.noise_model.shares) if self.allows_guesses else 0
+
+    @cached_property
+    def _of_crowd(self) -> Sources:
+        assert self.evidence.annotations is not None
+        return weigh_crowd(self.evidence.annotations, self.held_out_proba, self.evidence)
+
+    def _of_single_answers(self, noise_model: NoiseModel) -> Sources:
+        answers, data = self.evidence.annotations, self.evidence
+        if answers is None or self._shrinkage is None:
+            return self._pooled(noise_model)
+        sources = weigh_single_answers(answers, self._pooled(noise_model), self._shrinkage, data)
         # Differences between annotators can show noise that had passed for overlap.
         shown = judge(sources, self.lesson).noise_rate
-        if shown < np.mean(noise_model.noise.rates) + _MORE_NOISE:
+        if shown < noise_model.supported_rate + _MORE_NOISE:
             return sources
-        pooled = noise_model.at_rate(shown).sources(self.held_out_proba, data)
-        return weigh_single_answers(data.annotations, pooled, self._shrinkage, data)
+        pooled = self._pooled(noise_model.at_rate(shown))
+        return weigh_single_answers(answers, pooled, self._shrinkage, data)
+
+    def _pooled(self, noise_model: NoiseModel) -> Sources:
+        """As if one matrix held for all annotators."""
+        prior = noise_model.prior(self.scores)
+        likelihood = pooled_likelihood(noise_model.noise.transition, prior, self.evidence)
+        return Sources(prior, likelihood, noise_model.is_unrecognised)
 
     @cached_property
     def _shrinkage(self) -> Shrinkage | None:
@@ -78,4 +137,4 @@ class Inference:
             return None
         # Differences show best if all the disagreement on clear rows is taken for noise.
         model = model.at_rate(max(model.rate.median, model.confident_disagreement))
-        return differences(data.annotations, model.sources(self.held_out_proba, data), data)
+        return differences(data.annotations, self._pooled(model), data)

@@ -1,4 +1,7 @@
-"""The simplest noise that the held-out predictions call for: none, one rate, or one per class."""
+"""Random noise: the errors whose chance depends only on a row's true class.
+
+The judges are pooled, the rows ranked from clear to vague, and the noise read from the clear ones.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,177 +9,143 @@ from typing import Self
 import numpy as np
 
 from skepd._data._evidence import Evidence
-from skepd._inference._calibration import calibrate, calibrated, logarithms
 from skepd._inference._chance import is_at_chance
 from skepd._inference._noise import Noise
+from skepd._inference._pool import Pool, fit_pool
 from skepd._inference._ranking import Ranking, rank_rows
 from skepd._inference._rate import RateEstimate
-from skepd._inference._transition import error_pattern, transition_matrix
-from skepd._inference._verdict import Sources, Verdict, label_likelihood, pooled_likelihood
+from skepd._inference._transition import (
+    error_pattern,
+    label_shares,
+    transition_matrix,
+    with_slips,
+)
 
 _ROUNDS = 2
 # Rows per class beyond this add nothing to the estimates.
 _ROWS_PER_CLASS = 20_000
-# With fewer rows, in all or per class, members are much weaker than a model of all the rows.
-_LEAST_ROWS, _LEAST_ROWS_PER_CLASS = 400, 30
-# Members are overconfident if they expect less than this share of the disagreement that they meet.
-_OVERCONFIDENT = 0.8
-# Classes stand apart if the features leave less doubt than this about a row's class.
-_APART = 0.05
-# A rate per class must find this much more noise than one rate does. Unless the classes stand
-# apart, it must also predict better, by this many nats a row, and leave at most this doubt.
-_MORE_NOISE, _BETTER, _MOST_DOUBT = 0.03, 0.0075, 0.14
+# The standard deviation of the prior on each judge's weight, around the members alone.
+_WEIGHT_SPREAD = 2.0
+# A rate per class must find this much more noise than a shared rate does, and the features must
+# then misplace at most this share of a class: one without clear rows only looks noisy.
+_MORE_NOISE, _MOST_OVERLAP = 0.03, 0.2
+# At chance, the judges still order the rows, but this share of their say flags none.
+_SAY_AT_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """What inference has learned, which can be applied to any rows."""
+    """What has been learned of the labels, which can be applied to any rows."""
 
-    as_given: np.ndarray  # the calibration of the members' probabilities to the given labels
+    pool: Pool
     noise: Noise
     rate: RateEstimate
-    corrected: float  # the part of that rate which a review has already put right
+    supported_rate: float  # the estimate if the data rule out a rate of 0, and otherwise 0
+    pattern: np.ndarray | None  # where errors go; None if the whole matrix is known
+    class_rates: np.ndarray  # as multiples of the mean rate
     confident_disagreement: float  # on the clearer half of the rows, from noise or overlap
     is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
     is_at_chance: bool
-    is_overconfident: bool
-    has_few_rows: bool
 
-    def prior(self, held_out_proba: np.ndarray) -> np.ndarray:
-        """P(true class | x), as (classes, rows)."""
-        return self.noise.prior(_log_given(logarithms(held_out_proba), self.as_given))
+    @property
+    def is_known(self) -> bool:
+        return self.pattern is None
 
-    def sources(self, held_out_proba: np.ndarray, evidence: Evidence) -> Sources:
-        prior = self.prior(held_out_proba)
-        likelihood = pooled_likelihood(self.noise.transition, prior, evidence)
-        return Sources(prior, likelihood, self.is_unrecognised)
+    @property
+    def shares(self) -> np.ndarray:
+        return label_shares(self.noise.labels, len(self.class_rates))
 
-    def interval(self, verdict: Verdict, evidence: Evidence, is_plain: bool) -> tuple[float, float]:
-        """Around the verdict's rate. Errors that richer evidence shows come on top of the doubt."""
-        rate = verdict.noise_rate
-        low, high = self.rate.low - self.corrected, self.rate.high - self.corrected
-        if evidence.given_proba is not None:
-            # The members' labels were drawn, and so are wrong more often than the likeliest.
-            low -= float(np.mean(1 - evidence.given_proba.max(axis=1), where=evidence.is_used))
-        if not is_plain:
-            high += max(rate - self.rate.median, 0)
-        untrusted = float(np.mean(~evidence.is_trusted, where=evidence.is_used))
-        return min(max(low, 0.0), rate), max(min(high, untrusted), rate)
+    def prior(self, scores: np.ndarray) -> np.ndarray:
+        """P(true class | x) as (classes, rows), from the judges' scores."""
+        prior = self.noise.prior(self.pool.log_proba(scores))
+        if self.is_at_chance:
+            prior += (1 - _SAY_AT_CHANCE) * (prior.mean(axis=1, keepdims=True) - prior)
+        return prior
 
     def at_rate(self, rate: float) -> Self:
-        """The same model, had this share of the labels been wrong."""
-        rates = self.noise.rates
-        scaled = rate if np.ndim(rates) == 0 else rates * rate / self.rate.median
-        return replace(self, noise=replace(self.noise, rates=scaled))
+        """The same model, had this share of the labels been wrong. A known matrix stays."""
+        if self.pattern is None:
+            return self
+        transition = transition_matrix(rate * self.class_rates, self.pattern)
+        noise = replace(self.noise, transition=with_slips(transition, self.shares))
+        return replace(self, noise=noise)
 
 
-def fit_noise_model(held_out_proba: np.ndarray, evidence: Evidence) -> NoiseModel:
-    n_classes = len(evidence.classes)
+def fit_noise_model(scores: np.ndarray, data: Evidence, known: np.ndarray | None) -> NoiseModel:
+    """``scores`` are (judges, classes, rows), the members first. ``known`` is the user's matrix."""
+    n_classes = len(data.classes)
     # Shuffled, or rows that tie in a ranking would stay sorted by their labels.
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(evidence.is_used))
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(data.is_used))
     rows = rows[: _ROWS_PER_CLASS * n_classes]
-    sample, proba = evidence.without_features().take(rows), held_out_proba[rows]
-    at_chance = is_at_chance(proba, sample)
-    is_overconfident = _is_overconfident(proba, sample.labels)
-    has_few_rows = len(rows) < max(_LEAST_ROWS, _LEAST_ROWS_PER_CLASS * n_classes)
+    sample, scores = data.without_features().take(rows), scores.take(rows, axis=2)
+    pool = fit_pool(scores, sample.labels, np.eye(len(scores))[0], _WEIGHT_SPREAD)
+    log_given = pool.log_proba(scores)
+    at_chance = is_at_chance(np.exp(log_given.T), sample)
+    even, none = np.ones(n_classes), np.zeros(n_classes, dtype=bool)
+    if known is not None:
+        # An error that the matrix rules out may still be in the labels.
+        noise = Noise(log_given, sample.labels, known, known.clip(1e-6))
+        rate = _known_rate(known, sample)
+        return NoiseModel(pool, noise, rate, rate.median, None, even, 0, none, at_chance)
 
-    log_given = logarithms(proba)
-    as_given = calibrate(log_given, label_likelihood(np.eye(n_classes), sample.labels))
-    log_given = _log_given(log_given, as_given)
-    noise, ranking, is_recognised = _rank_by_true_class(log_given, sample)
-    counts, disagreement = ranking.confident_counts, ranking.confident_disagreement
-
-    rate, class_rates = ranking.one_rate(is_overconfident), ranking.mean_of_class_rates()
-    class_rates_find_more = class_rates.low > rate.median + _MORE_NOISE
-    # The upper end allows for a rate per class, even where the data do not call for one.
-    rate = replace(rate, high=max(rate.high, class_rates.high))
+    first = rank_rows(np.exp(log_given), sample)
+    noise, ranking = _in_turns(log_given, first, by_class=False)
+    is_recognised = np.diag(first.confident_counts + ranking.confident_counts) > 0
+    own_noise, own_ranking = _in_turns(log_given, ranking, by_class=True)
+    rate, own_rate = ranking.shared_rate(), own_ranking.mean_of_class_rates()
+    # The interval holds whether or not the classes share a rate.
+    low, high, class_rates = rate.low, max(rate.high, own_rate.high), even
+    # On the ranking that assumes a shared rate, since the other has made the rates come true.
+    finds_more = ranking.mean_of_class_rates().low > rate.median + _MORE_NOISE
     if at_chance:
-        rate = RateEstimate(0.0, 0.0, 0.0, 0.0, 1 - 1 / n_classes)
-    elif _stand_apart(noise):
-        rate = _without_overlap(rate, disagreement, counts.sum(), has_few_rows)
-    elif has_few_rows:
-        rate = replace(rate, cautious=rate.low)
-    noise = replace(noise, pattern=error_pattern(counts, sample.labels), rates=rate.median)
-    # Wrong labels are learned along with the rest, so members that did not expect them are weak.
-    if not at_chance and not is_overconfident and class_rates_find_more:
-        by_class = _as_if_all_noise(log_given, ranking, by_class=True)
-        by_class = _as_if_all_noise(log_given, rank_rows(by_class.prior(), sample), by_class=True)
-        if _is_called_for(by_class, noise, ranking):
-            noise, rate = by_class, class_rates
-    return NoiseModel(
-        as_given,
-        noise,
-        rate,
-        float(ranking.corrected.mean()),
-        disagreement,
-        ~is_recognised,
-        at_chance,
-        is_overconfident,
-        has_few_rows,
+        rate, low, high = RateEstimate(0, 0, 0, 0), 0, 1 - 1 / n_classes
+    elif finds_more and _overlap(own_noise) < _MOST_OVERLAP:
+        noise, ranking, rate = own_noise, own_ranking, own_rate
+        class_rates = _class_rates(ranking) / ranking.confident_disagreement
+    pattern = error_pattern(ranking.confident_counts, sample.labels)
+    supported, disagreement = rate.median * (rate.low > 0), ranking.confident_disagreement
+    rate = replace(rate, low=low, high=high)
+    model = NoiseModel(
+        pool, noise, rate, supported, pattern, class_rates, disagreement, ~is_recognised, at_chance
     )
+    return model.at_rate(supported)
 
 
-def _rank_by_true_class(
-    log_given: np.ndarray, sample: Evidence
-) -> tuple[Noise, Ranking, np.ndarray]:
-    """Estimate the noise and the ranking in turns. Also say which classes any turn recognised.
+def _in_turns(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> tuple[Noise, Ranking]:
+    """Take all the disagreement on clear rows for noise, and rank the rows again under it.
 
     Under pair noise, a row's two likeliest labels are both signs of one true class.
     """
-    ranking = rank_rows(np.exp(log_given), sample)
-    is_recognised = np.diag(ranking.confident_counts) > 0
+    labels, shares = ranking.evidence.labels, label_shares(ranking.evidence.labels, len(log_given))
     for _ in range(_ROUNDS):
-        noise = _as_if_all_noise(log_given, ranking, by_class=False)
-        ranking = rank_rows(noise.prior(), sample)
-        is_recognised |= np.diag(ranking.confident_counts) > 0
-    return noise, ranking, is_recognised
+        rates = _class_rates(ranking) if by_class else ranking.confident_disagreement
+        learned = transition_matrix(rates, error_pattern(ranking.confident_counts, labels))
+        noise = Noise(log_given, labels, learned, with_slips(learned, shares))
+        ranking = rank_rows(noise.prior(), ranking.evidence)
+    return noise, ranking
 
 
-def _as_if_all_noise(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> Noise:
-    """The noise, if all the disagreement on the clearer half of each class came from it."""
-    counts, labels = ranking.confident_counts, ranking.evidence.labels
-    rates: np.ndarray | float = ranking.confident_disagreement
-    if by_class:
-        # Two pseudo-rows at the common rate steady a small class.
-        rates = (counts.sum(axis=1) - np.diag(counts) + 2 * rates) / (counts.sum(axis=1) + 2)
-    pattern = error_pattern(counts, labels)
-    return Noise(log_given, labels, transition_matrix(rates, pattern), pattern, rates)
+def _class_rates(ranking: Ranking) -> np.ndarray:
+    """Two pseudo-rows at the shared rate steady a small class."""
+    sizes, agreeing = ranking.confident_counts.sum(axis=1), np.diag(ranking.confident_counts)
+    return (sizes - agreeing + 2 * ranking.confident_disagreement) / (sizes + 2)
 
 
-def _stand_apart(noise: Noise) -> bool:
-    return noise.doubt < _APART
+def _overlap(noise: Noise) -> float:
+    """The share of a class that the features alone would misplace, as a mean over the classes."""
+    prior = noise.prior()
+    found = np.bincount(prior.argmax(axis=0), prior.max(axis=0), len(prior))
+    return float(1 - np.mean(found / prior.sum(axis=1)))
 
 
-def _without_overlap(
-    rate: RateEstimate, disagreement: float, n_rows: float, has_few_rows: bool
-) -> RateEstimate:
-    """Where the classes stand apart, only noise is left to explain the disagreement."""
-    whole = min(disagreement, rate.high)
-    low = min(max(rate.low, whole - _APART - 2 * np.sqrt(whole / n_rows)), whole)
-    cautious = 0.0 if has_few_rows and rate.median == 0 else whole
-    return RateEstimate(float(low), cautious, whole, whole, rate.high)
-
-
-def _is_called_for(by_class: Noise, one_rate: Noise, ranking: Ranking) -> bool:
-    """A class with no pure rows looks noisy, so class rates need classes that hardly overlap."""
-    predicted, agrees = ranking.predicted, ranking.predicted == ranking.evidence.labels
-
-    def log_likelihood(noise: Noise) -> float:
-        of_agreeing = label_likelihood(noise.transition, predicted)
-        expected = np.einsum("kn,kn->n", noise.prior(), of_agreeing)
-        return np.log(np.where(agrees, expected, 1 - expected).clip(1e-4)).mean()
-
-    # Each further rate costs a nat, as in Akaike's criterion.
-    gain = log_likelihood(by_class) - log_likelihood(one_rate) - len(by_class.aims) / len(agrees)
-    return _stand_apart(by_class) or (gain > _BETTER and by_class.doubt < _MOST_DOUBT)
-
-
-def _is_overconfident(proba: np.ndarray, labels: np.ndarray) -> bool:
-    expected, met = 1 - proba.max(axis=1).mean(), np.mean(proba.argmax(axis=1) != labels)
-    return bool(expected < _OVERCONFIDENT * met)
-
-
-def _log_given(scores: np.ndarray, as_given: np.ndarray) -> np.ndarray:
-    proba = calibrated(scores, as_given)
-    proba += np.float32(1e-6)
-    return np.log(proba, out=proba)
+def _known_rate(known: np.ndarray, sample: Evidence) -> RateEstimate:
+    """The labels' shares give the classes', and so the rate. Only sampling error is left."""
+    is_error = 1 - np.eye(len(known))
+    errors_per_label = np.linalg.solve(known, 1 - np.diag(known))
+    given = np.bincount(sample.labels, minlength=len(known)) / len(sample)
+    true = np.linalg.solve(known.T, given).clip(0)
+    variance = true @ np.sum(known * (is_error - errors_per_label) ** 2, axis=1) / true.sum()
+    ends = given @ errors_per_label + 1.96 * np.sqrt(variance / len(sample)) * np.array(
+        [-1, 0, 0, 1]
+    )
+    return RateEstimate(*ends.clip(0, 1).tolist())

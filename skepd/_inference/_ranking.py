@@ -1,13 +1,12 @@
-"""Rows in order of how clearly the members see their class, and what their labels say then."""
+"""Rows in order of how clearly the judges see their class, and what their labels say then."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from skepd._data._evidence import Evidence
-from skepd._inference._rate import RateEstimate, read_rate
-from skepd._inference._trusted import corrected_by_review
+from skepd._inference._rate import RateEstimate, read_rate, upper_bound
 
 
 @dataclass(frozen=True)
@@ -16,42 +15,35 @@ class Ranking:
     predicted: np.ndarray
     margin: np.ndarray  # the log odds of the predicted class against the next
     place: np.ndarray  # among the rows of its predicted class, from 0 (the clearest) to 1
-    corrected: np.ndarray  # the chance that a review has already corrected the label
 
     @cached_property
     def confident_counts(self) -> np.ndarray:
-        """The labels, before any review, of the clearer half of each predicted class."""
-        n_classes, labels = len(self.evidence.classes), self.evidence.labels
-        pairs, is_confident = self.predicted * n_classes + labels, self.place <= 0.5
-
-        def count(weights: np.ndarray) -> np.ndarray:
-            return np.bincount(pairs, weights * 1.0, n_classes**2).reshape(n_classes, n_classes)
-
-        counts = count(is_confident * (1 - self.corrected))
-        if self.corrected.any():
-            contrary = count((self.predicted != labels) & ~self.evidence.is_trusted)
-            corrected = np.bincount(self.predicted, self.corrected, n_classes)
-            counts += contrary * (corrected / np.maximum(contrary.sum(axis=1), 1))[:, None]
-        return counts
+        """The labels of the clearer half of each predicted class."""
+        n_classes = len(self.evidence.classes)
+        pairs = (self.predicted * n_classes + self.evidence.labels)[self.place <= 0.5]
+        return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
 
     @property
     def confident_disagreement(self) -> float:
         return float(1 - np.trace(self.confident_counts) / self.confident_counts.sum())
 
-    def one_rate(self, is_overconfident: bool) -> RateEstimate:
-        """If all classes share a rate, those without pure rows can borrow it from the others."""
-        minority = 1 - np.bincount(self.predicted).max() / len(self.predicted)
-        return self._read(-self.margin, minority, is_overconfident)
+    def shared_rate(self) -> RateEstimate:
+        """If all classes share a rate, those without clear rows can borrow it from the others."""
+        return self._read(-self.margin)
 
     def mean_of_class_rates(self) -> RateEstimate:
         """Every class has its share of each bin, so the level is the mean of their rates."""
-        return self._read(self.place, 0.5, False)
+        return self._read(self.place)
 
-    def _read(self, key: np.ndarray, minority: float, is_overconfident: bool) -> RateEstimate:
-        order, data = np.argsort(key, kind="stable"), self.evidence
-        disagrees = (self.predicted != data.labels) + self.corrected
-        groups = None if data.groups is None else data.groups[order]
-        return read_rate(disagrees[order], groups, minority, len(data.classes), is_overconfident)
+    def _read(self, key: np.ndarray) -> RateEstimate:
+        order = np.argsort(key, kind="stable")
+        data = self.evidence.take(order)
+        disagrees = self.predicted[order] != data.labels
+        rate = read_rate(disagrees, data.groups, len(data.classes))
+        if not data.is_trusted.any():
+            return rate
+        # Any trusted label may be one that a review has corrected, starting on the clear rows.
+        return replace(rate, high=upper_bound(disagrees | data.is_trusted, data.groups))
 
 
 def rank_rows(proba: np.ndarray, evidence: Evidence) -> Ranking:
@@ -63,5 +55,4 @@ def rank_rows(proba: np.ndarray, evidence: Evidence) -> Ranking:
     place = np.empty(len(predicted))
     before = np.arange(len(predicted)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     place[np.lexsort((-margin, predicted))] = (before + 0.5) / np.repeat(sizes, sizes)
-    corrected = corrected_by_review(predicted, place, evidence)
-    return Ranking(evidence, predicted, margin, place, corrected)
+    return Ranking(evidence, predicted, margin, place)

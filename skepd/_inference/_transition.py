@@ -5,6 +5,8 @@ from scipy.special import gammaln, softmax
 
 # A class keeps its own label more often than it gets any other, by at least this margin.
 _DOMINANCE = 0.98
+# Even where no noise shows, this share of labels may be a slip, so that a blatant one is flagged.
+_SLIPS = 0.01
 
 
 def error_pattern(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -28,3 +30,13 @@ def error_pattern(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def transition_matrix(rates: np.ndarray | float, pattern: np.ndarray) -> np.ndarray:
     capped = np.minimum(rates, _DOMINANCE / (1 + pattern.max(axis=1)))
     return np.diag(1 - capped) + capped[:, None] * pattern
+
+
+def with_slips(transition: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A slip gives each label as often as it occurs, so slips cannot explain away a rare class."""
+    slips = np.maximum(_SLIPS - (1 - np.diag(transition)), _SLIPS / 10)[:, None]
+    return (1 - slips) * transition + slips * shares
+
+
+def label_shares(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    return (np.bincount(labels, minlength=n_classes) + 1) / (len(labels) + n_classes)

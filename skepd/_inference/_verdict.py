@@ -4,20 +4,15 @@ The features give each row a prior over its true class. Each further kind of evi
 likelihood of the same shape, (classes, rows).
 """
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skepd._data._evidence import Evidence
-from skepd._data._issues import issue_table
+from skepd._data._issues import Audit, likeliest_other
 from skepd._data._labels import top_class
 
-# A final model's probabilities can be exactly 0, and so can the entries of an estimated matrix.
-_LEAST_PRIOR = 1e-3
-_LEAST_LIKELIHOOD = 1e-4
 # Even a soft label that is certain may be a slip.
 _LEAST_SOFT_NOISE = 0.01
 
@@ -36,6 +31,7 @@ class Sources:
 class Verdict:
     proba: np.ndarray  # (rows, classes): P(true class | all the evidence)
     suggested: np.ndarray
+    alternative: np.ndarray
     # The probability of the given label; 0.5 where that cannot be judged, NaN where there is none.
     quality: np.ndarray
     transition: np.ndarray  # P(given label | true class), as these probabilities imply it
@@ -43,19 +39,26 @@ class Verdict:
     unrecognised: np.ndarray  # the classes whose labels could not be judged
     interval: tuple[float, float] | None = None  # around the rate; new rows have none
     independence: float = 1.0  # as in Sources
+    # After a review, the quality that each label would have if its own row had no answer.
+    cross_fitted: np.ndarray | None = None
 
-    def table(self, evidence: Evidence, index: pd.Index | None, marker: Any) -> pd.DataFrame:
-        columns = (evidence.labels, self.suggested, self.quality)
-        noise = (self.noise_rate, self.interval, self.transition)
-        return issue_table(evidence.classes, *columns, index, *noise, marker, extras(evidence))
-
-
-def extras(evidence: Evidence) -> dict[str, np.ndarray]:
-    """The issue table's columns that come only with some evidence."""
-    columns = {} if evidence.verified is None else {"is_verified": evidence.is_verified}
-    if evidence.annotations is not None and evidence.annotations.is_table:
-        columns["n_annotations"] = evidence.annotations.per_row
-    return columns
+    def audit(self, evidence: Evidence, corrected: np.ndarray) -> Audit:
+        columns = {} if evidence.verified is None else {"is_verified": evidence.is_verified}
+        if evidence.annotations is not None and evidence.annotations.is_table:
+            columns["n_annotations"] = evidence.annotations.per_row
+        return Audit(
+            classes=evidence.classes,
+            given=evidence.labels,
+            suggested=self.suggested,
+            alternative=self.alternative,
+            corrected=corrected,
+            quality=self.quality,
+            transition=self.transition,
+            noise_rate=self.noise_rate,
+            interval=self.interval,
+            unjudged=self.unrecognised,
+            more_columns=columns,
+        )
 
 
 def label_likelihood(transition: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -110,34 +113,23 @@ def verdict_from(proba: np.ndarray, is_unrecognised: np.ndarray, evidence: Evide
     """``proba`` is (rows, classes), need not sum to 1, and is changed."""
     labels, is_used = evidence.labels, evidence.is_used
     proba /= proba.sum(axis=1, keepdims=True)
-    # Of a class that the members never recognise, they can only say that it is rare.
+    alternative = likeliest_other(proba, labels, evidence.has_label)
+    # Of a class that the judges never recognise, they can only say that it is rare.
     is_settled = evidence.is_settled
     is_unjudged = is_unrecognised[labels] & ~is_settled & ~evidence.is_silent
     stands = is_settled | is_unjudged
     proba[stands] = 0
     proba[stands, evidence.answers[stands]] = 1
-    of_label = proba[np.arange(len(labels)), labels]
+    of_label, suggested = proba[np.arange(len(labels)), labels], top_class(proba, labels)
     return Verdict(
         proba,
-        top_class(proba, labels),
+        suggested,
+        np.where(suggested == labels, alternative, suggested),
         np.select([~evidence.has_label, is_unjudged], [np.nan, 0.5], of_label),
         _implied(proba, labels, is_used),
         float(np.mean(1 - of_label, where=is_used)) if is_used.any() else np.nan,
         np.unique(labels[is_unjudged & is_used]),
     )
-
-
-def judge_new_rows(
-    predicted: np.ndarray, transition: np.ndarray, unrecognised: np.ndarray, evidence: Evidence
-) -> Verdict:
-    """``predicted`` is a final model's predict_proba, which is already about the true class."""
-    n_classes = len(transition)
-    prior = predicted.T + _LEAST_PRIOR / n_classes
-    is_unrecognised = np.isin(np.arange(n_classes), unrecognised)
-    likelihood = pooled_likelihood(transition + _LEAST_LIKELIHOOD / n_classes, prior, evidence)
-    verdict = judge(Sources(prior, likelihood, is_unrecognised), evidence)
-    # A handful of rows cannot give a matrix of their own.
-    return replace(verdict, transition=transition)
 
 
 def _implied(proba: np.ndarray, labels: np.ndarray, is_used: np.ndarray) -> np.ndarray:

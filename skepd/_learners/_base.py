@@ -46,6 +46,9 @@ class Observer(Protocol):
     # Whether every checkpoint is a candidate, or only the last one has to be recorded.
     compares_lengths: bool
 
+    def see_features(self, train: TrainingSet, X_held: Any) -> None:
+        """Take the member's rows as they reach the final step."""
+
     def record(self, epochs: int | None, proba: np.ndarray) -> bool:
         """Take probabilities of shape (held-out rows, classes); say whether to train on."""
 
@@ -63,6 +66,8 @@ class Learner(ABC):
     takes_soft_targets = False
     # Whether X has to pass through as_input before the estimator can take it.
     converts_input = False
+    # Whether X is what the final step gets. If not, the learner shows the observer what is.
+    takes_features_as_given = True
     stack_size = 1
     # A GPU is driven by one process, which stacks members instead.
     needs_one_process = False

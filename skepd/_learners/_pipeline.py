@@ -31,6 +31,8 @@ _WEIGHTS = "skepd_sample_weight"
 
 
 class PipelineLearner(Learner):
+    takes_features_as_given = False
+
     def __init__(self, pipeline: Any, make_last: Callable[[Any], Learner]) -> None:
         self.estimator, self._make_last = pipeline, make_last
         self._last_name, last_step = pipeline.steps[-1]
@@ -71,7 +73,10 @@ class PipelineLearner(Learner):
         pipeline.verbose = False  # a subclass may not have it among its parameters
         received: list[TrainingSet] = []
         self._fit_with_stand_in(pipeline, train, received.append)
-        return self.last.train_member(received.pop(), pipeline.predict(X_held), seed, observer)
+        train, X_held = received.pop(), pipeline.predict(X_held)
+        if self.last.takes_features_as_given:
+            observer.see_features(train, X_held)
+        return self.last.train_member(train, X_held, seed, observer)
 
     def fit(self, data: TrainingSet, seed: int) -> tuple[Any, np.ndarray]:
         pipeline = seeded_clone(self.estimator, seed, keep_own_seeds=True)

@@ -30,7 +30,7 @@ from skepd._learners._outputs import (
     output_classes,
     predicted_columns,
 )
-from skepd._learners._parts import is_from, sklearn_family
+from skepd._learners._parts import is_from, parts, sklearn_family
 from skepd._learners._schedules import Run, Schedule, by_epoch, refit, sklearn_schedule
 from skepd._learners._threads import thread_limits
 from skepd._learners._weights import (
@@ -87,6 +87,11 @@ class SklearnLearner(Learner):
         self.schedule = schedule if self.epoch_param == known_param else refit
         self.full_length = self._own_length(self.epoch_param) if self.epoch_param else None
         self.takes_weights = takes_our_weights(estimator)
+
+    @property
+    def takes_features_as_given(self) -> bool:  # type: ignore[override]
+        """A Pipeline inside a search or an ensemble may drop a column that must not be used."""
+        return not any(sklearn_family(part, "Pipeline") for part in parts(self.estimator).values())
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)

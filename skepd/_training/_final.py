@@ -12,7 +12,9 @@ from skepd._data._rows import take_rows
 from skepd._learners import Learner, make_learner
 from skepd._learners._advice import advising
 from skepd._learners._seeding import numpy_seeded
-from skepd._training._targets import keep_given, rescue_classes
+from skepd._training._targets import keep_given, labels_under, rescue_classes
+
+_SAMPLE = 1_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,18 @@ class FinalModel:
     columns: np.ndarray  # the class of each of its outputs
     targets: np.ndarray
     weights: np.ndarray
+    labels: np.ndarray  # the given labels, as far as the fit has corrected them
+
+    def proba_of(self, data: TrainingSet, rows: np.ndarray) -> np.ndarray:
+        learner, X = make_learner(self.estimator, None), take_rows(data.X, rows)
+        with learner.keeping_random_state():
+            return learner.scores("predict_proba", X, self.columns, len(data.classes))
+
+
+def sample_rows(data: TrainingSet) -> np.ndarray:
+    """Enough of the training rows to see how a final model treats them."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(data.has_weight & ~data.is_silent))
+    return np.sort(rows[:_SAMPLE])
 
 
 def fit_final(
@@ -33,6 +47,7 @@ def fit_final(
     given = data.answers if soft is None else top_class(soft, data.answers)
     rescue_classes(given, data.classes, targets, weights, data.has_weight & is_told)
     weights[~is_told] = 0
+    corrected = labels_under(targets, weights, data)
     rule_weights, weights = weights, weights if data.weights is None else weights * data.weights
     labels = top_class(targets, data.answers)
     data = replace(data.for_learners(), labels=labels, targets=targets, weights=weights)
@@ -43,4 +58,4 @@ def fit_final(
         model, columns = learner.fit(data, seed)
     first_rows = take_rows(data.X, np.arange(min(len(data), 8)))
     make_learner(model, None).check_fitted(first_rows, columns, len(data.classes))
-    return FinalModel(model, columns, targets, weights)
+    return FinalModel(model, columns, targets, weights, corrected)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from skepd._data._evidence import Evidence
 from skepd._data._labels import one_hot, top_class
-from skepd._inference._verdict import Verdict
 from skepd._learners import TargetForm
 from skepd._warnings import warn
 from skepd.exceptions import RareClassWarning
@@ -14,22 +14,17 @@ _MOST_COPIES = 3
 _LEAST_SHARE = 0.02
 
 
-def given_targets(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    return one_hot(labels, n_classes), np.ones(len(labels))
-
-
 def auto_targets(
-    verdict: Verdict, labels: np.ndarray, form: TargetForm
+    proba: np.ndarray, labels: np.ndarray, form: TargetForm
 ) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities of the true class, as nearly as the estimator can take them."""
     if form == "soft":
-        return verdict.proba.copy(), np.ones(len(labels))
+        return proba.copy(), np.ones(len(labels))
     if form == "copies":
-        return _largest_shares(verdict.proba), np.ones(len(labels))
-    targets = one_hot(labels, verdict.proba.shape[1])
+        return _largest_shares(proba), np.ones(len(labels))
     if form == "weights":
-        return targets, verdict.proba[np.arange(len(labels)), labels]
-    return targets, (top_class(verdict.proba, labels) == labels).astype(float)
+        return one_hot(labels, proba.shape[1]), proba[np.arange(len(labels)), labels]
+    return one_hot(labels, proba.shape[1]), (top_class(proba, labels) == labels).astype(float)
 
 
 def _largest_shares(proba: np.ndarray) -> np.ndarray:
@@ -58,6 +53,12 @@ def paper_targets(
         relabelled = np.where(largest > relabel_above, winner, labels)
         return one_hot(relabelled, n_classes), (largest >= drop_below).astype(float)
     return one_hot(labels, n_classes), (winner == labels).astype(float)
+
+
+def labels_under(targets: np.ndarray, weights: np.ndarray, data: Evidence) -> np.ndarray:
+    """The label that each row is trained on. One that is dropped or settled keeps its own."""
+    is_changed = (weights > 0) & ~data.is_settled
+    return np.where(is_changed | data.is_silent, top_class(targets, data.answers), data.answers)
 
 
 def keep_given(

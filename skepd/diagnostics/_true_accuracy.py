@@ -201,4 +201,5 @@ def _most_noise(model: Any, X: Any, y: np.ndarray, predictions: np.ndarray, grou
     proba = proba.reindex(columns=proba.columns.union(np.unique(y)), fill_value=0.0)
     # What they would warn of is in the width of the bound.
     with filtering("ignore", category=SkepdWarning):
-        return audit_proba(y, proba, groups=groups).attrs["noise_rate_interval"][1]
+        issues = audit_proba(y, proba, groups=groups, noise_model="random")
+    return issues.attrs["noise_rate_interval"][1]

@@ -103,7 +103,7 @@ def write_report(
         file,
         Exhibits(**shown, sampling_rate=sampling_rate, groups=groups),
         title=title,
-        warnings=list(getattr(model, "_caveats", ())),
+        warnings=list(getattr(model, "_warnings", ())),
         annotators=_annotator_report(model),
         n_rows=n_rows,
         n_batch=min(BATCH, n_rows),

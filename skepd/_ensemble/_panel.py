@@ -1,0 +1,135 @@
+"""The panel: two cheap judges that see a member's rows, and predict the rows that it holds out.
+
+A base estimator that overfits, or has the wrong shape, makes errors that these two do not share.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
+
+from skepd._data._evidence import TrainingSet
+from skepd._data._rows import count_rows, take_rows
+
+# The judges learn from a sample, so that their time is linear in the rows.
+_MOST_ROWS = 2_000
+_BATCH = 500
+# For rows of about unit length. It is far stronger than a penalty that one would train with.
+_PENALTY = 3.0
+# The vote of the nearest row, the second nearest, and so on, and that of the classes' shares.
+_VOTES, _PSEUDO_VOTES = 5 / np.arange(4, 54, dtype=np.float32), 2
+# With a smaller share of cells that are not zero, the columns are counts, such as words.
+_LEAST_DENSITY = 0.1
+# A value counts for no more than this many standard deviations.
+_FARTHEST = 4
+
+
+def panel_scores(train: TrainingSet, X_held: Any, seed: int) -> np.ndarray:
+    """Each judge's score for each class, as (judges, classes, held-out rows)."""
+    # Shuffled, or a tie between neighbours would go to the class that the file has first.
+    rows = np.random.default_rng(seed).permutation(len(train))[:_MOST_ROWS]
+    known = _as_floats(take_rows(train.X, rows))
+    rescale = _Rescaling(known)
+    known, labels = rescale(known), np.eye(len(train.classes), dtype=np.float32)[train.labels[rows]]
+    weights = np.ones(len(rows)) if train.weights is None else train.weights[rows]
+    weights = (weights / weights.mean()).astype(np.float32)
+    judges: list[Any] = [_Linear(known, labels, weights), _Neighbours(known, labels, weights)]
+    n_held = count_rows(X_held)
+    scores = np.empty((len(judges), labels.shape[1], n_held), dtype=np.float32)
+    for batch in gen_batches(n_held, _BATCH):
+        held = rescale(_as_floats(take_rows(X_held, np.arange(batch.start, batch.stop))))
+        scores[:, :, batch] = [judge(held).T for judge in judges]
+    return scores
+
+
+def is_numbers(X: Any) -> bool:
+    """Whether the features are a table of numbers, in whatever type."""
+    if isinstance(X, list | tuple):
+        is_table = isinstance(X[0], list | tuple | np.ndarray) and _is_even(X)
+        return is_table and is_numbers(np.asarray(X))
+    if len(getattr(X, "shape", ())) != 2 or not X.shape[1]:
+        return False
+    if hasattr(X, "columns"):  # each of a table's columns has a type of its own
+        return all(_is_number(dtype) for dtype in X.dtypes)
+    return _is_number(X.dtype)
+
+
+def _is_even(rows: Any) -> bool:
+    return all(len(row) == len(rows[0]) and all(map(np.isscalar, row)) for row in rows)
+
+
+def _is_number(dtype: Any) -> bool:
+    if hasattr(dtype, "is_numeric"):  # polars
+        return bool(dtype.is_numeric()) or str(dtype) == "Boolean"
+    if hasattr(dtype, "is_complex"):  # torch
+        return not dtype.is_complex
+    return getattr(dtype, "kind", "O") in "biuf"
+
+
+def _as_floats(X: Any) -> Any:
+    if sparse.issparse(X):
+        return sparse.csr_array(X, dtype=float)
+    if hasattr(X, "detach"):
+        return X.detach().cpu().double().to_dense().numpy()
+    if hasattr(X, "iloc"):
+        return X.to_numpy(float, na_value=np.nan)
+    return np.asarray(X, dtype=float)
+
+
+class _Rescaling:
+    """To rows of about unit length. The values decide how, and not the type that holds them."""
+
+    def __init__(self, X: Any) -> None:
+        self._is_counts = (X != 0).sum() < _LEAST_DENSITY * X.shape[0] * X.shape[1]
+        if not self._is_counts:
+            values = np.ma.masked_invalid(_dense(X))
+            self._centre, self._spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
+
+    def __call__(self, X: Any) -> Any:
+        if self._is_counts:
+            X = sparse.csr_array(X, copy=True)
+            X.data[~np.isfinite(X.data)] = 0
+            return normalize(X, copy=False).astype(np.float32)
+        scores = (_dense(X) - self._centre) / np.where(self._spread > 0, self._spread, np.inf)
+        scores = np.nan_to_num(scores.clip(-_FARTHEST, _FARTHEST), copy=False)
+        return (scores / np.sqrt(X.shape[1])).astype(np.float32)
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+class _Linear:
+    """Ridge regression on the labels."""
+
+    def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
+        from sklearn.linear_model import ridge_regression  # slow to import
+
+        centred = labels - np.average(labels, axis=0, weights=weights)
+        self._coefficients = ridge_regression(
+            X, centred, _PENALTY, sample_weight=weights, tol=0.01, check_input=False
+        ).T
+
+    def __call__(self, X: Any) -> np.ndarray:
+        return X @ self._coefficients
+
+
+class _Neighbours:
+    """The nearest rows vote, the nearer with more weight."""
+
+    def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
+        self._columns = X.T.tocsr() if sparse.issparse(X) else X.T
+        # Counts have unit length, but for empty rows, which must not be everyone's neighbours.
+        self._half_squares = 0 if sparse.issparse(X) else (X * X).sum(axis=1) / 2
+        self._labels = labels * weights[:, None]
+        self._shares = (self._labels.sum(axis=0) + 0.5) / (len(labels) + 0.5 * labels.shape[1])
+
+    def __call__(self, X: Any) -> np.ndarray:
+        distances = self._half_squares - _dense(X @ self._columns)
+        size = min(len(_VOTES), distances.shape[1])
+        nearest = np.argpartition(distances, size - 1, axis=1)[:, :size]
+        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1, kind="stable")
+        votes = _VOTES[:size] @ self._labels[np.take_along_axis(nearest, order, axis=1)]
+        return np.log1p(votes / (_PSEUDO_VOTES * self._shares))

@@ -1,0 +1,26 @@
+"""What a fitted model keeps, so that it can judge the labels of rows that arrive later."""
+
+import numpy as np
+
+from skepd._data._evidence import TrainingSet
+from skepd._inference._infer import Inference
+from skepd._inference._new_rows import calibration_towards, count_by_prediction
+from skepd._training._final import FinalModel, sample_rows
+
+
+def new_row_settings(
+    final: FinalModel, data: TrainingSet, inference: Inference
+) -> dict[str, np.ndarray]:
+    """The arguments of ``judge_new_rows`` that the training rows decide."""
+    if not hasattr(final.estimator, "predict_proba"):
+        return {}
+    rows, is_used = sample_rows(data), data.is_used
+    # People's answers may have taught the final model more than the judges know.
+    is_taught = inference.is_crowd or inference.is_reviewed
+    held_out = inference.held_out_proba
+    expected = inference.verdict.proba if is_taught else inference.sources.prior.T
+    return {
+        "matrix": inference.label_matrix,
+        "calibration": calibration_towards(final.proba_of(data, rows), expected[rows]),
+        "held_out_counts": count_by_prediction(held_out[is_used], data.labels[is_used]),
+    }
