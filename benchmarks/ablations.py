@@ -1,5 +1,6 @@
-"""What each heuristic of the default rule earns: the same fits, with one of them taken out."""
+"""What each part of the default rule earns: the same fits, with that part taken out."""
 
+import tempfile
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,63 +9,71 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold
 
-from benchmarks.harm import audit
-from benchmarks.harm_problems import MODELS, NOISES, SETTLED_ON, draw_problem, make_base
+from benchmarks import real_problems
+from benchmarks.harm import scores
+from benchmarks.harm_problems import NOISES, SETTLED_ON, draw_problem, make_base
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
-from benchmarks.problems import Problem, load_problem
-from skepd._inference._rate import RateEstimate
-from skepd._inference._verdict import judge
+from benchmarks.problems import CROWD_FILES, Problem, load_problem
+from skepd import EPDClassifier
+from skepd._inference._rate import RateEstimate, read_rate
+from skepd._inference._verdict import Sources
+from skepd._training._final import fit_final
 
-MODEL, RATE, AUTO = (
-    f"skepd.{name}" for name in ("_inference._noise_model", "_inference._rate", "_training._auto")
+MODEL, RATE, CLEANING, GUESSES = (
+    f"skepd._inference._{name}" for name in ("noise_model", "rate", "cleaning", "guesses")
 )
 NOTHING = "nothing"
 
 
-def confident_half(ranking, _):
-    return RateEstimate(*[ranking.confident_disagreement] * 5)
+def confident_half(ranking):
+    return RateEstimate(*[ranking.confident_disagreement] * 4)
 
 
 def even_pattern(counts, _):
     return (1 - np.eye(len(counts))) / (len(counts) - 1)
 
 
-def judging_every_class(prior, transition, is_unrecognised, evidence):
-    return judge(prior, transition, np.zeros_like(is_unrecognised), evidence)
+def judging_every_class(prior, likelihood, is_unrecognised):
+    return Sources(prior, likelihood, np.zeros_like(is_unrecognised))
+
+
+def as_if_balanced(disagrees, groups, n_classes, _):
+    return read_rate(disagrees, groups, n_classes, 0.5)
 
 
 # What is taken out, and the names that are replaced to do it.
 ABLATIONS = {
     NOTHING: {},
-    "the curve: the rate is the confident half's": {
-        "skepd._inference._ranking.Ranking.one_rate": confident_half
-    },
-    "the prior for no noise": {f"{RATE}._PRIOR_OF_NO_NOISE": 0.001},
-    "members' mistakes at full confidence": {
-        f"{RATE}._BLIND": 0,
-        f"{RATE}._BLIND_IF_OVERCONFIDENT": 0,
-    },
-    "curves with a plateau": {f"{RATE}._PLATEAUS": (0,)},
-    "the allowance for misfit": {f"{RATE}._MISFIT": 0},
+    "the panel": {"skepd._ensemble._evaluation.Ensemble.panel": None},
+    "guesses": {f"{GUESSES}._GUESSES": 0},
+    "slips": {"skepd._inference._transition._SLIPS": 1e-9},
     "the pattern of errors": {f"{MODEL}.error_pattern": even_pattern},
     "the second round of ranking": {f"{MODEL}._ROUNDS": 1},
-    "the rule for classes that stand apart": {f"{MODEL}._APART": 0},
-    "a rate per class": {f"{MODEL}._MORE_NOISE": 1},
-    "the test for a rate per class": {f"{MODEL}._is_called_for": lambda *_: True},
-    "slips": {"skepd._inference._noise._SLIPS": 1e-9},
-    "no cleaning at chance": {f"{MODEL}.is_at_chance": lambda *_: False},
-    "unrecognised classes stand": {f"{MODEL}.judge": judging_every_class},
-    "more caution on few rows": {f"{MODEL}._LEAST_ROWS": 0, f"{MODEL}._LEAST_ROWS_PER_CLASS": 0},
-    "the cautious rate: train at the median": {f"{RATE}._CAUTIOUS": 0.5},
-    "the bold rate": {f"{AUTO}.AutoFit._may_be_bold": lambda _: False},
-    "the return to plain training": {f"{AUTO}.AutoFit._follows_its_targets": lambda *_: True},
-    "soft targets: drop the flagged rows": {
-        "skepd._learners._sklearn.SklearnLearner.target_form": lambda *_: "rows"
+    "the curves: the rate is the clear half's disagreement": {
+        "skepd._inference._ranking.Ranking.shared_rate": confident_half
     },
+    "the prior for no noise": {f"{RATE}._PRIOR_OF_NO_NOISE": 0.001},
+    "mistakes at full confidence": {f"{RATE}._BLIND_SHARES": (0,)},
+    "curves for unequal classes": {"skepd._inference._ranking.read_rate": as_if_balanced},
+    "noise must show outside the largest class": {
+        "skepd._inference._ranking.Ranking.rate_outside_largest_class": (
+            lambda _: RateEstimate(1, 1, 1, 1)
+        )
+    },
+    "no caution where classes stand apart": {f"{MODEL}._APART": 0},
+    "a rate per class": {f"{MODEL}._MORE_NOISE": 1},
+    "its limit on overlap": {f"{MODEL}._MOST_OVERLAP": 1},
+    "the test against chance": {f"{MODEL}.is_at_chance": lambda *_: False},
+    "unrecognised classes stand": {"skepd._inference._infer.Sources": judging_every_class},
+    "the cautious rate: train at the median": {f"{RATE}._CAUTIOUS": 0.5},
+    "softening for estimators that overfit": {f"{CLEANING}._LEAST_DISAGREEMENT": 1},
+    "its least disagreement": {f"{CLEANING}._LEAST_DISAGREEMENT": 0},
+    "no softening on few rows": {f"{CLEANING}._LEAST_ROWS_PER_CLASS": 0},
+    "the return to plain training": {"skepd._training._auto._follows": lambda *_: True},
     "holding copies out together": {"skepd._audit.groups_of_copies": lambda _: None},
-    "members without class weights": {"skepd._audit.without_balancing": lambda model: model},
 }
 
 
@@ -91,12 +100,30 @@ def five_slips(data, name, seed):
     return replace(problem, y_given=given)
 
 
-def crowd(data, name, seed):
-    """Scored on a fifth of the training rows, so that the test rows stay unseen."""
+def baseline_risk(data, name, seed):
+    """Clean labels. Two in five of a rare class look like the common one."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(12_000, 5)), (rng.random(12_000) < float(name.split()[-1])).astype(int)
+    X[:, 0] += 1.5 * y * (rng.random(len(y)) < 0.6)
+    return Problem(X[:4000], y[:4000], y[:4000], X[4000:], y[4000:])
+
+
+def typos(data, name, seed):
+    """Six rows get a class that does not exist."""
+    problem = draw_problem(data, name, "clean", seed)
+    return replace(problem, y_given=np.r_[[problem.y_true.max() + 1] * 6, problem.y_true[6:]])
+
+
+def real(labels, data, name, seed):
+    """The crowd sets are scored on a fifth of their training rows, so their test rows stay unseen."""
+    if name not in CROWD_FILES:
+        return real_problems.load_real(data, name, labels, seed)
     whole = load_problem(data, name, "crowd", seed)
     fit, held = list(KFold(5, shuffle=True, random_state=0).split(whole.y_true))[seed % 5]
     X, y = whole.X_train, whole.y_true
-    return Problem(X[fit], whole.y_given[fit], y[fit], X[held], y[held])
+    return Problem(
+        X[fit], (y if labels == "true" else whole.y_given)[fit], y[fit], X[held], y[held]
+    )
 
 
 def injected(noise, data, name, seed):
@@ -104,67 +131,80 @@ def injected(noise, data, name, seed):
 
 
 PROBLEMS = {noise: partial(injected, noise) for noise in NOISES}
-PROBLEMS |= {"uneven": uneven, "every row twice": twice, "five slips": five_slips, "crowd": crowd}
+PROBLEMS |= {labels: partial(real, labels) for labels in ("given", "true")}
+PROBLEMS |= {"uneven": uneven, "every row twice": twice, "five slips": five_slips}
+PROBLEMS |= {"baseline risk": baseline_risk, "typos": typos}
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
+FAST = ["logistic", "naive Bayes", "forest"]
 CASES = [
-    *grid(data_set=SETTLED_ON, model=MODELS, noise=NOISES),
-    *grid(data_set=SEPARABLE, model=["logistic", "forest"], noise=["uneven", "five slips"]),
+    *grid(data_set=SETTLED_ON, model=FAST, noise=NOISES),
+    *grid(data_set=["adult", "phoneme", "spambase", "5% class"], model=["boosting"], noise=NOISES),
+    *grid(data_set=SEPARABLE, model=["logistic"], noise=["uneven", "five slips", "typos"]),
     *grid(data_set=SEPARABLE, model=["forest"], noise=["every row twice"]),
-    *grid(data_set=["labelme", "music"], model=["logistic", "mlp"], noise=["crowd"]),
-    *grid(
-        data_set=["5% class", "adult"], model=["balanced logistic", "balanced tree"], noise=NOISES
-    ),
+    *grid(data_set=["share 0.05", "share 0.15"], model=["logistic"], noise=["baseline risk"]),
+    *grid(data_set=real_problems.SETTLED_ON, model=["logistic"], noise=["given", "true"]),
 ]
 
 
-def make_estimator(model, seed):
-    if not model.startswith("balanced"):
-        return make_base(model, seed)
-    kind = "shallow tree" if model.endswith("tree") else "logistic"
-    return make_base(kind, seed).set_params(class_weight="balanced")
+def remembering(fit):
+    """Most ablations leave a case's targets as they were, and so its final model."""
+    fitted = {}
+
+    def fit_once(learner, data, targets, weights, seed):
+        key = (targets.tobytes(), weights.tobytes())
+        if key not in fitted:
+            fitted[key] = fit(learner, data, targets, weights, seed)
+        return fitted[key]
+
+    return fit_once
 
 
-def measure(options, without, data_set, model, noise, seed):
+def measure(options, data_set, model, noise, seed):
     warnings.simplefilter("ignore")
     problem = PROBLEMS[noise](options.data, data_set, seed)
-    with ExitStack() as stack:
-        for name, value in ABLATIONS[without].items():
-            stack.enter_context(patch(name, value))
-        found = audit(make_estimator(model, seed), problem, seed, options.cache)
-    kept = ("accuracy", "loss", "wrong", "rate", "flagged", "f1")
-    return {name: round(float(found[name]), 4) for name in kept}
+    is_real, is_wrong = noise in ("given", "true"), problem.y_given != problem.y_true
+    base = real_problems.make_base(model, problem, seed) if is_real else make_base(model, seed)
+    found, fit_once = {}, remembering(fit_final)
+    with tempfile.TemporaryDirectory() as cache:
+        for without, changes in ABLATIONS.items():
+            with ExitStack() as stack:
+                for name, value in (
+                    changes | {"skepd._training._auto.fit_final": fit_once}
+                ).items():
+                    stack.enter_context(patch(name, value))
+                epd = EPDClassifier(base, memory=cache, random_state=seed)
+                issues = epd.fit(problem.X_train, problem.y_given).label_issues()
+            own = scores(epd, problem) | {
+                "labels": np.mean(issues.corrected_label == problem.y_true),
+                "f1": f1_score(is_wrong, issues.is_issue) if is_wrong.any() else None,
+                "claims": epd.noise_rate_interval_[0] > is_wrong.mean(),
+            }
+            found[without] = {k: v if v is None else round(float(v), 4) for k, v in own.items()}
+    return found
 
 
 def summarise(runs):
-    cases = runs.groupby(["without", "data_set", "model", "noise"], sort=False).mean()
-    whole = cases.loc[NOTHING]
-    is_clean = whole.wrong == 0
-    rows = []
-    for without in runs.without.unique()[1:]:
-        own = cases.loc[without].reindex(whole.index)
-        gain, ratio = 100 * (own.accuracy - whole.accuracy), own.loss / whole.loss
-        false_flags = 100 * (own.flagged - whole.flagged)[is_clean]
-        f1 = (own.f1 - whole.f1)[~is_clean]
+    whole, rows = pd.DataFrame(runs[NOTHING].tolist()), []
+    for without in list(ABLATIONS)[1:]:
+        own = pd.DataFrame(runs[without].tolist())
+        change, ratio = own - whole, own.loss / whole.loss
+        accuracy, labels = 100 * change.accuracy, 100 * change.labels
         rows.append(
             {
                 "Taken out": without,
-                "Accuracy": f"{gain.mean():+.2f} ({gain.min():+.1f})",
+                "Accuracy": f"{accuracy.mean():+.2f} ({accuracy.min():+.1f})",
                 "Log loss": f"{np.exp(np.log(ratio).mean()):.2f} ({ratio.max():.2f})",
-                "Flags on clean labels": f"{false_flags.mean():+.1f} ({false_flags.max():+.1f})",
-                "F1 of the flags": f"{f1.mean():+.3f} ({f1.min():+.2f})",
+                "`corrected_label`": f"{labels.mean():+.2f} ({labels.min():+.1f})",
+                "F1 of the flags": f"{change.f1.mean():+.3f} ({change.f1.min():+.2f})",
+                "False minimums": f"{change.claims.sum():+.0f}",
             }
         )
     return pd.DataFrame(rows)
 
 
 def main():
-    options = option_parser(__doc__, seeds=1, caches=True).parse_args()
-    cells = [
-        {"without": without, **case, "seed": seed}
-        for seed in range(options.seeds)
-        for without in ABLATIONS
-        for case in CASES
-    ]
+    options = option_parser(__doc__, seeds=1).parse_args()
+    cells = [case | {"seed": seed} for seed in range(options.seeds) for case in CASES]
     publish_table("ablations", summarise(run_cells("ablations", measure, cells, options)), options)
 
 

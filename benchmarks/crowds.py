@@ -112,7 +112,7 @@ def measure_single(options, data_set, model, seed):
     epd, found = EPDClassifier(base, memory=options.cache, random_state=seed), {}
     for name, annotators in {"without": None, "with": who}.items():
         issues = epd.fit(problem.X_train, given, annotators=annotators).label_issues()
-        found[f"labels {name}"] = np.mean(issues.suggested_label == problem.y_true)
+        found[f"labels {name}"] = np.mean(issues.corrected_label == problem.y_true)
         found[f"test {name}"] = epd.score(problem.X_test, problem.y_test)
     return found
 
@@ -171,12 +171,12 @@ ABLATIONS = {
     "nothing": {},
     "the four rounds": {"skepd._audit._CROWD_ROUNDS": 0},
     "teaching members only the sure rows": {f"{CROWD}.surest": all_rows},
-    "learning the shrinkage": {f"{CROWD}._LEARN_AT": ()},
+    "learning the shrinkage": {f"{CROWD}_em._LEARN_PSEUDO_COUNTS_AT": ()},
     "keeping features out of well-known matrices": {f"{CROWD}._ANSWERS_PER_CELL": np.inf},
     "weighing shared errors": {f"{CONFUSION}._LEAST_WEIGHT": 1},
     "rules: treat them as people": {f"{CROWD}.find_rules": lambda a: np.zeros(len(a.names), bool)},
     "rules: staying near a vote": {"skepd._inference._rules._OWN_WEIGHTS": 1},
-    "rules: halving the features' say": {f"{CROWD}._FEATURES_BESIDE_RULES": 1},
+    "rules: halving the features' say": {f"{CROWD}_em._FEATURES_BESIDE_RULES": 1},
     "one answer: the test for differences": {
         "skepd._inference._single_answers._DIFFERENT": -np.inf
     },

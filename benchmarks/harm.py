@@ -1,5 +1,6 @@
 """Is wrapping ever a mistake? The default against plain training, on cases that invite harm."""
 
+import tempfile
 import warnings
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from benchmarks.harm_problems import MODELS, NOISES, SETS, SETTLED_ON, draw_problem, make_base
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
-from skepd import EPDClassifier
+from skepd import EPDClassifier, audit_labels
 
 CELL = ["data_set", "model", "noise"]
 HALVES = ["settled on", "kept apart"]
@@ -27,18 +28,25 @@ def scores(model, problem):
 
 
 def audit(estimator, problem, seed, cache):
-    epd = EPDClassifier(estimator, memory=cache, random_state=seed)
-    epd.fit(problem.X_train, problem.y_given)
-    is_wrong, flags = problem.y_given != problem.y_true, epd.label_issues().is_issue
-    low, high = epd.noise_rate_interval_
+    """The default's final model, and the verdict of the same members if noise is random."""
+    X, y = problem.X_train, problem.y_given
+    with tempfile.TemporaryDirectory() as scratch:
+        epd = EPDClassifier(estimator, memory=cache or scratch, random_state=seed).fit(X, y)
+        issues = audit_labels(epd, X, y, noise_model="random")
+    is_wrong, default = y != problem.y_true, epd.label_issues()
+    low, high = issues.attrs["noise_rate_interval"]
     return scores(epd, problem) | {
         "members": epd.n_members_,
         "wrong": is_wrong.mean(),
-        "rate": epd.noise_rate_,
+        "rate": issues.attrs["noise_rate"],
         "low": low,
         "high": high,
-        "flagged": flags.mean(),
-        "f1": f1_score(is_wrong, flags, zero_division=0),
+        "flagged": issues.is_issue.mean(),
+        "f1": f1_score(is_wrong, issues.is_issue, zero_division=0),
+        "default_rate": epd.noise_rate_,
+        "default_flagged": default.is_issue.mean(),
+        "default_f1": f1_score(is_wrong, default.is_issue, zero_division=0),
+        "corrected": np.mean(default.corrected_label != problem.y_true),
     }
 
 
@@ -58,6 +66,7 @@ def with_comparisons(runs):
         is_pure=runs.data_set.map(lambda name: SETS[name][2]),
         gain=100 * (runs.accuracy - runs.plain_accuracy),
         balanced_gain=100 * (runs.balanced - runs.plain_balanced),
+        corrected_gain=100 * (runs.wrong - runs.corrected),
         holds=(runs.low <= runs.wrong) & (runs.wrong <= runs.high),
         error=(runs.rate - runs.wrong).abs(),
         width=runs.high - runs.low,
@@ -92,6 +101,9 @@ def targets_met(runs):
         "Runs at most 3 points behind": count(runs.gain >= -3, f"{runs.gain.min():+.1f}"),
         "Cells with log loss at most 1.05 times plain": count(
             cells.ratio <= 1.05, f"{cells.ratio.max():.2f}"
+        ),
+        "Cells whose `corrected_label` is at most 0.5 points behind the given labels": count(
+            cells.corrected_gain >= -0.5, f"{cells.corrected_gain.min():+.1f}"
         ),
         "Clean cells with at most 3% flagged (grades: 5%) and a rate under 0.06": count(
             ~clean.cries_wolf, f"{clean.flagged.max():.1%} and {clean.rate.max():.2f}"
@@ -136,13 +148,37 @@ def means(cells):
     return pd.DataFrame(rows)
 
 
+def default_verdicts(cells):
+    """Over the models. The default's flags and rate, beside those under "random"."""
+    rows = []
+    for name, own in cells[cells.rows >= 2000].groupby("data_set", sort=False):
+        clean, noisy = (own[own.noise == noise] for noise in NOISES[:2])
+        rows.append(
+            {
+                "Data": name,
+                "Clean: flagged": f"{clean.default_flagged.mean():.1%} / {clean.flagged.mean():.1%}",
+                "Clean: `noise_rate_`": f"{clean.default_rate.mean():.2f} / {clean.rate.mean():.2f}",
+                "Symmetric 0.2: `noise_rate_`": (
+                    f"{noisy.default_rate.mean():.2f} / {noisy.rate.mean():.2f}"
+                ),
+                "The interval's low end": f"{noisy.low.mean():.2f}",
+                "F1 of the flags": f"{noisy.default_f1.mean():.2f} / {noisy.f1.mean():.2f}",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def all_cells(seeds):
+    return grid(seed=range(seeds), data_set=SETS, model=MODELS, noise=NOISES)
+
+
 def main():
     options = option_parser(__doc__, seeds=5, caches=True).parse_args()
-    cells = grid(seed=range(options.seeds), data_set=SETS, model=MODELS, noise=NOISES)
-    runs = with_comparisons(run_cells("harm", measure, cells, options))
+    runs = with_comparisons(run_cells("harm", measure, all_cells(options.seeds), options))
     met = {half.capitalize(): targets_met(own) for half, own in runs.groupby("half", sort=False)}
     publish_table("harm-worst", worst_cells(by_cell(runs)), options)
     publish_table("harm-targets", pd.DataFrame(met).reset_index(names="Target"), options)
+    publish_table("harm-default", default_verdicts(by_cell(runs)), options)
     publish_table("harm-means", means(by_cell(runs)), options)
 
 

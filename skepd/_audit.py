@@ -33,13 +33,13 @@ from skepd._ensemble._progress import progress_bar
 from skepd._ensemble._size import needs_more_members
 from skepd._ensemble._workers import Workers
 from skepd._inference._annotator_report import annotator_columns
-from skepd._inference._calibration import logarithms
 from skepd._inference._caveats import find_caveats, warn_of_caveats
 from skepd._inference._cleaning import cleaned_proba
 from skepd._inference._crowd import crowd_lesson, is_crowd, is_mostly_rules
 from skepd._inference._infer import Inference
 from skepd._inference._lesson import lesson_as_given
 from skepd._inference._noise_model import fit_noise_model
+from skepd._inference._pool import pooled_log_proba
 from skepd._learners import Learner, make_learner, without_balancing
 from skepd._learners._base import spread_columns
 from skepd._learners._groups import with_groups
@@ -125,19 +125,8 @@ def _known_noise(noise_model: Any, evidence: Evidence) -> np.ndarray | None:
 
 def run_audit(job: Job, progress: tqdm) -> Findings:
     """The other stages: judges predict the rows that they did not train on; then inference."""
-    settings, evidence = job.settings, job.data.without_features()
-    first, most = settings._sizes()
-    progress.total += first
-    lesson = _settle_crowd(job, progress) if is_crowd(evidence) else lesson_as_given(evidence)
-    ensemble = _ensemble(job, lesson, most, job.plan_seed, progress)
-    ensemble.has_panel = settings.targets == "auto" and not is_crowd(evidence)
-    evaluation = ensemble.evaluate(first, settings.member_epochs, job.learner.full_length)
-    infer = partial(_infer, evidence, lesson, settings.noise_model, job.known)
-    inference = infer(evaluation.mean_proba, evaluation.panel)
-    if first < most and needs_more_members(inference.noise_model, evaluation.mean_proba):
-        progress.total += most - first
-        evaluation = ensemble.grow_to(most)
-        inference = infer(evaluation.mean_proba, evaluation.panel)
+    settings = job.settings
+    evaluation, inference = _judge(job, progress)
     checked = checked_rows_proba(job.learner, job.data, settings.n_jobs, job.memory, job.plan_seed)
     inference = replace(inference, checked_proba=checked)
     if settings.targets == "auto":
@@ -145,8 +134,29 @@ def run_audit(job: Job, progress: tqdm) -> Findings:
         targets, weights = cleaned_proba(inference, stops_early), None
     else:
         shares, thresholds = evaluation.vote_shares, settings.thresholds
-        targets, weights = paper_targets(settings.targets, shares, evidence.labels, thresholds)
+        targets, weights = paper_targets(settings.targets, shares, job.data.labels, thresholds)
     return Findings(_record(inference, targets, weights), evaluation, inference, targets, weights)
+
+
+def _judge(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
+    """With the first members, and with more if those leave the noise in doubt."""
+    settings, evidence = job.settings, job.data.without_features()
+    first, most = settings._sizes()
+    progress.total += first
+    lesson = _settle_crowd(job, progress) if is_crowd(evidence) else lesson_as_given(evidence)
+    ensemble = _ensemble(job, lesson, most, job.plan_seed, progress)
+    # The paper's rules ignore the panel, but share their cached members with the default's.
+    is_auto = settings.targets == "auto"
+    ensemble.has_panel = not is_crowd(evidence) and (is_auto or job.memory is not None)
+    evaluation = ensemble.evaluate(first, settings.member_epochs, job.learner.full_length)
+    panel = ensemble.panel if is_auto else None
+    infer = partial(_infer, evidence, lesson, settings.noise_model, job.known, panel=panel)
+    inference = infer(evaluation.mean_proba)
+    if first < most and needs_more_members(inference.noise_model, evaluation.mean_proba):
+        progress.total += most - first
+        evaluation = ensemble.grow_to(most)
+        inference = infer(evaluation.mean_proba)
+    return evaluation, inference
 
 
 def _infer(
@@ -157,10 +167,11 @@ def _infer(
     proba: np.ndarray,
     panel: np.ndarray | None = None,
 ) -> Inference:
-    scores = logarithms(proba)[None]
-    scores = scores if panel is None else np.concatenate([scores, panel])
-    model = fit_noise_model(scores, lesson, known)
-    return Inference(proba, scores, evidence, lesson, model, known is None and noise_model == "any")
+    log_given = pooled_log_proba(proba, panel, lesson)
+    model = fit_noise_model(log_given, lesson, known)
+    return Inference(
+        proba, log_given, evidence, lesson, model, known is None and noise_model == "any"
+    )
 
 
 def _record(inference: Inference, targets: np.ndarray, weights: np.ndarray | None) -> Audit:

@@ -72,7 +72,7 @@ class Audit:
 
 
 def likeliest_other(proba: np.ndarray, given: np.ndarray, has_label: np.ndarray) -> np.ndarray:
-    others = proba.astype(float)
+    others = proba.astype(np.float32)
     others[has_label, given[has_label]] = -1
     return others.argmax(axis=1)
 

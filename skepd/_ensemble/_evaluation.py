@@ -30,7 +30,6 @@ class Evaluation:
     epochs: int | None
     curve: dict[str, np.ndarray]
     engine: str
-    panel: np.ndarray | None  # (judges, classes, rows); None where it stepped aside
 
 
 class _Tally:
@@ -42,7 +41,7 @@ class _Tally:
         self.proba = np.zeros(shape, dtype=np.float32)
         self.engines: set[str] = set()
         self.n_members = 0
-        self._panel: np.ndarray | None = None
+        self.panel: np.ndarray | None = None
 
     def add(self, predictions: Predictions, checkpoint: int) -> None:
         # A pilot that stopped early stands as it was.
@@ -50,9 +49,9 @@ class _Tally:
         self.votes[predictions.held_out, predictions.votes[checkpoint]] += 1
         self.proba[predictions.held_out] += predictions.proba[checkpoint]
         if predictions.panel is not None:
-            if self._panel is None:
-                self._panel = np.zeros((*predictions.panel.shape[:2], len(self.votes)), np.float32)
-            self._panel[:, :, predictions.held_out] = predictions.panel
+            if self.panel is None:
+                self.panel = np.zeros((*predictions.panel.shape[:2], len(self.votes)), np.float32)
+            self.panel[:, :, predictions.held_out] = predictions.panel
         self.engines.add(predictions.engine)
         self.n_members += 1
 
@@ -69,14 +68,7 @@ class _Tally:
         mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
         n_votes, engine = self.votes.sum(axis=1), " and ".join(sorted(self.engines))
         return Evaluation(
-            self.vote_shares(),
-            mean_proba,
-            n_votes,
-            self.n_members,
-            epochs,
-            curve,
-            engine,
-            self._panel,
+            self.vote_shares(), mean_proba, n_votes, self.n_members, epochs, curve, engine
         )
 
 
@@ -92,6 +84,11 @@ class Ensemble:
     _lengths: tuple[int, ...] = field(default=(), init=False)
     _search: dict[str, np.ndarray] | None = field(default=None, init=False)
     _tally: _Tally = field(init=False)
+
+    @property
+    def panel(self) -> np.ndarray | None:
+        """Its scores, as (judges, classes, rows); None where it stepped aside."""
+        return self._tally.panel
 
     def evaluate(self, n_members: int, member_epochs: Any, full_length: int | None) -> Evaluation:
         if fresh := self.workers.without_trained_start():

@@ -16,6 +16,8 @@ from skepd._data._rows import count_rows, take_rows
 # The judges learn from a sample, so that their time is linear in the rows.
 _MOST_ROWS = 2_000
 _BATCH = 500
+# Wider rows are raw images or signals, which would take much memory and tell these judges little.
+_MOST_COLUMNS = 10_000
 # For rows of about unit length. It is far stronger than a penalty that one would train with.
 _PENALTY = 3.0
 # The vote of the nearest row, the second nearest, and so on, and that of the classes' shares.
@@ -50,6 +52,8 @@ def is_numbers(X: Any) -> bool:
         is_table = isinstance(X[0], list | tuple | np.ndarray) and _is_even(X)
         return is_table and is_numbers(np.asarray(X))
     if len(getattr(X, "shape", ())) != 2 or not X.shape[1]:
+        return False
+    if X.shape[1] > _MOST_COLUMNS and not sparse.issparse(X):
         return False
     if hasattr(X, "columns"):  # each of a table's columns has a type of its own
         return all(_is_number(dtype) for dtype in X.dtypes)
@@ -131,5 +135,7 @@ class _Neighbours:
         size = min(len(_VOTES), distances.shape[1])
         nearest = np.argpartition(distances, size - 1, axis=1)[:, :size]
         order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1, kind="stable")
-        votes = _VOTES[:size] @ self._labels[np.take_along_axis(nearest, order, axis=1)]
+        ballots = np.zeros_like(distances)
+        np.put_along_axis(ballots, np.take_along_axis(nearest, order, axis=1), _VOTES[:size], 1)
+        votes = ballots @ self._labels
         return np.log1p(votes / (_PSEUDO_VOTES * self._shares))

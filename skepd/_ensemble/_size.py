@@ -40,7 +40,7 @@ def needs_more_members(model: NoiseModel, held_out_proba: np.ndarray) -> bool:
 
 def _is_rate_in_doubt(model: NoiseModel) -> bool:
     """Near the rate at which a wrong label is as common as the right one, a little doubt counts."""
-    transition = model.at_rate(model.rate.median).noise.transition
+    transition = model.noise.transition
     right = np.diag(transition)
     lead = float(np.mean(right - (transition - np.diag(right)).max(axis=1)))
     return model.rate.high - model.rate.low > min(_SETTLED_RANGE, lead)

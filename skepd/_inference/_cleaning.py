@@ -10,6 +10,10 @@ from skepd._inference._verdict import judge
 _OVERCONFIDENT = 0.9
 # With less disagreement on clear rows, an estimator has little to overfit.
 _LEAST_DISAGREEMENT = 0.05
+# With fewer, the members are much weaker than a model of all the rows.
+_LEAST_ROWS_PER_CLASS = 30
+# Fewer checked rows settle their own labels, but measure the noise too roughly to train by.
+_LEAST_ANSWERS = 20
 
 
 def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
@@ -21,25 +25,38 @@ def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
     if inference.is_crowd:
         return inference.verdict.proba
     if _are_errors_measured(inference):
-        return inference.posterior(inference.sources_under(model, 0)).proba
-    proba = judge(inference.sources_under(model, 0), data).proba
-    if model.supported_rate == 0 and inference.is_plain:
-        # Slips are worth a flag, but not a change.
-        rows = np.flatnonzero(~data.is_silent)
-        proba[rows] = one_hot(data.answers[rows], len(data.classes))
+        return inference.posterior(inference.sources_under(model)).proba
     rate, disagreement = model.rate.cautious, model.confident_disagreement
-    if disagreement > _LEAST_DISAGREEMENT and (stops_early or is_overconfident(inference)):
+    is_supported = model.supported_rate > 0 or not inference.is_plain
+    proba, applied = (
+        (_at_rate(inference, rate), rate) if is_supported else (_as_given(inference), 0)
+    )
+    if disagreement > _LEAST_DISAGREEMENT and (stops_early or _is_overconfident(inference)):
         # Any unexpected label misleads an estimator that overfits, whether or not it is wrong.
         rate = max(rate, disagreement)
-    if model.is_at_chance or rate <= model.supported_rate:
+    has_few_rows = data.is_used.sum() < _LEAST_ROWS_PER_CLASS * len(data.classes)
+    if model.is_at_chance or has_few_rows or rate <= applied:
         return proba
     # Noise that is only suspected softens the labels, but never puts another class first.
-    softer = judge(inference.sources_under(model.at_rate(rate), 0), data).proba
+    softer = _at_rate(inference, rate)
     softer[np.arange(len(data)), top_class(proba, data.answers)] = 1.001 * softer.max(axis=1)
     return softer / softer.sum(axis=1, keepdims=True)
 
 
-def is_overconfident(inference: Inference) -> bool:
+def _at_rate(inference: Inference, rate: float) -> np.ndarray:
+    sources = inference.sources_under(inference.noise_model.at_rate(rate))
+    return judge(sources, inference.evidence).proba
+
+
+def _as_given(inference: Inference) -> np.ndarray:
+    """A slip is worth a flag, but not a change."""
+    data = inference.evidence
+    given = one_hot(data.answers, len(data.classes))
+    given[data.is_silent] = inference.verdict.proba[data.is_silent]
+    return given
+
+
+def _is_overconfident(inference: Inference) -> bool:
     is_used = inference.lesson.is_used
     proba, labels = inference.held_out_proba[is_used], inference.lesson.labels[is_used]
     expected, met = 1 - proba.max(axis=1).mean(), np.mean(proba.argmax(axis=1) != labels)
@@ -48,4 +65,5 @@ def is_overconfident(inference: Inference) -> bool:
 
 def _are_errors_measured(inference: Inference) -> bool:
     data = inference.evidence
-    return inference.is_reviewed and bool((data.answers != data.labels)[data.is_used].any())
+    has_enough = inference.is_reviewed and len(data.checked_rows) >= _LEAST_ANSWERS
+    return has_enough and bool((data.answers != data.labels)[data.is_used].any())

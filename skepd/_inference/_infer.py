@@ -1,4 +1,4 @@
-"""From the judges' scores and the evidence to a verdict, whatever form the labels have."""
+"""From the judges' predictions and the evidence to a verdict, whatever form the labels have."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +9,7 @@ from skepd._data._evidence import Evidence
 from skepd._inference._checked_rate import checked_rate
 from skepd._inference._confusion import Shrinkage
 from skepd._inference._crowd import crowd_interval, is_crowd, weigh_crowd
-from skepd._inference._guesses import guess_share, matrix_with_guesses, with_guesses
+from skepd._inference._guesses import matrix_with_guesses, with_guesses
 from skepd._inference._noise_model import NoiseModel
 from skepd._inference._reviewed import is_one_sided, reviewed_verdict
 from skepd._inference._single_answers import differences, weigh_single_answers
@@ -22,7 +22,7 @@ _MORE_NOISE = 0.03
 @dataclass(frozen=True)
 class Inference:
     held_out_proba: np.ndarray  # of the members
-    scores: np.ndarray  # of all the judges, as (judges, classes, rows)
+    log_given: np.ndarray  # of all the judges, pooled, as (classes, rows)
     evidence: Evidence
     lesson: Evidence  # what the judges learned from
     noise_model: NoiseModel  # of the lesson's labels
@@ -45,15 +45,16 @@ class Inference:
 
     @cached_property
     def verdict(self) -> Verdict:
-        data, verdict = self.evidence, self.posterior(self.sources)
+        data, sources = self.evidence, self._sources()
+        verdict = replace(self.posterior(sources), guesses=sources.guesses)
         if len(data.checked_rows):
             unchecked = replace(self, evidence=replace(data, verified=None))
-            before = judge(unchecked.sources, unchecked.evidence).quality
+            before = judge(unchecked._sources(), unchecked.evidence).quality
             taught = before if verdict.cross_fitted is None else verdict.cross_fitted
             rate, interval = checked_rate(before, taught, data)
             return replace(verdict, noise_rate=rate, interval=interval)
         if self.is_crowd:
-            verdict = replace(verdict, independence=self.sources.independence)
+            verdict = replace(verdict, independence=sources.independence)
             return replace(verdict, interval=crowd_interval(verdict, data))
         low, high = self._random_range(verdict.noise_rate)
         return replace(verdict, interval=(low, self._untrusted if self.allows_guesses else high))
@@ -64,22 +65,41 @@ class Inference:
         return judge(sources, self.evidence)
 
     @cached_property
-    def sources(self) -> Sources:
-        return self.sources_under(self.noise_model, self._guesses)
+    def assumed(self) -> NoiseModel:
+        """Guesses stand in for the random noise that one label a row leaves in doubt."""
+        model = self.noise_model
+        return (
+            model.at_rate(model.supported_rate) if self.allows_guesses and self.is_plain else model
+        )
 
-    def sources_under(self, noise_model: NoiseModel, guesses: float) -> Sources:
-        """Several answers to a row measure their own errors, and need neither assumption."""
-        if self.is_crowd:
-            return self._of_crowd
-        return with_guesses(self._of_single_answers(noise_model), guesses, self.evidence)
+    def _sources(self) -> Sources:
+        sources = self.sources_under(self.assumed)
+        if self.is_crowd or not self.allows_guesses:
+            return sources
+        return with_guesses(sources, self.noise_model.shares, self.evidence)
+
+    def sources_under(self, noise_model: NoiseModel) -> Sources:
+        """Without guesses. Several answers to a row measure their own errors."""
+        answers, data = self.evidence.annotations, self.evidence
+        if answers is not None and self.is_crowd:
+            return weigh_crowd(answers, self.held_out_proba, data)
+        if answers is None or self._shrinkage is None:
+            return self._pooled(noise_model)
+        sources = weigh_single_answers(answers, self._pooled(noise_model), self._shrinkage, data)
+        # Differences between annotators can show noise that had passed for overlap.
+        shown = judge(sources, self.lesson).noise_rate
+        if shown < noise_model.assumed_rate + _MORE_NOISE:
+            return sources
+        pooled = self._pooled(noise_model.at_rate(shown))
+        return weigh_single_answers(answers, pooled, self._shrinkage, data)
 
     @property
     def label_matrix(self) -> np.ndarray:
         """P(given label | true class), for labels that arrive later."""
         if self.is_reviewed or not self.is_plain:
             return self.verdict.transition
-        model = self.noise_model
-        return matrix_with_guesses(model.noise.transition, self._guesses, model.shares)
+        model = self.assumed
+        return matrix_with_guesses(model.noise.transition, self.verdict.guesses, model.shares)
 
     @property
     def visible_range(self) -> tuple[float, float]:
@@ -96,37 +116,16 @@ class Inference:
             # The judges' labels were drawn, and so are wrong more often than the likeliest.
             low -= float(np.mean(1 - data.given_proba.max(axis=1), where=data.is_used))
         if not self.is_plain:
-            high += max(rate - self.noise_model.supported_rate, 0)
-        return min(max(low, 0.0), rate), max(min(high, self._untrusted), rate)
+            high += max(rate - random.median, 0)
+        return float(min(max(low, 0), rate)), float(max(min(high, self._untrusted), rate))
 
     @property
     def _untrusted(self) -> float:
         return float(np.mean(~self.evidence.is_trusted, where=self.evidence.is_used))
 
-    @property
-    def _guesses(self) -> float:
-        return guess_share(self.noise_model.shares) if self.allows_guesses else 0
-
-    @cached_property
-    def _of_crowd(self) -> Sources:
-        assert self.evidence.annotations is not None
-        return weigh_crowd(self.evidence.annotations, self.held_out_proba, self.evidence)
-
-    def _of_single_answers(self, noise_model: NoiseModel) -> Sources:
-        answers, data = self.evidence.annotations, self.evidence
-        if answers is None or self._shrinkage is None:
-            return self._pooled(noise_model)
-        sources = weigh_single_answers(answers, self._pooled(noise_model), self._shrinkage, data)
-        # Differences between annotators can show noise that had passed for overlap.
-        shown = judge(sources, self.lesson).noise_rate
-        if shown < noise_model.supported_rate + _MORE_NOISE:
-            return sources
-        pooled = self._pooled(noise_model.at_rate(shown))
-        return weigh_single_answers(answers, pooled, self._shrinkage, data)
-
     def _pooled(self, noise_model: NoiseModel) -> Sources:
         """As if one matrix held for all annotators."""
-        prior = noise_model.prior(self.scores)
+        prior = noise_model.prior(self.log_given)
         likelihood = pooled_likelihood(noise_model.noise.transition, prior, self.evidence)
         return Sources(prior, likelihood, noise_model.is_unrecognised)
 

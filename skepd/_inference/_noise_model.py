@@ -1,6 +1,6 @@
 """Random noise: the errors whose chance depends only on a row's true class.
 
-The judges are pooled, the rows ranked from clear to vague, and the noise read from the clear ones.
+The rows are ranked from clear to vague, and the noise is read from the clear ones.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,6 @@ import numpy as np
 from skepd._data._evidence import Evidence
 from skepd._inference._chance import is_at_chance
 from skepd._inference._noise import Noise
-from skepd._inference._pool import Pool, fit_pool
 from skepd._inference._ranking import Ranking, rank_rows
 from skepd._inference._rate import RateEstimate
 from skepd._inference._transition import (
@@ -24,11 +23,11 @@ from skepd._inference._transition import (
 _ROUNDS = 2
 # Rows per class beyond this add nothing to the estimates.
 _ROWS_PER_CLASS = 20_000
-# The standard deviation of the prior on each judge's weight, around the members alone.
-_WEIGHT_SPREAD = 2.0
 # A rate per class must find this much more noise than a shared rate does, and the features must
 # then misplace at most this share of a class: one without clear rows only looks noisy.
 _MORE_NOISE, _MOST_OVERLAP = 0.03, 0.2
+# With less overlap than this, the classes stand apart.
+_APART = 0.1
 # At chance, the judges still order the rows, but this share of their say flags none.
 _SAY_AT_CHANCE = 0.01
 
@@ -37,7 +36,6 @@ _SAY_AT_CHANCE = 0.01
 class NoiseModel:
     """What has been learned of the labels, which can be applied to any rows."""
 
-    pool: Pool
     noise: Noise
     rate: RateEstimate
     supported_rate: float  # the estimate if the data rule out a rate of 0, and otherwise 0
@@ -46,6 +44,7 @@ class NoiseModel:
     confident_disagreement: float  # on the clearer half of the rows, from noise or overlap
     is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
     is_at_chance: bool
+    assumed_rate: float = 0  # that of the matrix in noise
 
     @property
     def is_known(self) -> bool:
@@ -55,9 +54,9 @@ class NoiseModel:
     def shares(self) -> np.ndarray:
         return label_shares(self.noise.labels, len(self.class_rates))
 
-    def prior(self, scores: np.ndarray) -> np.ndarray:
-        """P(true class | x) as (classes, rows), from the judges' scores."""
-        prior = self.noise.prior(self.pool.log_proba(scores))
+    def prior(self, log_given: np.ndarray) -> np.ndarray:
+        """P(true class | x) as (classes, rows), from the pool's log probabilities."""
+        prior = self.noise.prior(log_given)
         if self.is_at_chance:
             prior += (1 - _SAY_AT_CHANCE) * (prior.mean(axis=1, keepdims=True) - prior)
         return prior
@@ -68,47 +67,48 @@ class NoiseModel:
             return self
         transition = transition_matrix(rate * self.class_rates, self.pattern)
         noise = replace(self.noise, transition=with_slips(transition, self.shares))
-        return replace(self, noise=noise)
+        return replace(self, noise=noise, assumed_rate=rate)
 
 
-def fit_noise_model(scores: np.ndarray, data: Evidence, known: np.ndarray | None) -> NoiseModel:
-    """``scores`` are (judges, classes, rows), the members first. ``known`` is the user's matrix."""
+def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | None) -> NoiseModel:
+    """``log_given`` is the pool's, as (classes, rows). ``known`` is the user's matrix."""
     n_classes = len(data.classes)
     # Shuffled, or rows that tie in a ranking would stay sorted by their labels.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(data.is_used))
     rows = rows[: _ROWS_PER_CLASS * n_classes]
-    sample, scores = data.without_features().take(rows), scores.take(rows, axis=2)
-    pool = fit_pool(scores, sample.labels, np.eye(len(scores))[0], _WEIGHT_SPREAD)
-    log_given = pool.log_proba(scores)
+    sample, log_given = data.without_features().take(rows), log_given.take(rows, axis=1)
     at_chance = is_at_chance(np.exp(log_given.T), sample)
     even, none = np.ones(n_classes), np.zeros(n_classes, dtype=bool)
     if known is not None:
         # An error that the matrix rules out may still be in the labels.
         noise = Noise(log_given, sample.labels, known, known.clip(1e-6))
         rate = _known_rate(known, sample)
-        return NoiseModel(pool, noise, rate, rate.median, None, even, 0, none, at_chance)
+        supported = 0 if at_chance else rate.median
+        return NoiseModel(noise, rate, supported, None, even, 0, none, at_chance)
 
     first = rank_rows(np.exp(log_given), sample)
     noise, ranking = _in_turns(log_given, first, by_class=False)
     is_recognised = np.diag(first.confident_counts + ranking.confident_counts) > 0
     own_noise, own_ranking = _in_turns(log_given, ranking, by_class=True)
     rate, own_rate = ranking.shared_rate(), own_ranking.mean_of_class_rates()
-    # The interval holds whether or not the classes share a rate.
-    low, high, class_rates = rate.low, max(rate.high, own_rate.high), even
     # On the ranking that assumes a shared rate, since the other has made the rates come true.
     finds_more = ranking.mean_of_class_rates().low > rate.median + _MORE_NOISE
+    rate = _allowing_for_overlap(rate, noise, ranking)
+    # The interval holds whether or not the classes share a rate.
+    low, high, class_rates = rate.low, max(rate.high, own_rate.high), even
     if at_chance:
         rate, low, high = RateEstimate(0, 0, 0, 0), 0, 1 - 1 / n_classes
     elif finds_more and _overlap(own_noise) < _MOST_OVERLAP:
-        noise, ranking, rate = own_noise, own_ranking, own_rate
+        noise, ranking = own_noise, own_ranking
+        rate = replace(own_rate, cautious=own_rate.median)
         class_rates = _class_rates(ranking) / ranking.confident_disagreement
     pattern = error_pattern(ranking.confident_counts, sample.labels)
     supported, disagreement = rate.median * (rate.low > 0), ranking.confident_disagreement
     rate = replace(rate, low=low, high=high)
     model = NoiseModel(
-        pool, noise, rate, supported, pattern, class_rates, disagreement, ~is_recognised, at_chance
+        noise, rate, supported, pattern, class_rates, disagreement, ~is_recognised, at_chance
     )
-    return model.at_rate(supported)
+    return model.at_rate(rate.median)
 
 
 def _in_turns(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> tuple[Noise, Ranking]:
@@ -123,6 +123,19 @@ def _in_turns(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> tuple[
         noise = Noise(log_given, labels, learned, with_slips(learned, shares))
         ranking = rank_rows(noise.prior(), ranking.evidence)
     return noise, ranking
+
+
+def _allowing_for_overlap(rate: RateEstimate, noise: Noise, ranking: Ranking) -> RateEstimate:
+    """Among the clear rows of a large class, a few other labels may be a baseline risk.
+
+    So where the classes overlap, the noise has to show in the other classes too.
+    """
+    if _overlap(noise) < _APART:
+        return replace(rate, cautious=rate.median) if rate.low else rate
+    elsewhere = ranking.rate_outside_largest_class()
+    if elsewhere.cautious:
+        return rate
+    return RateEstimate(0, 0, rate.median * (elsewhere.median > 0), rate.high)
 
 
 def _class_rates(ranking: Ranking) -> np.ndarray:

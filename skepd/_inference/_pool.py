@@ -7,10 +7,15 @@ scaling. Scores are (judges, classes, rows), and no judge may have seen the labe
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
-# The standard deviation of each bias's prior.
-_BIAS_SPREAD = 0.5
+from skepd._data._evidence import Evidence
+from skepd._inference._calibration import logarithms
+
+# The standard deviations of the priors on each judge's weight and each class's bias.
+_WEIGHT_SPREAD, _BIAS_SPREAD = 2.0, 0.5
+# More rows times classes than this add nothing to so few parameters.
+_MOST_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,24 +34,40 @@ class Pool:
         return logits
 
 
+def pooled_log_proba(members: np.ndarray, panel: np.ndarray | None, data: Evidence) -> np.ndarray:
+    """Of the given label, as (classes, rows), with the weights that predict those labels best."""
+    scores = logarithms(members)[None]
+    scores = scores if panel is None else np.concatenate([scores, panel])
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(data.is_used))
+    rows = rows[: _MOST_CELLS // len(data.classes)]
+    members_alone = np.eye(len(scores))[0]
+    pool = fit_pool(scores.take(rows, axis=2), data.labels[rows], members_alone, _WEIGHT_SPREAD)
+    return pool.log_proba(scores)
+
+
 def fit_pool(scores: np.ndarray, labels: np.ndarray, centre: np.ndarray, spread: float) -> Pool:
     """The likeliest pool, given the labels and a normal prior on the weights."""
     n_judges, n_classes, n_rows = scores.shape
     start = np.r_[centre, np.zeros(n_classes)]
     spreads = np.r_[np.full(n_judges, spread), np.full(n_classes, _BIAS_SPREAD)]
     given = (labels, np.arange(n_rows))
+    # In these units the loss is about as steep in every direction, even for a faint judge.
+    variances = np.r_[scores.var(axis=1).mean(axis=1), np.full(n_classes, 1 / n_classes)]
+    units = 1 / np.sqrt(n_rows * variances + 1 / spreads**2)
 
-    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        log_proba = Pool(values[:n_judges], values[n_judges:]).log_proba(scores)
-        away = (values - start) / spreads
+    def pool_at(steps: np.ndarray) -> Pool:
+        return Pool(*np.split(start + units * steps, [n_judges]))
+
+    def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        log_proba, away = pool_at(steps).log_proba(scores), units * steps / spreads
         loss = away @ away / 2 - log_proba[given].sum(dtype=float)
         excess = np.exp(log_proba, out=log_proba)
         excess[given] -= 1
         gradient = np.r_[np.tensordot(scores, excess, 2), excess.sum(axis=1, dtype=float)]
-        return loss, gradient + away / spreads
+        return loss, units * (gradient + away / spreads)
 
     # A judge that seems to point the wrong way owes that to chance, or to how rows were picked.
-    bounds = [(0, None)] * n_judges + [(None, None)] * n_classes
-    options = {"maxiter": 60, "ftol": 1e-6}
-    values = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=options).x
-    return Pool(values[:n_judges], values[n_judges:])
+    least = np.r_[-centre / units[:n_judges], np.full(n_classes, -np.inf)]
+    options = {"maxiter": 100, "ftol": 1e-8, "gtol": 1e-3}
+    found = minimize(loss_and_gradient, 0 * start, jac=True, bounds=Bounds(least), options=options)
+    return pool_at(found.x)

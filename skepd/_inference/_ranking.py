@@ -29,17 +29,22 @@ class Ranking:
 
     def shared_rate(self) -> RateEstimate:
         """If all classes share a rate, those without clear rows can borrow it from the others."""
-        return self._read(-self.margin)
+        return self._read(np.argsort(-self.margin, kind="stable"))
+
+    def rate_outside_largest_class(self) -> RateEstimate:
+        order = np.argsort(-self.margin, kind="stable")
+        order = order[self.predicted[order] != np.bincount(self.predicted).argmax()]
+        return self._read(order, 0.5) if len(order) else RateEstimate(0, 0, 0, 1)
 
     def mean_of_class_rates(self) -> RateEstimate:
         """Every class has its share of each bin, so the level is the mean of their rates."""
-        return self._read(self.place)
+        return self._read(np.argsort(self.place, kind="stable"), 0.5)
 
-    def _read(self, key: np.ndarray) -> RateEstimate:
-        order = np.argsort(key, kind="stable")
+    def _read(self, order: np.ndarray, minority: float | None = None) -> RateEstimate:
         data = self.evidence.take(order)
         disagrees = self.predicted[order] != data.labels
-        rate = read_rate(disagrees, data.groups, len(data.classes))
+        minority = minority or 1 - np.bincount(self.predicted).max() / len(data)
+        rate = read_rate(disagrees, data.groups, len(data.classes), minority)
         if not data.is_trusted.any():
             return rate
         # Any trusted label may be one that a review has corrected, starting on the clear rows.

@@ -31,12 +31,14 @@ class RateEstimate:
     high: float
 
 
-def read_rate(disagrees: np.ndarray, groups: np.ndarray | None, n_classes: int) -> RateEstimate:
-    """The rows come clearest first."""
+def read_rate(
+    disagrees: np.ndarray, groups: np.ndarray | None, n_classes: int, minority: float
+) -> RateEstimate:
+    """The rows come clearest first. ``minority`` is the share outside the most predicted class."""
     edges, observed, sizes = _binned(disagrees, groups)
     chance = 1 - 1 / n_classes
     rates = chance * _fine_at_both_ends(_RATES + 1)[:-1]
-    curves, log_prior = _overlap_curves(edges, n_classes)
+    curves, log_prior = _overlap_curves(edges, n_classes, minority)
     expected = (rates[:, None, None] + (1 - rates / chance)[:, None, None] * curves).clip(1e-6)
     binomial = np.log(expected) @ (sizes * observed) + np.log1p(-expected) @ (
         sizes * (1 - observed)
@@ -78,13 +80,16 @@ def _fine_at_both_ends(n_points: int) -> np.ndarray:
     return (1 - np.cos(np.linspace(0, np.pi, n_points))) / 2
 
 
-def _overlap_curves(edges: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+def _overlap_curves(
+    edges: np.ndarray, n_classes: int, minority: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The judges' error in each bin on clean labels, for many tasks, and each task's log prior.
 
     Scores are normal, and the log odds of an error fall in step with a row's distance from the
     boundary. The prior is against tasks so hard that even their clearest rows are a toss-up.
     """
-    distance = ndtri(1 - (edges[:-1] + edges[1:]) / 4) / np.sqrt(2 / np.pi)
+    distances = np.abs(ndtri((np.arange(500) + 0.5) / 500) - ndtri(np.clip(minority, 1e-3, 0.5)))
+    distance = np.quantile(distances, 1 - (edges[:-1] + edges[1:]) / 2) / distances.mean()
     odds_at_boundary = np.unique(np.geomspace(1, n_classes - 1, 5))
     at_boundary, slope, blind = (
         axis.reshape(-1, 1)

@@ -25,6 +25,7 @@ class Sources:
     likelihood: np.ndarray
     is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
     independence: float = 1.0  # how far each of a row's several answers has counted
+    guesses: float = 0.0  # the share of the labels that the likelihood takes for guesses
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Verdict:
     unrecognised: np.ndarray  # the classes whose labels could not be judged
     interval: tuple[float, float] | None = None  # around the rate; new rows have none
     independence: float = 1.0  # as in Sources
+    guesses: float = 0.0  # likewise
     # After a review, the quality that each label would have if its own row had no answer.
     cross_fitted: np.ndarray | None = None
 
@@ -74,7 +76,7 @@ def pooled_likelihood(transition: np.ndarray, prior: np.ndarray, evidence: Evide
         votes = evidence.annotations.votes(len(transition))
         logs = np.log(transition) @ votes.T
         return np.exp(logs - logs.max(axis=0) * (evidence.annotations.per_row > 1))
-    likelihood = transition.take(evidence.labels, axis=1)
+    likelihood = label_likelihood(transition, evidence.labels)
     likelihood[:, ~evidence.has_label] = 1
     return likelihood
 

@@ -28,12 +28,15 @@ def fit_auto(
         # Without weights, a doubtful soft label would count as much as a sure one.
         weights *= surest(cleaned, data).has_label
     final = fit_final(learner, data, targets, weights, seed)
-    given = one_hot(labels, len(data.classes))
     is_inferred = inference.is_plain and not inference.is_reviewed
-    is_cleaned = (cleaned != given)[data.is_used & ~data.is_settled].any()
+    is_cleaned = (cleaned[np.arange(len(data)), labels] < 1)[data.is_used & ~data.is_settled].any()
     if not (is_like_members and is_inferred and is_cleaned) or _follows(final, data, inference):
-        return replace(final, labels=top_class(cleaned, data.answers))
-    return fit_final(learner, data, given, np.ones(len(data)), seed)
+        # Where a label cannot be replaced, the fit changes it by giving it less weight.
+        is_kept = (targets[np.arange(len(data)), data.answers] == 1) & (weights == 1)
+        return replace(
+            final, labels=np.where(is_kept, data.answers, top_class(cleaned, data.answers))
+        )
+    return fit_final(learner, data, one_hot(labels, len(data.classes)), np.ones(len(data)), seed)
 
 
 def _one_label_a_row(inference: Inference) -> np.ndarray:

@@ -18,9 +18,12 @@ def new_row_settings(
     # People's answers may have taught the final model more than the judges know.
     is_taught = inference.is_crowd or inference.is_reviewed
     held_out = inference.held_out_proba
-    expected = inference.verdict.proba if is_taught else inference.sources.prior.T
+    if is_taught:
+        expected = inference.verdict.proba[rows]
+    else:
+        expected = inference.assumed.prior(inference.log_given[:, rows]).T
     return {
         "matrix": inference.label_matrix,
-        "calibration": calibration_towards(final.proba_of(data, rows), expected[rows]),
+        "calibration": calibration_towards(final.proba_of(data, rows), expected),
         "held_out_counts": count_by_prediction(held_out[is_used], data.labels[is_used]),
     }
