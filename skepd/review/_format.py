@@ -17,8 +17,9 @@ KEY = "skepd_key"
 ANSWER = "answer"
 NOT_SURE = "?"
 VERDICT = ["given_label", "suggested_label", "label_quality"]
+ALTERNATIVE = "alternative_label"  # older tables and sheets lack it
 KEY_PATTERN = re.compile(r"k1-([0-9a-f]{16})-([0-9a-f]{4})")
-_RESERVED = [KEY, ANSWER, *VERDICT, "is_issue", "is_verified"]
+_RESERVED = [KEY, ANSWER, *VERDICT, ALTERNATIVE, "corrected_label", "is_issue", "is_verified"]
 
 
 def as_text(value: Any) -> str:

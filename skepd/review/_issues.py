@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from skepd.review._format import ALTERNATIVE
+
 
 def check_issues(issues: Any, columns: list[str]) -> pd.DataFrame:
     """The table itself, or that of a fitted model."""
@@ -27,6 +29,22 @@ def classes_of(issues: pd.DataFrame) -> list[Any]:
     """pandas drops ``attrs`` in a merge or a file, and then the labels themselves must do."""
     if "classes" in issues.attrs:
         return list(issues.attrs["classes"])
-    labels = issues.filter(["given_label", "suggested_label"])
+    labels = issues.filter(["given_label", "suggested_label", ALTERNATIVE])
     found = {label for name in labels for label in labels[name].dropna().unique().tolist()}
     return sorted(found, key=str)
+
+
+def is_at_chance(issues: pd.DataFrame) -> bool:
+    return "chance_level" in issues.attrs.get("caveats", ())
+
+
+def is_guessing(issues: pd.DataFrame) -> bool:
+    """Annotators who check each other can judge the labels even if the model cannot."""
+    return is_at_chance(issues) and share_with_several_answers(issues) < 0.5
+
+
+def share_with_several_answers(issues: pd.DataFrame) -> float:
+    if "n_annotations" not in issues:
+        return 0
+    sizes = issues["n_annotations"]
+    return float(sizes.gt(1).sum() / max(sizes.gt(0).sum(), 1))

@@ -11,7 +11,7 @@ import pandas as pd
 from skepd._tables import find_column, read_table
 from skepd.review._context import context_table
 from skepd.review._files import replacing, write_csv
-from skepd.review._format import ANSWER, KEY, VERDICT, as_text, id_table, row_keys
+from skepd.review._format import ALTERNATIVE, ANSWER, KEY, VERDICT, as_text, id_table, row_keys
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._selection import BATCH, next_rows
 
@@ -34,7 +34,8 @@ def write_sheet(
     """Write the next rows to check, with an empty ``answer`` column for a reviewer to fill in.
 
     The reviewer may sort the sheet, delete rows, and add or delete any column but ``answer``.
-    Rows are found again by ``skepd_key``, which spreadsheets leave alone.
+    Rows are found again by ``skepd_key``, which spreadsheets leave alone. Where ``suggested_label``
+    only repeats the given one, ``alternative_label`` offers the likeliest other class.
 
     Parameters
     ----------
@@ -99,14 +100,10 @@ def why_kept(file: Path) -> str | None:
 
 
 def _sheet(rows: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
-    verdict = pd.DataFrame(
-        {
-            "given_label": [_cell(label) for label in rows["given_label"].tolist()],
-            "suggested_label": [_cell(label) for label in rows["suggested_label"].tolist()],
-            "label_quality": rows["label_quality"].to_numpy(dtype=float).round(4),
-            ANSWER: "",
-        }
-    )
+    labels = rows.filter(["given_label", "suggested_label", ALTERNATIVE])
+    verdict = pd.DataFrame({name: list(map(_cell, labels[name].tolist())) for name in labels})
+    verdict["label_quality"] = rows["label_quality"].to_numpy(dtype=float).round(4)
+    verdict[ANSWER] = ""
     context = context.astype(object).map(_cell)
     middle = [context, verdict] if context.shape[1] <= _FEW_COLUMNS else [verdict, context]
     table = pd.concat([id_table(rows.index).map(_cell), *middle], axis=1)

@@ -127,3 +127,18 @@ def test_many_classes_are_typed_and_lost_storage_is_announced(open_report, make_
     field.press("Enter")
     expect(page.locator("#unsaved")).to_be_visible()
     assert downloaded(page, issues) == {"007": "Class 31"}
+
+
+def test_among_many_classes_an_undisputed_row_has_a_button_for_its_alternative(
+    open_report, make_issues
+):
+    issues = make_issues(classes=[f"Class {number}" for number in range(40)])
+    issues = issues.assign(
+        suggested_label=issues["given_label"], is_issue=False, alternative_label="Class 31"
+    )
+    page = open_report(issues)
+    offer = page.locator(".row").first.get_by_role("button", name="Class 31")
+    offer.click()
+    assert downloaded(page, issues) == {"007": "Class 31"}
+    page.check("#hide")
+    expect(offer).to_be_hidden()

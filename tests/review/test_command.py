@@ -59,7 +59,8 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
         [sys.executable, "-m", "skepd", *arguments], capture_output=True, text=True
     )
     assert run.returncode == audit() == 0
-    assert "of 90 labels are probably wrong" in run.stdout
+    assert run.stdout.startswith(f"The model disputes {labels()['is_issue'].sum()} of 90 labels. ")
+    assert "only checking rows can tell" in run.stdout and "%" not in run.stdout
     assert "number: weight, pulse\n  date: seen\n  category: ward" in run.stderr
     assert sorted(path.name for path in Path("audit").iterdir()) == FILES
     for name in FILES[:3]:
@@ -69,6 +70,8 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
         "suggested_label",
         "label_quality",
         "is_issue",
+        "alternative_label",
+        "corrected_label",
         "is_verified",
     ]
     assert sorted(labels()["label_quality"].nsmallest(4).index) == WRONG
@@ -140,9 +143,30 @@ def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, c
     table.assign(who=["A", "B", ""] * 30, secret=table["state"]).to_csv("data.csv", index=False)
     assert audit("--groups", "ward", "--annotator", "who", "--ignore", "secret,seen") == 0
     assert "classes\n  number: weight, pulse\nChoosing" in capsys.readouterr().err
-    assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2]
+    assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2, 2, 2]
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "Which annotators" in page and "Which groups" in page and "secret" not in page
+
+
+def test_a_caveat_is_given_once_in_each_readers_words(table, quick, capsys):
+    assert audit("--ignore", "weight,pulse,seen") == 0
+    printed, page = capsys.readouterr(), Path("out/report.html").read_text(encoding="utf-8")
+    assert printed.out.startswith("The data cannot tell which labels are wrong.")
+    (warning,) = [line for line in printed.err.splitlines() if "chance" in line or "guess" in line]
+    assert "no better than guessing" in warning and "Check --label" in warning
+    assert page.count("no better than") == 1 and "--label" not in page
+
+
+def test_the_new_columns_stay_text_and_apart_from_the_users(table, quick):
+    rows = table.replace({"state": {"ill": "=1+1", "well": "@well"}})
+    rows = rows.rename(columns={"id": "corrected_label", "ward": "Alternative_label"})
+    rows.to_csv("data.csv", index=False)
+    assert audit("--id", "corrected_label") == 0
+    written, sheet = (pd.read_csv(f"out/{name}.csv", dtype=str) for name in ("labels", "review"))
+    assert written["corrected_label (id)"].tolist() == table["id"].tolist()
+    assert set(sheet["Alternative_label (context)"]) == set("abcd")
+    for column in written["alternative_label"], written["corrected_label"], sheet.alternative_label:
+        assert set(column) == {"'=1+1", "'@well"}
 
 
 def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, quick, capsys):

@@ -13,7 +13,8 @@ from sklearn.datasets import make_blobs
 from sklearn.naive_bayes import GaussianNB
 
 from skepd import EPDClassifier
-from skepd.exceptions import ChanceLevelWarning
+from skepd._inference._caveats import _WARNINGS
+from skepd.exceptions import ChanceLevelWarning, SkepdWarning
 from skepd.review import write_report
 
 
@@ -29,17 +30,78 @@ def words_of(html):
     return " ".join(unescape(body).split())
 
 
-def test_it_opens_on_the_estimate_its_condition_and_the_confusions(html_of, audited):
-    text = words_of(html_of(audited))
-    assert "About 33 of 300 labels are probably wrong (11%), and perhaps many more" in text
-    assert "7.5% to 15%, but that holds only for errors that do not depend on the item" in text
-    assert "Of that label Business Sports 30 25%" in text
-    assert "shows 300 of 300 rows" in text
+def with_attrs(issues, **attrs):
+    issues = issues.copy()
+    issues.attrs |= attrs
+    return issues
 
 
-def test_checked_rows_change_the_wording_and_leave_the_list(html_of, audited):
-    text = words_of(html_of(audited.assign(is_verified=np.arange(300) % 10 == 0)))
-    assert "rests on 30 checked rows, of which 3 had a wrong label" in text
+def top_of(html):
+    return words_of(html.partition('<section class="hero">')[2].partition("</section>")[0])
+
+
+def card_of(html, name):
+    return words_of(re.search(rf'<article[^>]*data-id="{name}".*?</article>', html, re.DOTALL)[0])
+
+
+def blobs():
+    X, y = make_blobs(300, centers=[[0, 0], [9, 9]], random_state=0)
+    return X, np.where(np.arange(300) < 45, 1 - y, y)
+
+
+def test_it_opens_on_the_disputes_and_a_minimum_rounded_down(html_of, audited):
+    html = html_of(with_attrs(audited, noise_rate_interval=(0.0799, 1.0)))
+    top = top_of(html)
+    assert top.startswith("The model disputes 30 of 300 labels. At least 23 of the 300 are wrong.")
+    assert "at least 7.9%" in top and "only checking rows can tell" in top
+    assert "11%" not in top and "95% range" not in top
+    assert 'class="point"' not in html and 'class="range"' not in html
+    assert "Of that label Business Sports 30 25%" in words_of(html)
+    assert "shows 300 of 300 rows" in words_of(html)
+
+
+@pytest.mark.parametrize("low", [0, 0.003])
+def test_a_minimum_of_none_does_not_read_as_clean(html_of, audited, low):
+    top = top_of(html_of(with_attrs(audited.assign(is_issue=False), noise_rate_interval=(low, 1))))
+    assert top.startswith("The model disputes none of 300 labels. How many are wrong is not known.")
+    assert "many may be wrong" in top and "At least" not in top
+
+
+@pytest.mark.parametrize(
+    ("n_answers", "assumption"),
+    [(1, "errors are as likely on easy rows"), (3, "the annotators do not share their errors")],
+)
+def test_both_ends_come_with_their_assumption_and_no_point(html_of, audited, n_answers, assumption):
+    html = html_of(audited.assign(n_annotations=n_answers))
+    assert top_of(html).startswith("The model disputes 30 of 300 labels. At least 22 of the 300")
+    assert f"7.5% to 15%, if {assumption}" in top_of(html)
+    assert "11%" not in top_of(html) and 'class="point"' not in html
+
+
+@pytest.mark.parametrize("trusted", [None, np.arange(300) >= 200])
+@pytest.mark.parametrize("noise_model", ["any", "random"])
+def test_a_fit_shows_an_upper_bound_only_if_it_has_one(html_of, noise_model, trusted):
+    model = EPDClassifier(GaussianNB(), 3, noise_model=noise_model, random_state=0)
+    top = top_of(html_of(model.fit(*blobs(), trusted=trusted), n_rows=1))
+    assert f"At least {int(300 * model.noise_rate_interval_[0])} of the 300" in top
+    assert ("95% range" in top) == (noise_model == "random")
+
+
+def test_a_table_without_attrs_gives_only_its_disputes(html_of, audited):
+    bare = audited.copy()
+    bare.attrs = {}
+    html = html_of(bare)
+    assert top_of(html).startswith("The model disputes 30 of 300 labels. How many are wrong is not")
+    assert 'class="scale"' not in html
+    checked = top_of(html_of(bare.assign(is_verified=np.arange(300) % 10 == 0)))
+    assert checked.startswith("The model disputes 27 of 270 unchecked labels. At least 3 of the")
+
+
+def test_checked_rows_give_an_estimate_and_leave_the_list(html_of, audited):
+    html = html_of(audited.assign(is_verified=np.arange(300) % 10 == 0))
+    text = words_of(html)
+    assert "About 33 of 300 labels are probably wrong (11%)" in text and 'class="point"' in html
+    assert "7.5% to 15%. It rests on 30 checked rows, of which 3 had a wrong label" in text
     assert "shows 270 of 300 rows" in text
 
 
@@ -48,31 +110,89 @@ def test_a_finished_review_gives_a_count_and_no_range(html_of, audited):
     assert "30 of 300 labels are wrong" in page and "95% range" not in page
 
 
-def test_a_fit_at_chance_gives_no_figure_and_shows_its_warning(html_of):
+def test_a_fit_at_chance_gives_no_figure_from_the_model_or_its_table(html_of):
+    X = np.random.default_rng(0).random((90, 2))
     with pytest.warns(ChanceLevelWarning):
         model = EPDClassifier(GaussianNB(), 3, random_state=0).fit(
-            np.random.default_rng(0).random((90, 2)), [0, 1] * 45
+            X, [0, 1] * 45, annotators=list("ABC") * 30
         )
-    text = words_of(html_of(model))
+    html = html_of(model)
+    text = words_of(html)
+    assert html == html_of(model.label_issues())
     assert "The data cannot tell which labels are wrong" in text
-    assert "1 warning The members predicted" in text
+    assert "1 warning The model predicts the labels no better than guessing" in text
+    assert "%" not in text and "Model suggests" not in text
+    assert text.count("cannot judge") == 90
+
+
+@pytest.mark.parametrize("more", [{"n_annotations": 3}, {"is_verified": np.arange(300) < 5}])
+def test_at_chance_other_evidence_counts_but_no_annotator_gets_a_figure(html_of, audited, more):
+    rater = {"n_labels": 300, "accuracy": 0.99, "accuracy_low": 0.98, "accuracy_high": 1.0}
+    raters = [rater | {"annotator": name, "confuses": None, "confused_with": None} for name in "AB"]
+    issues = with_attrs(audited.assign(**more), caveats=("chance_level",), annotators=raters)
+    text = words_of(html_of(issues, n_rows=1))
+    assert "cannot tell which" not in text and "No accuracy is given" in text
+    assert "99" not in text.partition("Rows to check")[0]
+    assert ("rest on the annotators' answers alone" in text) == ("n_annotations" in more)
+
+
+@pytest.mark.parametrize("code", [*_WARNINGS, "worse_batch"])
+def test_every_caveat_has_plain_words(html_of, audited, code):
+    text = words_of(html_of(with_attrs(audited, caveats=(code,)), n_rows=1))
+    warning = re.search(r"1 warning (.+?\.) ", text)[1]
+    assert not re.search(r"_|=|\b(X|y|members?|estimator)\b", warning)
+
+
+def test_a_models_other_warnings_follow_its_caveats(html_of):
+    X, y = blobs()
+    X, y = pd.DataFrame(X), pd.Series(np.where(np.arange(300) == 99, "<b>", y.astype(str)))
+    with pytest.warns(SkepdWarning):
+        model = EPDClassifier(GaussianNB(), 3, random_state=0).fit(X, y.set_axis(y.index[::-1]))
+    html = html_of(model)
+    (other,) = model._warnings
+    assert model.caveats_ == ("unjudged_classes",)
+    assert "2 warnings The model never learned to recognise “<b>”" in words_of(html)
+    assert words_of(html).count(other) == 1
+    assert card_of(html, 99).endswith("cannot judge")
+
+
+def test_a_card_gives_a_chance_only_after_checks_and_never_a_certainty(html_of, audited):
+    issues = audited.assign(label_quality=np.where(audited["is_issue"], 0.001, 0.999))
+    html = html_of(issues)
+    assert card_of(html, "n001").endswith("Model's doubt strong")
+    assert card_of(html, "n031").endswith("Model's doubt little")
+    html = html_of(issues.assign(is_verified=np.arange(300) % 10 == 0))
+    assert card_of(html, "n001").endswith("under 5%") and card_of(html, "n031").endswith("over 95%")
+
+
+def test_an_undisputed_card_offers_the_alternative_if_the_table_has_one(html_of, audited):
+    html = html_of(audited.assign(alternative_label="Sports"))
+    assert "Labelled Business Model suggests Sports" in card_of(html, "n001")
+    assert "Labelled Business If wrong, likeliest Sports" in card_of(html, "n030")
+    assert "Labelled Business Model's doubt" in card_of(html_of(audited), "n030")
 
 
 def test_a_group_stands_out_only_beyond_chance(html_of, audited):
     text = words_of(html_of(audited, groups=[f"ward {at // 30}" for at in range(300)]))
     assert "1 of 10 has clearly more" in text
-    assert "ward 0 30 100%" in text
+    assert "ward 0 30 100%" in text and "or the rows only harder" in text
     assert "None of the 7 groups" in words_of(html_of(audited, groups=np.arange(300) % 7))
 
 
-def test_a_careless_annotator_stands_out(html_of):
+@pytest.mark.filterwarnings("ignore::skepd.exceptions.ClassOverlapWarning")
+@pytest.mark.parametrize("noise_model", ["any", "random"])
+def test_a_careless_annotator_stands_out(html_of, noise_model):
     X, y = make_blobs(600, centers=[[0, 0], [9, 9]], random_state=0)
     who = np.array(["A", "B", "C"])[np.arange(600) % 3]
     y[(who == "C") & (np.arange(600) < 300)] = 0
-    model = EPDClassifier(GaussianNB(), 3, random_state=0).fit(X, y, annotators=who)
-    text = words_of(html_of(model, n_rows=5))
+    model = EPDClassifier(GaussianNB(), 3, noise_model=noise_model, random_state=0)
+    text = words_of(html_of(model.fit(X, y, annotators=who), n_rows=5))
     accuracy = model.annotator_report().loc["C", "accuracy"]
-    assert re.search(rf"1 of 3, marked ▼.*▼ C 200 {accuracy:.0%} .*? 1 labelled as 0", text)
+    figure, words = {
+        "any": (int(100 * accuracy), "it is not an accuracy"),
+        "random": (f"{accuracy:.0%} .*?", "assume that errors are as likely on easy rows"),
+    }[noise_model]
+    assert re.search(rf"1 of 3, marked ▼.*{words}.*▼ C 200 {figure} 1 labelled as 0", text)
 
 
 def test_rows_without_a_label_are_counted_apart(html_of):

@@ -44,6 +44,17 @@ def test_a_sheet_holds_the_next_rows_with_their_context_and_no_answers(tmp_path,
 
 
 @both_formats
+def test_a_sheet_offers_the_alternative_and_is_read_without_it(tmp_path, audited, name):
+    issues = audited.assign(alternative_label="Sci/Tech", corrected_label="Sports")
+    path = answered(issues, tmp_path / name, ["Sports"])
+    sheet = read_table(path)
+    columns = "id given_label suggested_label alternative_label label_quality answer skepd_key"
+    assert list(sheet) == columns.split()
+    assert set(sheet["alternative_label"]) == {"Sci/Tech"}
+    assert answers_in(path, audited) == {audited["label_quality"].idxmin(): "Sports"}
+
+
+@both_formats
 def test_only_answers_count_whatever_their_case_and_spaces(tmp_path, make_issues, name):
     issues = make_issues()
     path = answered(issues, tmp_path / name, ["Sports ", "?", "", " sci / TECH", "\uff1f"])

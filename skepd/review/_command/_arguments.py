@@ -17,13 +17,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(prog="skepd", description="Find the labels that are probably wrong.")
+    parser = _Parser(prog="skepd", description="Find the labels that are worth checking.")
     parser.add_argument("--version", action="version", version=f"skepd {version('skepd')}")
     audit = parser.add_subparsers(required=True, metavar="audit").add_parser(
         "audit",
         help="audit the labels of a table, and write a report and a sheet of rows to check",
         description="Audit the labels of a table. Writes report.html, the next rows to check as "
-        "review.xlsx and review.csv, and a verdict on every row as labels.csv.",
+        "review.xlsx and review.csv, and the model's view of every row as labels.csv.",
         epilog=f"Example: skepd audit data.csv --label topic --id id --out audit/  {LIMITS}",
         allow_abbrev=False,  # or a later option could break a script that abbreviates this one
     )

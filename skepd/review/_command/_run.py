@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from skepd import audit_labels
 from skepd._extras import needs_extra
-from skepd.exceptions import ChanceLevelWarning, ClassOverlapWarning, SkepdWarning
+from skepd._warnings import noting_warnings
 from skepd.review._answers import OptionNames, merge_sheets
 from skepd.review._command._columns import Column, typed_columns
 from skepd.review._command._dataset import Dataset, load_dataset
@@ -24,7 +24,9 @@ from skepd.review._command._model import choose_model, member_options
 from skepd.review._files import write_csv
 from skepd.review._format import id_table
 from skepd.review._page._cards import Exhibits
-from skepd.review._page._findings import AT_CHANCE, counted, estimate
+from skepd.review._page._caveats import caveats_in_words
+from skepd.review._page._estimate import estimate
+from skepd.review._page._numbers import counted
 from skepd.review._page._report import PAGE_ROWS, annotators_of, write_page
 from skepd.review._selection import is_verified, unchecked
 from skepd.review._sheet import write_sheet
@@ -32,12 +34,11 @@ from skepd.review._sheet import write_sheet
 _SEED = 0
 _MEGABYTES_OF_DISTANCES = 32
 _OPTIONS = OptionNames("--new-class", "--drop-conflicts")
-# The library words these for programmers.
-_IN_PLAIN_WORDS: dict[type[Warning], str] = {
-    ChanceLevelWarning: "The model predicts the labels no better than chance, so its flags "
-    f"{AT_CHANCE}. Check --label, and that the file holds what the labels were based on.",
-    ClassOverlapWarning: "The classes overlap in these columns, so a hard row cannot be told from "
-    "a wrong label, and few flags do not mean clean labels. Checked rows can tell them apart.",
+# What whoever runs the command can do about a caveat.
+_ADVICE = {
+    "chance_level": "Check --label, and that the file holds what the labels were based on.",
+    "unjudged_classes": "Look for a typo, or add rows.",
+    "one_sided_review": "Give --verified the rows whose label was confirmed too.",
 }
 
 
@@ -48,10 +49,9 @@ def run_audit(options: argparse.Namespace) -> None:
 
     folder = options.out.expanduser()
     verified = [Path(sheet).expanduser() for sheet in options.verified]
-    with warnings.catch_warnings(record=True) as caught:
-        # Other libraries' warnings are about a model that the user did not choose.
+    with warnings.catch_warnings(), noting_warnings() as notes:
+        # Ours are noted. Other libraries' warnings are about a model that the user did not choose.
         warnings.simplefilter("ignore")
-        warnings.simplefilter("always", SkepdWarning)
         data = load_dataset(options)
         given = data.labels.to_frame("given_label")
         answers = merge_sheets(verified, given, options.new_class, options.drop_conflicts, _OPTIONS)
@@ -61,8 +61,7 @@ def run_audit(options: argparse.Namespace) -> None:
         warn_of_copies(columns, data)
         _progress(_describe(data, columns, unused))
         issues = _audit(data, columns, answers)
-    messages = [_IN_PLAIN_WORDS.get(each.category, str(each.message)) for each in caught]
-    messages = list(dict.fromkeys(messages))
+    messages = list(dict.fromkeys(notes))
 
     _progress("Writing the results")
     context = pd.concat([data.groups, data.columns], axis=1)
@@ -80,16 +79,16 @@ def run_audit(options: argparse.Namespace) -> None:
             issues,
             scratch / REPORT,
             Exhibits(data.columns, groups=data.groups),
-            title=f"Audit of {data.labels.name} in {options.data.name}",
+            title=f"Audit of “{data.labels.name}” in {options.data.name}",
             warnings=messages,
             annotators=annotators_of(issues),
             n_rows=PAGE_ROWS,
             n_batch=min(options.rows, PAGE_ROWS),
             random_state=_SEED,
         )
-    for message in messages:
+    for message in [*caveats_in_words(issues, _ADVICE), *messages]:
         print("Warning:", message, file=sys.stderr)
-    print(*_closing_lines(issues, messages, folder, sheets[0], options), sep="\n")
+    print(*_closing_lines(issues, folder, sheets[0], options), sep="\n")
 
 
 def _audit(data: Dataset, columns: list[Column], answers: pd.Series) -> pd.DataFrame:
@@ -132,17 +131,17 @@ def _describe(data: Dataset, columns: list[Column], unused: list[str]) -> str:
 
 
 def _closing_lines(
-    issues: pd.DataFrame, messages: list[str], folder: Path, sheet: str, options: argparse.Namespace
+    issues: pd.DataFrame, folder: Path, sheet: str, options: argparse.Namespace
 ) -> list[str]:
-    found = estimate(issues, messages)
-    lines = [f"{found.headline}.", found.certainty]
+    found = estimate(issues)
+    lines = [" ".join(found.headline), found.certainty]
     if found.n_unlabelled:
         first = issues["given_label"].isna().idxmax()
         lines.append(
             f"{counted(found.n_unlabelled, 'row')} had no label, and got a suggestion. "
             f"The first is {str(first)!r}."
         )
-    lines.append(f"Open {folder / REPORT}. {folder / LABELS} has the verdict on every row.")
+    lines.append(f"Open {folder / REPORT}. {folder / LABELS} has the model's view of every row.")
     if n_next := min(options.rows, len(unchecked(issues))):
         how = "the new file added to --verified" if options.verified else "--verified FILE"
         lines.append(

@@ -9,13 +9,19 @@ import pandas as pd
 
 from skepd._tables import escape_formula
 from skepd.review._context import context_table, entries_at
-from skepd.review._format import as_text, id_texts, row_keys
+from skepd.review._format import ALTERNATIVE, as_text, id_texts, row_keys
+from skepd.review._issues import is_guessing
 from skepd.review._page._pictures import channels_of, image_source, trace
+from skepd.review._selection import is_verified
 
 MOST_COLUMNS = 60
 _LONGEST_TEXT = 5_000
 # A column with a cell longer than this is set as a paragraph, and the others side by side.
 _LONGEST_FIELD = 40
+# The model's doubt in words, each with the label quality that it reaches up to.
+_DOUBTS = {"strong": 0.25, "moderate": 0.75, "slight": 0.95, "little": np.inf}
+# A few hundred checked rows cannot vouch for a chance that is nearer than this to 0 or 1.
+_FINEST_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,18 +61,27 @@ def cards(
         each = entries(exhibits.signals, "signals")
         windows = [{} if window is None else channels_of(window) for window in each]
 
+    is_measured = bool(is_verified(issues).any())
+    can_judge = not is_guessing(issues)
+    unjudged = list(issues.attrs.get("unjudged_classes", ()))
     records = zip(rows.index, row_keys(rows), rows.to_dict("records"), strict=True)
     for at, (name, key, row) in enumerate(records):
         cells = [(column, columns[column][at]) for column in columns]
         given = as_text(row["given_label"])
         n_samples = max((len(values) for values in windows[at].values()), default=0)
+        quality = float(row["label_quality"])
+        is_judged = can_judge and row["given_label"] not in unjudged
+        offered = row["suggested_label"] if row["is_issue"] else row.get(ALTERNATIVE)
         yield {
             "id": _shown(", ".join(id_texts(name))),
             "cells": [escape_formula(cell) for cell in (*id_texts(name), given)],
             "key": key,
             "given": given,
             "suggested": as_text(row["suggested_label"]),
-            "quality": float(row["label_quality"]),
+            "offered": as_text(offered) if can_judge else "",
+            "quality": quality,
+            "doubt": _doubt(quality) if is_judged else "cannot judge",
+            "chance": _chance(quality) if is_judged and is_measured else None,
             "is_issue": bool(row["is_issue"]),
             "group": _shown(groups[at]),
             "texts": [(column, cell) for column, cell in cells if is_long[column] and cell],
@@ -76,6 +91,19 @@ def cards(
             "traces": [trace(channel, values) for channel, values in windows[at].items()],
             "seconds": exhibits.sampling_rate and n_samples / exhibits.sampling_rate,
         }
+
+
+def _doubt(quality: float) -> str:
+    """Without checked rows the quality rests in part on a prior, so it is shown as no figure."""
+    return next(word for word, limit in _DOUBTS.items() if quality < limit)
+
+
+def _chance(quality: float) -> str:
+    if quality < _FINEST_CHANCE:
+        return f"under {_FINEST_CHANCE:.0%}"
+    return (
+        f"over {1 - _FINEST_CHANCE:.0%}" if quality > 1 - _FINEST_CHANCE else f"about {quality:.0%}"
+    )
 
 
 def _is_given(image: Any) -> bool:

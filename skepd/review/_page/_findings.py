@@ -1,6 +1,5 @@
-"""What an audit found, as the figures and plain sentences that the page and the command show."""
+"""The classes, groups and annotators that stand out, for the page's panels."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,98 +7,15 @@ import pandas as pd
 from scipy import stats
 
 from skepd.review._format import as_text
-from skepd.review._selection import is_verified
 
-# The words by which a fit's warnings say that its figures are no better than chance.
-AT_CHANCE = "mean nothing"
 _MOST_LISTED = 8
 _LARGEST_MATRIX = 10
 # A group stands out with this many times the others' share of flags, if chance cannot explain it.
 _NOTABLE_RATIO = 1.5
 
 
-@dataclass(frozen=True)
-class Estimate:
-    n_labels: int
-    n_unlabelled: int
-    n_flagged: int  # among the rows that nobody has checked
-    n_checked: int
-    n_corrected: int
-    rate: float | None
-    interval: tuple[float, float] | None
-    is_at_chance: bool
-
-    @property
-    def headline(self) -> str:
-        if self.is_at_chance:
-            return "The data cannot tell which labels are wrong"
-        if self.n_checked == self.n_labels:
-            verb = "is" if self.n_corrected == 1 else "are"
-            return f"{self.n_corrected:,} of {self.n_labels:,} labels {verb} wrong"
-        if self.rate is None:
-            return f"{self.n_flagged:,} of {self.n_labels:,} labels are flagged as probably wrong"
-        count = round(self.rate * self.n_labels)
-        if not count:
-            return f"No wrong labels show among {self.n_labels:,}, but some may be hidden"
-        rounded = min(int(float(f"{count:.2g}")), self.n_labels)
-        verb = "is" if count == 1 else "are"
-        # Errors on hard items look like overlap, and can far outnumber those that show.
-        doubt = "" if self.n_checked else ", and perhaps many more"
-        return (
-            f"About {rounded:,} of {self.n_labels:,} labels {verb} probably wrong "
-            f"({percent(self.rate)}){doubt}"
-        )
-
-    @property
-    def certainty(self) -> str:
-        if self.is_at_chance:
-            return "The model did no better than guessing, so only checked rows can tell."
-        if self.n_checked == self.n_labels:
-            return "Every label has been checked."
-        span = "There is no range for this figure"
-        if self.interval is not None:
-            span = "The 95% range is {} to {}".format(*map(percent, self.interval))
-        if self.n_checked:
-            return (
-                f"{span}. It rests on {counted(self.n_checked, 'checked row')}, of which "
-                f"{self.n_corrected:,} had a wrong label."
-            )
-        return (
-            f"{span}, but that holds only for errors that do not depend on the item. People err "
-            "most on hard items, and then many more may be wrong."
-        )
-
-
-def estimate(issues: pd.DataFrame, warnings: list[str]) -> Estimate:
-    has_label = issues["label_quality"].notna().to_numpy()
-    is_checked, is_issue = is_verified(issues) & has_label, issues["is_issue"].to_numpy(dtype=bool)
-    is_at_chance = any(AT_CHANCE in message for message in warnings) and not is_checked.any()
-    return Estimate(
-        n_labels=int(has_label.sum()),
-        n_unlabelled=int(np.sum(~has_label)),
-        n_flagged=int(np.sum(is_issue & ~is_checked)),
-        n_checked=int(is_checked.sum()),
-        n_corrected=int(np.sum(is_issue & is_checked)),
-        rate=issues.attrs.get("noise_rate"),
-        interval=issues.attrs.get("noise_rate_interval"),
-        is_at_chance=is_at_chance,
-    )
-
-
-def percent(share: float) -> str:
-    if 0 < share < 0.0005:
-        return "under 0.1%"
-    if 0.9995 <= share < 1:
-        return "over 99.9%"
-    return f"{share:.1%}" if 0 < share < 0.0995 or 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def confusions(issues: pd.DataFrame, classes: list[Any]) -> dict[str, Any]:
-    """The flagged and corrected rows, by their label and the class that they seem to be."""
+    """The flagged and corrected rows, by their label and the class that is suggested."""
     names = [as_text(name) for name in classes]
     given, suggested = (
         pd.Index(classes, dtype=object).get_indexer(issues[column].astype(object))

@@ -14,9 +14,12 @@ from skepd._tables import escape_formula
 from skepd.review._context import entries_at
 from skepd.review._files import replacing
 from skepd.review._format import ANSWER, KEY, NOT_SURE, VERDICT, as_text, id_columns
-from skepd.review._issues import check_issues, classes_of
+from skepd.review._issues import check_issues, classes_of, is_at_chance
 from skepd.review._page import _findings as findings
 from skepd.review._page._cards import Exhibits, cards
+from skepd.review._page._caveats import caveats_in_words
+from skepd.review._page._estimate import estimate
+from skepd.review._page._numbers import counted, percent
 from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of
 from skepd.review._selection import BATCH, next_rows, unchecked
 
@@ -50,8 +53,8 @@ def write_report(
     Parameters
     ----------
     model : EPDClassifier or DataFrame
-        A fitted model, or the table from ``audit_labels`` or ``audit_proba``. Only a model
-        remembers the warnings of its fit.
+        A fitted model, or the table from ``audit_labels`` or ``audit_proba``. The page
+        shows the caveats of either. Only a model remembers the other warnings of its fit.
     path : str or path
         The file to write, ending in ``.html``.
     context : DataFrame, Series or array-like, default=None
@@ -138,6 +141,7 @@ def write_page(
     n_batch: int,
     random_state: Any,
 ) -> None:
+    """``warnings`` are those other than the caveats, which the table carries."""
     templates = _templates()
     numbered = issues.set_axis(range(len(issues)))
     batch = next_rows(numbered, n_batch, random_state=random_state).index
@@ -150,8 +154,9 @@ def write_page(
         groups = findings.standout_groups(issues, every_group)
     summary = {
         "title": title,
-        "warnings": warnings,
-        "estimate": findings.estimate(issues, warnings),
+        "warnings": [*caveats_in_words(issues), *warnings],
+        "estimate": estimate(issues),
+        "is_at_chance": is_at_chance(issues),
         "confusions": findings.confusions(issues, classes),
         "annotators": None if annotators is None else findings.standout_annotators(annotators),
         "groups": groups,
@@ -201,9 +206,7 @@ def _templates() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(
-        percent=findings.percent, counted=findings.counted, number="{:,}".format
-    )
+    templates.filters.update(percent=percent, counted=counted, number="{:,}".format)
     templates.globals.update(trace_width=TRACE_WIDTH, trace_height=TRACE_HEIGHT)
     return templates
 

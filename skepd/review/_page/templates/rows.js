@@ -87,7 +87,7 @@ function showUpTo(number) {
 }
 
 function choices(card) {
-  const { given, suggested } = card.dataset;
+  const { given, offered } = card.dataset;
   const button = (answer, key, text = answer, className = "") =>
     element(
       "button",
@@ -100,7 +100,7 @@ function choices(card) {
     box.append(...classes.map((name) => button(name, digitOf.get(name))));
   } else {
     box.append(button(given, "Y"));
-    if (suggested !== given) box.append(button(suggested, "", suggested, "hint"));
+    if (offered) box.append(button(offered, "", offered, "hint"));
     box.append(classField(card));
   }
   box.append(button(settings.notSure, "?", "Not sure", "unsure"));

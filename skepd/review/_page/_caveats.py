@@ -1,0 +1,46 @@
+"""An audit's caveats, in words for a reader who does not program."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from skepd.review._format import as_text
+from skepd.review._issues import is_guessing
+
+_MOST_NAMED = 10
+_FINDINGS = {
+    "chance_level": "The model predicts the labels no better than guessing, so {outcome}.",
+    "class_overlap": "The classes are hard to tell apart in these data, so the model also "
+    "disputes right labels on hard rows.",
+    "unjudged_classes": "The model never learned to recognise {classes}, so it disputes no row "
+    "with such a label, right or wrong.",
+    "one_sided_review": "The checked rows leave out a common class, or are all corrections, so "
+    "they say little about the other rows.",
+    "trusted_rows": "Some rows were marked as trusted, and few errors show in the rest. If the "
+    "trusted rows were corrected earlier, the rest look cleaner than they are.",
+    "worse_batch": "These labels agree with the model clearly less often than those that it "
+    "learned from. Either they are worse, or the rows are of another kind.",
+}
+_ON_THE_PAGE = {
+    "chance_level": "Ask whoever ran the audit whether the data hold what the labels were based "
+    "on, and enough rows.",
+    "unjudged_classes": "Look for a typo, or check those rows yourself.",
+    "one_sided_review": "Answer every row of the next batch, also where the label is right.",
+}
+
+
+def caveats_in_words(issues: pd.DataFrame, advice: Mapping[str, str] = _ON_THE_PAGE) -> list[str]:
+    """What each caveat means, and then what ``advice`` says that its reader can do about it."""
+    names = [f"“{as_text(name)}”" for name in issues.attrs.get("unjudged_classes", ())]
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    facts = {
+        "classes": ", ".join(names[:_MOST_NAMED]) + more or "some classes",
+        "outcome": "its doubts and suggestions mean nothing"
+        if is_guessing(issues)
+        else "the findings rest on the annotators' answers alone",
+    }
+    return [
+        f"{_FINDINGS[code].format(**facts)} {advice.get(code, '')}".strip()
+        for code in _FINDINGS
+        if code in issues.attrs.get("caveats", ())
+    ]
