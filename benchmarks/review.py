@@ -61,13 +61,18 @@ def census(data, has_notes, n_rows=100_000):
     ), truth
 
 
-def audit(folder, *more):
-    """Runs the command, and returns its labels.csv, its output, its seconds and its peak bytes."""
-    command = ["audit", "data.csv", "--label", "topic", "--id", "id", "--out", "audit", *more]
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "skepd", *command], cwd=folder, stdout=subprocess.PIPE, text=True
-    )
+def audit(folder, *more, label="topic"):
+    """Runs the command: its labels.csv, its warnings and last lines, its seconds and peak bytes."""
+    command = ["audit", "data.csv", "--label", label, "--id", "id", "--out", "audit", *more]
+    start, peak, log = time.perf_counter(), 0, folder / "stderr.txt"
+    with log.open("w") as stderr:
+        process = psutil.Popen(
+            [sys.executable, "-m", "skepd", *command],
+            cwd=folder,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+        )
     while process.poll() is None:
         try:
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
@@ -76,7 +81,8 @@ def audit(folder, *more):
         time.sleep(0.02)
     seconds, printed = time.perf_counter() - start, process.communicate()[0]
     if process.returncode:
-        raise SystemExit("skepd audit failed.")
+        raise SystemExit(f"skepd audit failed:\n{log.read_text()}")
+    printed = "".join(re.findall(r"(?m)^Warning: .*\n", log.read_text())) + printed
     return pd.read_csv(folder / "audit" / "labels.csv"), printed, seconds, peak
 
 
@@ -150,16 +156,16 @@ def take_screenshots(report):
         page.screenshot(path=DOCS / "images" / "report-rows.png")
 
 
-def publish_outputs(printed):
-    """Puts what each round printed in the text block under its mark in the tutorial."""
-
-    def block(match):
-        lines = printed[int(match[2]) - 1].splitlines()
-        return match[1] + "".join(textwrap.fill(line, 92) + "\n" for line in lines) + "```"
-
+def publish_output(name, printed, options):
+    """Prints the command's lines, and puts them under ``<!-- output of name -->`` in the manual."""
+    text = "".join(textwrap.fill(line, 92) + "\n" for line in printed.splitlines())
+    print(f"\n{name}\n{text}", end="")
+    if options.results != RESULTS:
+        return
     page = DOCS / "review.md"
-    marked = re.compile(r"(<!-- output of round (\d) -->\n```text\n).*?```", re.DOTALL)
-    page.write_text(marked.sub(block, page.read_text(encoding="utf-8")), encoding="utf-8")
+    marked = re.compile(rf"(<!-- output of {name} -->\n```text\n).*?```", re.DOTALL)
+    new = marked.sub(lambda match: f"{match[1]}{text}```", page.read_text(encoding="utf-8"))
+    page.write_text(new, encoding="utf-8")
 
 
 def main():
@@ -178,13 +184,14 @@ def main():
         }
         publish_table("review-command", pd.DataFrame(table), options)
     if len(runs := run("rounds", measure_rounds, n_rounds=[ROUNDS])):
+        printed = runs["printed"][0]
         pattern = r"About ([\d,]+) .*? \((.+?)\).*?range is (.+? to .+?%)"
-        rows = [re.search(pattern, text, re.DOTALL).groups() for text in runs["printed"][0]]
+        rows = [re.search(pattern, text, re.DOTALL).groups() for text in printed[1:]]
         table = pd.DataFrame(rows, columns=["Probably wrong", "Share", "95% range"])
-        table.insert(0, "Rows checked", 100 * table.index)
+        table.insert(0, "Rows checked", 100 * (table.index + 1))
         publish_table("review-rounds", table, options)
-        if options.results == RESULTS:
-            publish_outputs(runs["printed"][0])
+        for number, text in enumerate(printed[:2], start=1):
+            publish_output(f"round {number}", text, options)
     if len(runs := run("page", measure_page, n_rows=[1_000_000])):
         table = {
             "Rows": runs["n_rows"].map("{:,}".format),

@@ -1,0 +1,69 @@
+"""What ``skepd audit`` prints on labels that people really got wrong, beside the truth."""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.harness import grid, option_parser, publish_table, run_cells
+from benchmarks.review import audit, news, publish_output
+
+TABLES = {
+    "ag-news": "News topics",
+    "herzig-issues": "Bug reports",
+    "wilms-histology": "Tumour histology",
+}
+NEWS_ROWS = 4000
+
+
+def load(data, name):
+    """The file that the command gets, and the better labels, which it never sees."""
+    if name == "ag-news":
+        rows, truth = news(data)
+        return rows[:NEWS_ROWS].rename(columns={"topic": "given"}), truth[:NEWS_ROWS]
+    rows = pd.read_csv(data / "real" / f"{name}.csv.gz")
+    truth = rows.pop("true").to_numpy()
+    rows = rows.drop(columns=rows.filter(regex="^(group$|a_)").columns)
+    return rows.assign(id=range(1, len(rows) + 1)), truth
+
+
+def measure(options, table):
+    rows, truth = load(options.data, table)
+    with tempfile.TemporaryDirectory() as name:
+        rows.to_csv(Path(name) / "data.csv", index=False)
+        labels, printed, _, _ = audit(Path(name), label="given")
+    is_wrong, is_issue = labels["given_label"] != truth, labels["is_issue"]
+    return {
+        "printed": printed,
+        "n_labels": len(labels),
+        "n_wrong": is_wrong.sum(),
+        "n_disputed": is_issue.sum(),
+        "n_found": (is_wrong & is_issue).sum(),
+    }
+
+
+def main():
+    options = option_parser(__doc__).parse_args()
+    runs = run_cells("review-real", measure, grid(table=TABLES), options, parallel=False)
+    if not len(runs):
+        return
+
+    def with_share(part, whole):
+        pairs = zip(runs[part], runs[whole], strict=True)
+        return [f"{count:,} ({count / max(total, 1):.1%})" for count, total in pairs]
+
+    table = {
+        "Data": runs["table"].map(TABLES),
+        "Labels": runs["n_labels"].map("{:,}".format),
+        "Truly wrong": with_share("n_wrong", "n_labels"),
+        "Disputed": runs["n_disputed"].map("{:,}".format),
+        "Truly wrong among the disputed": with_share("n_found", "n_disputed"),
+    }
+    publish_table("review-real", pd.DataFrame(table), options)
+    for name, printed in zip(runs["table"], runs["printed"], strict=True):
+        # The lines that follow only name the files.
+        publish_output(name, printed.partition("Open audit")[0], options)
+
+
+if __name__ == "__main__":
+    main()
