@@ -28,7 +28,7 @@ MODEL, RATE, CLEANING, GUESSES = (
 NOTHING = "nothing"
 
 
-def confident_half(ranking):
+def confident_half(ranking, *_):
     return RateEstimate(*[ranking.confident_disagreement] * 4)
 
 
@@ -63,6 +63,7 @@ ABLATIONS = {
             lambda _: RateEstimate(1, 1, 1, 1)
         )
     },
+    "its limit to low rates": {f"{MODEL}._MOST_BASELINE_RISK": 1},
     "no caution where classes stand apart": {f"{MODEL}._APART": 0},
     "a rate per class": {f"{MODEL}._MORE_NOISE": 1},
     "its limit on overlap": {f"{MODEL}._MOST_OVERLAP": 1},
@@ -100,12 +101,12 @@ def five_slips(data, name, seed):
     return replace(problem, y_given=given)
 
 
-def baseline_risk(data, name, seed):
-    """Clean labels. Two in five of a rare class look like the common one."""
+def rare_class(distance, visible, data, name, seed):
+    """Clean labels. Only a share of the rare class lies apart from the common one."""
     rng = np.random.default_rng(seed)
-    X, y = rng.normal(size=(12_000, 5)), (rng.random(12_000) < float(name.split()[-1])).astype(int)
-    X[:, 0] += 1.5 * y * (rng.random(len(y)) < 0.6)
-    return Problem(X[:4000], y[:4000], y[:4000], X[4000:], y[4000:])
+    X, y = rng.normal(size=(18_000, 5)), (rng.random(18_000) < float(name.split()[-1])).astype(int)
+    X[:, 0] += distance * y * (rng.random(len(y)) < visible)
+    return Problem(X[:10_000], y[:10_000], y[:10_000], X[10_000:], y[10_000:])
 
 
 def typos(data, name, seed):
@@ -115,7 +116,7 @@ def typos(data, name, seed):
 
 
 def real(labels, data, name, seed):
-    """The crowd sets are scored on a fifth of their training rows, so their test rows stay unseen."""
+    """Crowd sets are scored on a fifth of their training rows, so their test rows stay unseen."""
     if name not in CROWD_FILES:
         return real_problems.load_real(data, name, labels, seed)
     whole = load_problem(data, name, "crowd", seed)
@@ -130,10 +131,11 @@ def injected(noise, data, name, seed):
     return draw_problem(data, name, noise, seed)
 
 
-PROBLEMS = {noise: partial(injected, noise) for noise in NOISES}
+PROBLEMS = {noise: partial(injected, noise) for noise in [*NOISES, "pair 0.3"]}
 PROBLEMS |= {labels: partial(real, labels) for labels in ("given", "true")}
 PROBLEMS |= {"uneven": uneven, "every row twice": twice, "five slips": five_slips}
-PROBLEMS |= {"baseline risk": baseline_risk, "typos": typos}
+RARE = {"baseline risk": (1.5, 0.6), "weak signal": (0.6, 1), "no signal": (0, 1)}
+PROBLEMS |= {name: partial(rare_class, *shape) for name, shape in RARE.items()} | {"typos": typos}
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
 FAST = ["logistic", "naive Bayes", "forest"]
 CASES = [
@@ -141,7 +143,8 @@ CASES = [
     *grid(data_set=["adult", "phoneme", "spambase", "5% class"], model=["boosting"], noise=NOISES),
     *grid(data_set=SEPARABLE, model=["logistic"], noise=["uneven", "five slips", "typos"]),
     *grid(data_set=SEPARABLE, model=["forest"], noise=["every row twice"]),
-    *grid(data_set=["share 0.05", "share 0.15"], model=["logistic"], noise=["baseline risk"]),
+    *grid(data_set=["share 0.04", "share 0.12", "share 0.25"], model=["logistic"], noise=RARE),
+    *grid(data_set=["5% class"], model=["logistic", "forest"], noise=["pair 0.3"]),
     *grid(data_set=real_problems.SETTLED_ON, model=["logistic"], noise=["given", "true"]),
 ]
 
@@ -177,6 +180,7 @@ def measure(options, data_set, model, noise, seed):
             own = scores(epd, problem) | {
                 "labels": np.mean(issues.corrected_label == problem.y_true),
                 "f1": f1_score(is_wrong, issues.is_issue) if is_wrong.any() else None,
+                "flagged": None if is_wrong.any() else issues.is_issue.mean(),
                 "claims": epd.noise_rate_interval_[0] > is_wrong.mean(),
             }
             found[without] = {k: v if v is None else round(float(v), 4) for k, v in own.items()}
@@ -188,7 +192,7 @@ def summarise(runs):
     for without in list(ABLATIONS)[1:]:
         own = pd.DataFrame(runs[without].tolist())
         change, ratio = own - whole, own.loss / whole.loss
-        accuracy, labels = 100 * change.accuracy, 100 * change.labels
+        accuracy, labels, flags = (100 * change[name] for name in ("accuracy", "labels", "flagged"))
         rows.append(
             {
                 "Taken out": without,
@@ -196,6 +200,7 @@ def summarise(runs):
                 "Log loss": f"{np.exp(np.log(ratio).mean()):.2f} ({ratio.max():.2f})",
                 "`corrected_label`": f"{labels.mean():+.2f} ({labels.min():+.1f})",
                 "F1 of the flags": f"{change.f1.mean():+.3f} ({change.f1.min():+.2f})",
+                "Flags on clean labels": f"{flags.mean():+.1f} ({flags.max():+.1f})",
                 "False minimums": f"{change.claims.sum():+.0f}",
             }
         )

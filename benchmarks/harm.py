@@ -150,19 +150,21 @@ def means(cells):
 
 def default_verdicts(cells):
     """Over the models. The default's flags and rate, beside those under "random"."""
+
+    def both(own, name, form=".2f"):
+        return f"{own[f'default_{name}'].mean():{form}} / {own[name].mean():{form}}"
+
     rows = []
     for name, own in cells[cells.rows >= 2000].groupby("data_set", sort=False):
         clean, noisy = (own[own.noise == noise] for noise in NOISES[:2])
         rows.append(
             {
                 "Data": name,
-                "Clean: flagged": f"{clean.default_flagged.mean():.1%} / {clean.flagged.mean():.1%}",
-                "Clean: `noise_rate_`": f"{clean.default_rate.mean():.2f} / {clean.rate.mean():.2f}",
-                "Symmetric 0.2: `noise_rate_`": (
-                    f"{noisy.default_rate.mean():.2f} / {noisy.rate.mean():.2f}"
-                ),
+                "Clean: flagged": both(clean, "flagged", ".1%"),
+                "Clean: `noise_rate_`": both(clean, "rate"),
+                "Symmetric 0.2: `noise_rate_`": both(noisy, "rate"),
                 "The interval's low end": f"{noisy.low.mean():.2f}",
-                "F1 of the flags": f"{noisy.default_f1.mean():.2f} / {noisy.f1.mean():.2f}",
+                "F1 of the flags": both(noisy, "f1"),
             }
         )
     return pd.DataFrame(rows)

@@ -50,7 +50,7 @@ class _Tally:
         self.proba[predictions.held_out] += predictions.proba[checkpoint]
         if predictions.panel is not None:
             if self.panel is None:
-                self.panel = np.zeros((*predictions.panel.shape[:2], len(self.votes)), np.float32)
+                self.panel = np.zeros((*predictions.panel.shape[:2], len(self.votes)), np.float16)
             self.panel[:, :, predictions.held_out] = predictions.panel
         self.engines.add(predictions.engine)
         self.n_members += 1

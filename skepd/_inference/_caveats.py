@@ -39,9 +39,9 @@ _WARNINGS: dict[str, tuple[type[Warning], str]] = {
     ),
     "class_overlap": (
         ClassOverlapWarning,
-        "The classes overlap in X, and overlap cannot be told from wrong labels: from {low:.0%} to "
-        "{high:.0%} may be wrong. A flag may be a hard row, and few flags do not mean clean "
-        "labels. Have skepd.review.next_rows checked, and pass the answers as verified.",
+        "The classes overlap in X, and overlap cannot be told from wrong labels. A flag may be a "
+        "hard row, and few flags do not mean clean labels. Have skepd.review.next_rows checked, "
+        "and pass the answers as verified.",
     ),
 }
 
@@ -64,10 +64,9 @@ def find_caveats(inference: Inference) -> tuple[str, ...]:
 
 
 def warn_of_caveats(audit: Audit, is_crowd: bool) -> None:
-    low, high = audit.interval or (0, 1)
     facts = {
         "outcome": "rest on the answers alone" if is_crowd else "mean nothing",
         "classes": audit.classes[audit.unjudged[:10]].tolist(),
     }
     for category, message in map(_WARNINGS.__getitem__, audit.caveats):
-        warn(message.format(low=low, high=high, **facts), category, is_noted=False)
+        warn(message.format(**facts), category, is_noted=False)

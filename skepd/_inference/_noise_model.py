@@ -27,7 +27,9 @@ _ROWS_PER_CLASS = 20_000
 # then misplace at most this share of a class: one without clear rows only looks noisy.
 _MORE_NOISE, _MOST_OVERLAP = 0.03, 0.2
 # With less overlap than this, the classes stand apart.
-_APART = 0.1
+_APART = 0.125
+# A class dominates with this share of the rows, and a baseline risk is at most this high.
+_DOMINANT, _MOST_BASELINE_RISK = 2 / 3, 0.25
 # At chance, the judges still order the rows, but this share of their say flags none.
 _SAY_AT_CHANCE = 0.01
 
@@ -126,13 +128,16 @@ def _in_turns(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> tuple[
 
 
 def _allowing_for_overlap(rate: RateEstimate, noise: Noise, ranking: Ranking) -> RateEstimate:
-    """Among the clear rows of a large class, a few other labels may be a baseline risk.
+    """Among the clear rows of a dominant class, a few other labels may be a baseline risk.
 
-    So where the classes overlap, the noise has to show in the other classes too.
+    So unless the classes stand apart, the noise has to show in the other classes too.
     """
     if _overlap(noise) < _APART:
         return replace(rate, cautious=rate.median) if rate.low else rate
-    elsewhere = ranking.rate_outside_largest_class()
+    largest = np.bincount(ranking.predicted).max() / len(ranking.predicted)
+    if largest < _DOMINANT or rate.low > _MOST_BASELINE_RISK:
+        return rate
+    rate, elsewhere = ranking.shared_rate(1 - largest), ranking.rate_outside_largest_class()
     if elsewhere.cautious:
         return rate
     return RateEstimate(0, 0, rate.median * (elsewhere.median > 0), rate.high)

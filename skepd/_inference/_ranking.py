@@ -27,9 +27,9 @@ class Ranking:
     def confident_disagreement(self) -> float:
         return float(1 - np.trace(self.confident_counts) / self.confident_counts.sum())
 
-    def shared_rate(self) -> RateEstimate:
+    def shared_rate(self, minority: float = 0.5) -> RateEstimate:
         """If all classes share a rate, those without clear rows can borrow it from the others."""
-        return self._read(np.argsort(-self.margin, kind="stable"))
+        return self._read(np.argsort(-self.margin, kind="stable"), minority)
 
     def rate_outside_largest_class(self) -> RateEstimate:
         order = np.argsort(-self.margin, kind="stable")
@@ -40,10 +40,9 @@ class Ranking:
         """Every class has its share of each bin, so the level is the mean of their rates."""
         return self._read(np.argsort(self.place, kind="stable"), 0.5)
 
-    def _read(self, order: np.ndarray, minority: float | None = None) -> RateEstimate:
+    def _read(self, order: np.ndarray, minority: float) -> RateEstimate:
         data = self.evidence.take(order)
         disagrees = self.predicted[order] != data.labels
-        minority = minority or 1 - np.bincount(self.predicted).max() / len(data)
         rate = read_rate(disagrees, data.groups, len(data.classes), minority)
         if not data.is_trusted.any():
             return rate
