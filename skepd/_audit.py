@@ -113,8 +113,8 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
     return Job(settings, data, index, learner, is_weighted, known, memory, *seeds)
 
 
-def _known_noise(noise_model: Any, evidence: Evidence) -> np.ndarray | None:
-    known = known_matrix(noise_model, evidence.classes)
+def _known_noise(noise_model: Any, evidence: Evidence, order: Any = None) -> np.ndarray | None:
+    known = known_matrix(noise_model, evidence.classes, order)
     if known is not None and (is_crowd(evidence) or evidence.given_proba is not None):
         raise ValueError(
             "A known noise_model describes one label a row, and cannot be applied to soft labels "
@@ -236,7 +236,8 @@ def audit_labels(
 ) -> pd.DataFrame:
     """Find the labels that are probably wrong, and suggest others.
 
-    This is ``EPDClassifier.label_issues`` without the final fit.
+    This is ``EPDClassifier.label_issues`` without the final fit. So ``corrected_label`` keeps its
+    corrections even for an estimator that would turn out not to learn from them.
 
     Parameters
     ----------
@@ -333,8 +334,8 @@ def audit_proba(
         Each row's class probabilities, from a model that was trained on labels like these but
         not on that row, as ``cross_val_predict(..., method="predict_proba")`` gives them.
     classes : array-like of shape (n_classes,), default=None
-        The class of each column, here and in ``given_proba``. None takes a DataFrame's column
-        names, or else the sorted labels of y.
+        The class of each column, here, in ``given_proba`` and in a ``noise_model`` that is an
+        array. None takes a DataFrame's column names, or else the sorted labels of y.
     sample_weight : array-like of shape (n_samples,), default=None
         Rows of weight zero are judged, but have no say in the noise estimate.
     groups, trusted, verified : array-like of shape (n_samples,), default=None
@@ -369,6 +370,7 @@ def audit_proba(
     7            2                0
     """
     check_marker(unlabeled)
+    classes_as_passed = classes
     values = as_probabilities(proba, "proba")
     check_trust_has_labels(y, annotations, trusted)
     given_proba = under_class_names(given_proba, classes)
@@ -387,7 +389,7 @@ def audit_proba(
     )
     index = check_order(len(evidence), y=y, proba=proba, **forms, **columns)
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
-    known = _known_noise(noise_model, evidence)
+    known = _known_noise(noise_model, evidence, classes_as_passed)
     inference = _infer(evidence, lesson_as_given(evidence), noise_model, known, values)
     return _record(inference, cleaned_proba(inference, False), None).table(index, unlabeled)
 

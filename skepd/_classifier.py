@@ -273,7 +273,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             for_new_rows = new_row_settings(final, data, inference)
             progress.update()
 
-        audit = replace(found.audit, corrected=final.labels)
+        corrected = np.where(data.is_silent, found.audit.corrected, final.labels)
+        audit = replace(found.audit, corrected=corrected)
         self._remember_columns(data.X, final.estimator)
         self.classes_ = data.classes
         self.estimator_ = final.estimator
@@ -338,7 +339,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the
             given label is right), ``is_issue`` (another label is more probable),
             ``alternative_label`` (the likeliest other class, to offer a reviewer) and
-            ``corrected_label`` (the given label, changed only where the final fit changed it).
+            ``corrected_label`` (the given label, changed only where the final fit overruled it).
             ``verified`` adds ``is_verified``, and ``annotations`` adds ``n_annotations``.
             ``issues.attrs`` holds those rows' ``noise_rate`` and ``caveats``, and the model's
             ``noise_transition`` and ``classes``.

@@ -56,7 +56,7 @@ def is_numbers(X: Any) -> bool:
     if X.shape[1] > _MOST_COLUMNS and not sparse.issparse(X):
         return False
     if hasattr(X, "columns"):  # each of a table's columns has a type of its own
-        return all(_is_number(dtype) for dtype in X.dtypes)
+        return hasattr(X, "dtypes") and all(_is_number(dtype) for dtype in X.dtypes)
     return _is_number(X.dtype)
 
 
@@ -85,12 +85,14 @@ def _as_floats(X: Any) -> Any:
 class _Rescaling:
     """To rows of about unit length. The values decide how, and not the type that holds them."""
 
+    @np.errstate(all="ignore")
     def __init__(self, X: Any) -> None:
         self._is_counts = (X != 0).sum() < _LEAST_DENSITY * X.shape[0] * X.shape[1]
         if not self._is_counts:
             values = np.ma.masked_invalid(_dense(X))
             self._centre, self._spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
 
+    @np.errstate(all="ignore")
     def __call__(self, X: Any) -> Any:
         if self._is_counts:
             X = sparse.csr_array(X, copy=True)

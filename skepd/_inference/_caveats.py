@@ -57,8 +57,7 @@ def find_caveats(inference: Inference) -> tuple[str, ...]:
         "unjudged_classes": len(inference.verdict.unrecognised) > 0,
         "trusted_rows": not is_measured and is_clean and 0 < data.is_trusted.mean() < 1,
         "one_sided_review": len(data.checked_rows) > 0 and not inference.is_reviewed,
-        "class_overlap": not is_measured
-        and model.confident_disagreement - model.rate.low > _NOTABLE_DOUBT,
+        "class_overlap": not is_measured and model.unexplained > _NOTABLE_DOUBT,
     }
     return tuple(code for code in applies if applies[code])
 

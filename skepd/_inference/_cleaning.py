@@ -51,9 +51,7 @@ def _at_rate(inference: Inference, rate: float) -> np.ndarray:
 def _as_given(inference: Inference) -> np.ndarray:
     """A slip is worth a flag, but not a change."""
     data = inference.evidence
-    given = one_hot(data.answers, len(data.classes))
-    given[data.is_silent] = inference.verdict.proba[data.is_silent]
-    return given
+    return one_hot(data.answers, len(data.classes))
 
 
 def _is_overconfident(inference: Inference) -> bool:

@@ -31,10 +31,15 @@ def calibration_towards(predicted: np.ndarray, expected: np.ndarray) -> np.ndarr
 
 
 def count_by_prediction(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The labels, counted by their row's likeliest class and then by their own."""
+    """The labels, counted by the class that their row favours and then by their own."""
     n_classes = proba.shape[1]
-    pairs = proba.argmax(axis=1) * n_classes + labels
+    pairs = _favoured(proba, np.bincount(labels, minlength=n_classes)) * n_classes + labels
     return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def _favoured(proba: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Against each class's size. The likeliest class would hardly ever be a rare one."""
+    return np.argmax(proba / np.where(sizes > 0, sizes, np.inf).astype(proba.dtype), axis=1)
 
 
 def judge_new_rows(
@@ -48,7 +53,8 @@ def judge_new_rows(
     """``matrix`` is the training labels' noise. ``held_out_counts`` count those by prediction."""
     n_classes, labels = len(matrix), evidence.labels[evidence.has_label]
     prior = calibrated(logarithms(predicted), calibration)
-    further = _further_guesses(prior.argmax(axis=0)[evidence.has_label], labels, held_out_counts)
+    favoured = _favoured(prior.T[evidence.has_label], held_out_counts.sum(axis=0))
+    further = _further_guesses(favoured, labels, held_out_counts)
     matrix = matrix_with_guesses(matrix, further, label_shares(labels, n_classes))
     likelihood = pooled_likelihood(matrix + _LEAST_LIKELIHOOD / n_classes, prior, evidence)
     is_unrecognised = np.isin(np.arange(n_classes), training.unjudged)
@@ -57,7 +63,7 @@ def judge_new_rows(
     caveats += ["unjudged_classes"] * (len(verdict.unrecognised) > 0)
     # No fit has changed these labels, and a handful of rows cannot give a matrix of their own.
     return replace(
-        verdict.audit(evidence, np.where(evidence.has_label, evidence.labels, verdict.suggested)),
+        verdict.audit(evidence, evidence.labels),
         transition=training.transition,
         caveats=(*caveats, *["worse_batch"] * (further > 0)),
     )

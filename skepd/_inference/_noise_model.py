@@ -56,6 +56,12 @@ class NoiseModel:
     def shares(self) -> np.ndarray:
         return label_shares(self.noise.labels, len(self.class_rates))
 
+    @property
+    def unexplained(self) -> float:
+        """The disagreement on clear rows that may be either noise or overlap."""
+        is_noise = self.rate.low > 0 and _overlap(self.noise) < _APART
+        return 0 if is_noise else self.confident_disagreement - self.rate.low
+
     def prior(self, log_given: np.ndarray) -> np.ndarray:
         """P(true class | x) as (classes, rows), from the pool's log probabilities."""
         prior = self.noise.prior(log_given)
@@ -96,13 +102,14 @@ def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | N
     # On the ranking that assumes a shared rate, since the other has made the rates come true.
     finds_more = ranking.mean_of_class_rates().low > rate.median + _MORE_NOISE
     rate = _allowing_for_overlap(rate, noise, ranking)
-    # The interval holds whether or not the classes share a rate.
+    # Where classes overlap, the interval has to hold whether or not they share a rate.
     low, high, class_rates = rate.low, max(rate.high, own_rate.high), even
     if at_chance:
         rate, low, high = RateEstimate(0, 0, 0, 0), 0, 1 - 1 / n_classes
     elif finds_more and _overlap(own_noise) < _MOST_OVERLAP:
         noise, ranking = own_noise, own_ranking
         rate = replace(own_rate, cautious=own_rate.median)
+        low = rate.low if _overlap(noise) < _APART else low
         class_rates = _class_rates(ranking) / ranking.confident_disagreement
     pattern = error_pattern(ranking.confident_counts, sample.labels)
     supported, disagreement = rate.median * (rate.low > 0), ranking.confident_disagreement
@@ -166,4 +173,6 @@ def _known_rate(known: np.ndarray, sample: Evidence) -> RateEstimate:
     ends = given @ errors_per_label + 1.96 * np.sqrt(variance / len(sample)) * np.array(
         [-1, 0, 0, 1]
     )
+    # Any trusted label may be one that a review has corrected.
+    ends[0] -= sample.is_trusted.mean()
     return RateEstimate(*ends.clip(0, 1).tolist())

@@ -53,7 +53,7 @@ class Verdict:
             given=evidence.labels,
             suggested=self.suggested,
             alternative=self.alternative,
-            corrected=corrected,
+            corrected=np.where(evidence.is_silent, self.suggested, corrected),
             quality=self.quality,
             transition=self.transition,
             noise_rate=self.noise_rate,

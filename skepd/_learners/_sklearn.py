@@ -90,8 +90,12 @@ class SklearnLearner(Learner):
 
     @property
     def takes_features_as_given(self) -> bool:  # type: ignore[override]
-        """A Pipeline inside a search or an ensemble may drop a column that must not be used."""
-        return not any(sklearn_family(part, "Pipeline") for part in parts(self.estimator).values())
+        """Not if it may drop a column that must not be used, as a Pipeline in a search may."""
+        return not any(
+            sklearn_family(part, "Pipeline")
+            or (is_from(part, "catboost") and "ignored_features" in part.get_params())
+            for part in parts(self.estimator).values()
+        )
 
     def check(self, data: TrainingSet) -> None:
         super().check(data)

@@ -5,6 +5,7 @@ import numpy as np
 from skepd._data._evidence import TrainingSet
 from skepd._inference._infer import Inference
 from skepd._inference._new_rows import calibration_towards, count_by_prediction
+from skepd._inference._pool import pooled_log_proba
 from skepd._training._final import FinalModel, sample_rows
 
 
@@ -17,7 +18,8 @@ def new_row_settings(
     rows, is_used = sample_rows(data), data.is_used
     # People's answers may have taught the final model more than the judges know.
     is_taught = inference.is_crowd or inference.is_reviewed
-    held_out = inference.held_out_proba
+    # The members alone, since the final model may lack what the panel knows.
+    held_out = np.exp(pooled_log_proba(inference.held_out_proba, None, data).T)
     if is_taught:
         expected = inference.verdict.proba[rows]
     else:

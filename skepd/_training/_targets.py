@@ -58,7 +58,7 @@ def paper_targets(
 def labels_under(targets: np.ndarray, weights: np.ndarray, data: Evidence) -> np.ndarray:
     """The label that each row is trained on. One that is dropped or settled keeps its own."""
     is_changed = (weights > 0) & ~data.is_settled
-    return np.where(is_changed | data.is_silent, top_class(targets, data.answers), data.answers)
+    return np.where(is_changed, top_class(targets, data.answers), data.answers)
 
 
 def keep_given(

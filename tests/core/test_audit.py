@@ -55,9 +55,9 @@ def test_faint_predictions_are_sharpened_when_nearly_half_the_labels_are_wrong()
     assert np.where(given == true, quality, 1 - quality).mean() > 0.9
 
 
-def test_overlap_between_classes_is_not_called_noise():
+def test_overlap_between_classes_is_not_called_random_noise():
     X, y = make_blobs(3000, centers=[[0], [2.5]], random_state=0)
-    model = EPDClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    model = EPDClassifier(LogisticRegression(), random_state=0, noise_model="random").fit(X, y)
     assert np.mean(model.evaluation_proba_.argmax(axis=1) != y) > 0.09
     assert model.label_issues().is_issue.mean() < 0.02
 
@@ -68,7 +68,8 @@ def test_an_audit_is_label_issues_without_the_final_fit(blobs):
     model = EPDClassifier(LogisticRegression(), random_state=0)
     pd.testing.assert_frame_equal(issues, audit_labels(model, X, given))
     pd.testing.assert_frame_equal(issues, model.fit(X, given).label_issues())
-    assert list(issues) == ["given_label", "suggested_label", "label_quality", "is_issue"]
+    assert list(issues)[:4] == ["given_label", "suggested_label", "label_quality", "is_issue"]
+    assert list(issues)[4:] == ["alternative_label", "corrected_label"]
     assert np.mean(issues.is_issue == (given != true)) > 0.98
     audit_labels(Spy(), numbered(given), given, n_members=3)
     assert len(Spy.log) == 3
@@ -99,8 +100,12 @@ def test_trusted_rows_keep_their_label_at_full_weight(blobs, estimator, rule):
 )
 def test_a_rare_class_is_not_flagged_for_being_rare(estimator, distance):
     X, y = make_blobs([2000, 40], centers=[[0, 0], [distance, 0]], random_state=0)
-    issues = audit_labels(estimator, X, y, n_members=6, random_state=0)
+    issues = audit_labels(estimator, X, y, n_members=6, random_state=0, noise_model="random")
     assert issues.is_issue[y == 1].mean() <= 0.1
+    # By default the rare labels that look most like the common class are flagged, and kept.
+    issues = audit_labels(estimator, X, y, n_members=6, random_state=0)
+    assert not issues.is_issue[(y == 1) & (X[:, 0] > distance + 0.5)].any()
+    assert_array_equal(issues.corrected_label, y)
 
 
 def test_members_that_learn_are_not_at_chance_on_imbalanced_data():

@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skepd import EPDClassifier, audit_labels, audit_proba
 from skepd.exceptions import ChanceLevelWarning, RowOrderWarning
@@ -31,10 +33,12 @@ def test_it_finds_the_errors_and_their_rate(blobs, held_out):
     assert issues.attrs["classes"] == ("a", "b", "c")
 
 
-def test_it_is_the_classifiers_own_inference(blobs):
-    X, given, _ = blobs
+def test_it_is_the_classifiers_own_inference_where_there_is_no_panel(blobs):
+    X, given = blobs[0][:, :, None], blobs[1]
+    base = make_pipeline(FunctionTransformer(np.squeeze), LogisticRegression())
+    base = GridSearchCV(base, {"logisticregression__C": [1]}, cv=2)
     trusted = np.arange(len(X)) < 30
-    model = EPDClassifier(LogisticRegression(), 3, random_state=0).fit(X, given, trusted=trusted)
+    model = EPDClassifier(base, 3, random_state=0).fit(X, given, trusted=trusted)
     issues = audit_proba(given, model.held_out_proba_, trusted=trusted)
     pd.testing.assert_frame_equal(issues, model.label_issues(), atol=1e-3)
     assert_allclose(issues.attrs["noise_transition"], model.noise_transition_, atol=1e-3)

@@ -59,7 +59,7 @@ def test_members_do_not_share_the_estimators_own_seed(blobs):
             return super().fit(X, y)
 
     with pytest.warns(ChanceLevelWarning):
-        EPDClassifier(NotesItsSeed(random_state=7), 3, random_state=0).fit(*blobs[:2])
+        EPDClassifier(NotesItsSeed(random_state=7), 3, random_state=0).fit(0 * blobs[0], blobs[1])
     assert len(set(seeds)) == 4
     assert seeds[-1] == 7
 

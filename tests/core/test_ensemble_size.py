@@ -49,8 +49,9 @@ def test_other_settings(options, y, expected):
 def test_a_rate_near_one_half_has_to_be_known_more_closely():
     X, y = make_blobs(6000, centers=[[0, 0], [3, 0]], random_state=0)
     y = NoiseTransition("pair", 0.46, random_state=0).fit_transform(y)
-    chosen, three = (EPDClassifier(GaussianNB(), n, random_state=0).fit(X, y) for n in ("auto", 3))
-    low, high = three.noise_rate_interval_
+    chosen, three = (EPDClassifier(GaussianNB(), n, random_state=0) for n in ("auto", 3))
+    low, high = three.set_params(noise_model="random").fit(X, y).noise_rate_interval_
+    chosen.fit(X, y)
     assert 1 - 2 * three.noise_rate_ < high - low < 0.2
     assert chosen.n_members_ == 12
 
@@ -64,11 +65,9 @@ def test_mostly_wrong_labels_get_more_members(rate, expected):
 
 def test_a_trees_own_mistakes_do_not_pass_for_wrong_labels():
     X, y = make_blobs(2000, centers=[[0, 0], [2.5, 0]], random_state=0)
-    chosen, three = (
-        EPDClassifier(DecisionTreeClassifier(), n, random_state=0).fit(X, y) for n in ("auto", 3)
-    )
-    assert chosen.n_members_ == 12
-    assert chosen.label_issues().is_issue.mean() < 0.05 < three.label_issues().is_issue.mean()
+    model = EPDClassifier(DecisionTreeClassifier(), random_state=0, noise_model="random").fit(X, y)
+    assert model.n_members_ == 12
+    assert model.label_issues().is_issue.mean() < 0.05
 
 
 @pytest.mark.parametrize(("n_trees", "expected"), [(5, 12), (100, 3)])

@@ -46,7 +46,8 @@ def test_one_hot_soft_labels_are_hard_labels():
 @pytest.mark.parametrize("base", [LogisticRegression(), KNeighborsClassifier()])
 def test_soft_labels_tell_which_rows_to_doubt(base):
     vague = make_blobs(N, centers=[[0, 0], [2, 0], [0, 2]], random_state=0)[0]
-    fits = (model(base).fit(vague, GIVEN, given_proba=each) for each in (None, SOFT))
+    random = model(base).set_params(noise_model="random")
+    fits = (random.fit(vague, GIVEN, given_proba=each) for each in (None, SOFT))
     right = [np.mean(each.label_issues().suggested_label == TRUE) for each in fits]
     assert right[1] > right[0] + 0.01
     soft = model(base).fit(X, GIVEN, given_proba=SOFT)

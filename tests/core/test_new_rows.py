@@ -1,11 +1,10 @@
 """label_issues(X, y) judges rows that arrive after the fit."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -42,12 +41,52 @@ def test_a_rows_verdict_does_not_depend_on_its_batch(blobs):
     assert_allclose(alone.label_quality, together.label_quality, rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::skepd.exceptions.ClassOverlapWarning")
+@pytest.mark.parametrize("noise_model", ["any", "random"])
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_a_batch_that_is_worse_than_the_training_labels_shows_it(noise_model, share):
+    X, y = make_blobs(2500, centers=2.5 * np.eye(4), random_state=0)
+    model = EPDClassifier(LogisticRegression(), random_state=0, noise_model=noise_model)
+    model.fit(X[:2000], y[:2000])
+    X, y, rng = X[2000:], y[2000:], np.random.default_rng(0)
+    worse = np.where(rng.random(500) < share, rng.permutation(y), y)
+    issues = model.label_issues(X, worse)
+    assert issues.attrs["caveats"] == ("worse_batch",)
+    assert issues.is_issue[worse != y].mean() > 0.5
+    assert issues.attrs["noise_rate"] == pytest.approx(np.mean(worse != y), abs=0.12)
+    assert_array_equal(issues.corrected_label, worse)
+    assert model.label_issues(X, y).attrs["caveats"] == ()
+
+
+@pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
+def test_a_shuffled_batch_shows_even_if_a_class_is_rare():
+    X, y = make_blobs([3800, 200], centers=[[0], [1.5]], random_state=0)
+    model = EPDClassifier(LogisticRegression(), random_state=0).fit(X[:2000], y[:2000])
+    shuffled = np.random.default_rng(0).permutation(y[2000:])
+    assert "worse_batch" in model.label_issues(X[2000:], shuffled).attrs["caveats"]
+    assert "worse_batch" not in model.label_issues(X[2000:], y[2000:]).attrs["caveats"]
+
+
+def test_neither_a_hard_class_nor_class_weights_make_a_batch_look_worse():
+    X, y = make_blobs([5400, 600], centers=[[0], [2]], random_state=0)
+    plain, weighted = (
+        EPDClassifier(LogisticRegression(class_weight=each), random_state=0).fit(X[:4000], y[:4000])
+        for each in (None, "balanced")
+    )
+    X, y = X[4000:], y[4000:]
+    assert plain.label_issues(X[y == 1], y[y == 1]).attrs["caveats"] == ()
+    assert weighted.label_issues(X, y).attrs["caveats"] == ()
+    qualities = (model.label_issues(X, y).label_quality for model in (plain, weighted))
+    assert_allclose(*qualities, atol=0.15)
+
+
 def test_the_way_that_labels_go_wrong_counts():
     X = np.repeat([[0.0], [1.0]], 300, axis=0) + np.random.default_rng(0).normal(0, 0.1, (600, 1))
     y = np.repeat([0, 1], 300)
     y[:90] = 1
-    model = EPDClassifier(LogisticRegression(), 3, random_state=0).fit(X, y)
-    quality = model.label_issues([[0.5], [0.5]], [0, 1]).label_quality
+    model = EPDClassifier(LogisticRegression(), 3, random_state=0, noise_model="random").fit(X, y)
+    # Each has the other class's label, but only class 0 was ever labelled wrongly.
+    quality = model.label_issues([[0.55], [0.45]], [0, 1]).label_quality
     assert quality[0] > 0.9 > quality[1]
 
 
@@ -80,14 +119,11 @@ def test_the_training_rows_are_not_taken_for_new_ones(blobs):
         fitted(blobs).label_issues(blobs[0], NAMES[blobs[1]])
 
 
-@pytest.mark.parametrize("is_from_first_release", [False, True])
-def test_a_class_that_nobody_recognised_stays_unjudged(blobs, is_from_first_release):
+def test_a_class_that_nobody_recognised_stays_unjudged(blobs):
     X, given, _ = blobs
     with pytest.warns(RareClassWarning):
         model = EPDClassifier(LogisticRegression(), 3, random_state=0).fit(X, np.r_[7, given[1:]])
-    if is_from_first_release:
-        del model._unrecognised, model.held_out_proba_, model.label_proba_, model.engine_
-    issues = pickle.loads(pickle.dumps(model)).label_issues(CENTRES, [7, 0, 2])
+    issues = model.label_issues(CENTRES, [7, 0, 2])
     assert issues.label_quality.iloc[0] == 0.5
     assert_array_equal(issues.is_issue, [False, True, False])
 

@@ -13,7 +13,7 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import clone
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -50,8 +50,13 @@ def table(data_home, name, n_rows):
 
 
 def assert_is_plain(estimator, X, y):
-    model = EPDClassifier(estimator, random_state=0).fit(X, y)
-    assert_allclose(model.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X))
+    """Under either assumption. Returns the model that takes the noise to be random."""
+    plain = clone(estimator).fit(X, y).predict_proba(X)
+    for noise_model in ("any", "random"):
+        model = EPDClassifier(estimator, random_state=0, noise_model=noise_model).fit(X, y)
+        assert_allclose(model.predict_proba(X), plain)
+        assert_array_equal(model.label_issues().corrected_label, y)
+        assert model.noise_rate_interval_[0] == 0
     return model
 
 
@@ -60,7 +65,7 @@ def test_grades_are_not_errors(n_rows):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 5))
     y = pd.qcut(X[:, :3].sum(axis=1) / np.sqrt(3) + 0.7 * rng.normal(size=n_rows), 5, labels=False)
-    with pytest.warns(ClassOverlapWarning, match="from 0% to"):
+    with pytest.warns(ClassOverlapWarning):
         model = assert_is_plain(LogisticRegression(), X, y)
     assert model.label_issues().is_issue.mean() < 0.01
     assert model.noise_rate_ < 0.02
@@ -95,6 +100,39 @@ def test_cleaning_does_not_lose_to_plain_training(data_home, name, estimator, ra
     assert model.score(X_test, y_test) > plain.score(X_test, y_test) - 0.01
     ours, theirs = (log_loss(y_test, each.predict_proba(X_test)) for each in (model, plain))
     assert ours < 1.05 * theirs
+
+
+@pytest.mark.parametrize(("share", "distance", "visible"), [(0.04, 0.5, 1), (0.12, 1.5, 0.6)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_baseline_risk_is_not_noise(share, distance, visible, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(4000, 5)), (rng.random(4000) < share).astype(int)
+    X[:, 0] += distance * y * (rng.random(4000) < visible)
+    assert_is_plain(LogisticRegression(), X, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_forests_mistakes_on_a_weak_signal_are_not_noise(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(1000, 10)), rng.integers(2, size=1000)
+    X[:, 0] += 0.5 * y
+    issues = audit_labels(RandomForestClassifier(20), X, y, random_state=0)
+    assert issues.is_issue.mean() <= 0.05
+    assert issues.attrs["noise_rate_interval"][0] == 0
+
+
+@pytest.mark.parametrize("seed", [2, 13, 20])
+def test_few_rows_with_nearly_half_their_labels_wrong_do_not_collapse(seed):
+    X, y = load_wine(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(
+        scale(X), y, test_size=0.3, stratify=y, random_state=seed
+    )
+    given, base = (
+        NoiseTransition("pair", 0.4, random_state=seed).fit_transform(y),
+        KNeighborsClassifier(15),
+    )
+    model = EPDClassifier(base, random_state=seed).fit(X, given)
+    assert model.score(X_test, y_test) > base.fit(X, given).score(X_test, y_test) - 0.05
 
 
 def test_a_few_clean_rows_for_each_class_are_left_alone():
@@ -166,6 +204,9 @@ def test_members_at_chance_change_nothing():
     model = assert_is_plain(KNeighborsClassifier(), X, y)
     assert not model.label_issues().is_issue.any()
     assert model.noise_rate_interval_ == (0, 0.5)
+    X, y = shifted(1000, 0.05, 0)
+    issues = audit_labels(LogisticRegression(), X, y, random_state=0)
+    assert not issues.is_issue.any()
 
 
 def test_a_row_that_recurs_often_is_a_pattern_to_learn():

@@ -1,7 +1,5 @@
 """The default rule's final fit, and the interval around the noise rate."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -84,7 +82,7 @@ def test_the_interval_holds_the_truth(rate, slope, widest):
     holds, widths = [], []
     for seed in range(20):
         _, given, true, risk = risks(2000, rate, seed, slope)
-        attrs = audit_proba(given, ideal_members(risk, rate)).attrs
+        attrs = audit_proba(given, ideal_members(risk, rate), noise_model="random").attrs
         low, high = attrs["noise_rate_interval"]
         assert low <= attrs["noise_rate"] <= high
         holds.append(low <= np.mean(given != true) <= high)
@@ -106,7 +104,9 @@ def test_rows_of_one_group_are_worth_less_than_independent_ones():
     rows = np.repeat(np.arange(400), 20)
     proba = ideal_members(risk, 0.2)[rows]
     alone, grouped = (
-        audit_proba(given[rows], proba, groups=groups).attrs["noise_rate_interval"]
+        audit_proba(given[rows], proba, groups=groups, noise_model="random").attrs[
+            "noise_rate_interval"
+        ]
         for groups in (None, rows)
     )
     assert grouped[0] <= alone[0] < alone[1] < grouped[1] - 0.03
@@ -116,10 +116,3 @@ def test_the_order_of_the_rows_does_not_pass_for_clearness():
     true = np.repeat([0, 1], 1000)
     given = true ^ (np.arange(2000) % 1000 >= 800)
     assert_array_equal(audit_proba(given, ideal_members(true, 0.2)).is_issue, given != true)
-
-
-def test_a_model_stored_without_an_interval_still_gives_its_issues(blobs):
-    model = EPDClassifier(LogisticRegression(), 3).fit(*blobs[:2])
-    assert model.label_issues().attrs["noise_rate_interval"] == model.noise_rate_interval_
-    del model.noise_rate_interval_
-    assert "noise_rate_interval" not in pickle.loads(pickle.dumps(model)).label_issues().attrs

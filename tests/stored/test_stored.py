@@ -12,7 +12,7 @@ from packaging.version import Version
 from sklearn import clone
 
 from tests.stored import reviews
-from tests.stored.more_pickles import make_more, more_outputs
+from tests.stored.more_pickles import X, make_more, more_outputs
 from tests.stored.signatures import broken_calls, describe, public_signatures
 from tests.stored.write_release import (
     EXPORTS,
@@ -81,6 +81,24 @@ def test_a_stored_model_judges_new_rows(folder):
     wrong = np.where(LABELS[:2] == epd.classes_[0], epd.classes_[1], epd.classes_[0])
     of_right, of_wrong = (epd.label_issues(TABLE[:2], y).label_quality for y in (LABELS[:2], wrong))
     assert (of_wrong < of_right).all()
+
+
+@needs_the_same_libraries
+def test_a_stored_model_assumes_random_noise_and_has_the_newer_columns(folder):
+    stored = load(folder)
+    for name in ("epd", "pipeline", "net", "voted-out"):
+        model = stored[name]
+        issues = model.label_issues()
+        assert model.noise_model == "random"
+        assert (issues.alternative_label != issues.given_label).all()
+        is_changed = issues.corrected_label != issues.given_label
+        trained_on = model.classes_[model.targets_.argmax(axis=1)]
+        assert (issues.corrected_label == trained_on)[is_changed].all()
+        assert ("noise_rate_interval" in issues.attrs) == (folder.name != "0.1.0")
+        assert pickle.loads(pickle.dumps(model)).label_issues().equals(issues)
+    typos = stored["voted-out"].label_issues(X[:2], ["arousal", "arousal"])
+    assert (typos.label_quality == 0.5).all()
+    assert ("unjudged_classes" in stored["voted-out"].caveats_) == (folder.name != "0.1.0")
 
 
 def test_every_call_that_the_release_took_still_binds(folder):
