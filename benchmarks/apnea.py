@@ -39,6 +39,7 @@ class Protocol:
 
 
 SMALL_DATA = {"n_members": 200, "eval_fraction": 0.1, "member_epochs": 20}
+FLIPPED = Protocol(20, 8)
 PAPER = Protocol(200, 4, {"n_members": 100, "member_epochs": 4, "targets": "votes"}, 10)
 PAPER_SMALL_DATA = Protocol(200, 20, SMALL_DATA | {"targets": "votes"}, 10)
 
@@ -137,7 +138,7 @@ def experiments(paper):
         }
     return {
         "flipped": (
-            partial(flipped, Protocol(20, 8)),
+            partial(flipped, FLIPPED),
             grid(signal=["RR with context"], split=["official"], rate=FLIP_RATES),
         ),
         # An epoch of one night is only two batches.

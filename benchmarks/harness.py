@@ -58,7 +58,7 @@ def run_cells(
     spreads over the cores itself. With ``commits``, a column says which commit each cell measured.
     """
     path = options.results / f"{name}{'-paper' if options.paper else ''}.jsonl"
-    done = [row["cell"] for row in _saved(path)]
+    done = [row["cell"] for row in saved_rows(path)]
     missing = [] if options.report else [cell for cell in cells if cell not in done]
     for axis, _, value in (choice.partition("=") for choice in options.only):
         missing = [cell for cell in missing if str(cell.get(axis)) == value]
@@ -72,7 +72,7 @@ def run_cells(
         with path.open("a", encoding="utf-8") as file:
             file.write(line + "\n")
         print(line[:300], flush=True)
-    wanted = [row for row in _saved(path) if row["cell"] in cells]
+    wanted = [row for row in saved_rows(path) if row["cell"] in cells]
     return pd.DataFrame(
         row["cell"] | row["result"] | ({"commit": row["commit"]} if commits else {})
         for row in sorted(wanted, key=lambda row: cells.index(row["cell"]))
@@ -97,7 +97,7 @@ def _commit() -> str:
     return git("rev-parse", "--short", "HEAD").strip() + ("+changes" if is_changed else "")
 
 
-def _saved(path: Path) -> list[dict[str, Any]]:
+def saved_rows(path: Path) -> list[dict[str, Any]]:
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     return [json.loads(line) for line in lines]
 

@@ -264,13 +264,13 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             evaluation, inference, seed = found.evaluation, found.inference, job.final_seed
             engine = evaluation.engine.partition(":")[0]
             progress.set_description(f"members ({engine} engine), final fit")
+            may_be_weighted = job.is_weighted or self.final_estimator is not None
             if found.weights is None:
-                is_like_members = self.final_estimator is None and not job.is_weighted
-                is_like_members &= evaluation.epochs is None
+                is_like_members = not may_be_weighted and evaluation.epochs is None
                 final = fit_auto(learner, data, inference, found.targets, seed, is_like_members)
             else:
                 final = fit_final(learner, data, found.targets, found.weights, seed)
-            for_new_rows = new_row_settings(final, data, inference)
+            for_new_rows = new_row_settings(final, data, inference, may_be_weighted)
             progress.update()
 
         corrected = np.where(data.is_silent, found.audit.corrected, final.labels)

@@ -32,7 +32,7 @@ def calibrated(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
     return proba
 
 
-def calibrate(scores: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+def calibrate(scores: np.ndarray, likelihood: np.ndarray, has_bias: bool = True) -> np.ndarray:
     """The calibration under which the given labels, seen through the noise, are likeliest."""
     penalties = np.r_[_TEMPERATURE_PENALTY, np.full(len(scores), _BIAS_PENALTY)]
     n_rows = scores.shape[1]
@@ -46,6 +46,7 @@ def calibrate(scores: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
         slope = np.einsum("kn,kn->n", proba, scores).sum(dtype=float)
         slope *= np.exp(calibration[0]) if calibration[0] < _SHARPEST else 0
         gradient = np.r_[slope, proba.sum(axis=1, dtype=float)] + 2 * penalties * calibration
+        gradient[1:] *= has_bias
         loss = penalties @ calibration**2 - np.log(evidence).sum(dtype=float)
         return loss / n_rows, gradient / n_rows
 

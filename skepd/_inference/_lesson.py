@@ -22,9 +22,12 @@ def lesson_as_given(data: Evidence) -> Evidence:
 
 def _drawn(soft: np.ndarray, data: Evidence) -> Evidence:
     """One label from each soft label. The likeliest would teach members to be too sure."""
-    chance = np.random.default_rng(0).random((len(soft), 1))
-    labels = np.argmax(soft.cumsum(axis=1) > chance * soft.sum(axis=1, keepdims=True), axis=1)
-    return _taught(labels, soft.max(axis=1) > soft.min(axis=1), data)
+    return _taught(drawn_labels(soft), soft.max(axis=1) > soft.min(axis=1), data)
+
+
+def drawn_labels(proba: np.ndarray) -> np.ndarray:
+    chance = np.random.default_rng(0).random((len(proba), 1))
+    return np.argmax(proba.cumsum(axis=1) > chance * proba.sum(axis=1, keepdims=True), axis=1)
 
 
 def surest(proba: np.ndarray, data: Evidence) -> Evidence:

@@ -9,6 +9,7 @@ from skepd._data._evidence import Evidence
 from skepd._data._issues import Audit
 from skepd._inference._calibration import calibrate, calibrated, logarithms
 from skepd._inference._guesses import matrix_with_guesses
+from skepd._inference._lesson import drawn_labels
 from skepd._inference._transition import label_shares
 from skepd._inference._verdict import Sources, judge, pooled_likelihood
 
@@ -20,14 +21,13 @@ _CLEARLY = 5
 _LEAST_LOSS = 0.1
 
 
-def calibration_towards(predicted: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """What takes a model's class weights and overconfidence out of its probabilities.
+def calibration_towards(predicted: np.ndarray, expected: np.ndarray, has_bias: bool) -> np.ndarray:
+    """What takes overconfidence out of a model's probabilities and, with a bias, class weights.
 
     Both are (rows, classes), for the same rows. Each row is given a label from ``expected``.
     """
-    chance = np.random.default_rng(0).random((len(expected), 1))
-    labels = np.argmax(expected.cumsum(axis=1) > chance * expected.sum(axis=1, keepdims=True), 1)
-    return calibrate(logarithms(predicted), np.eye(expected.shape[1], dtype=np.float32)[:, labels])
+    likelihood = np.eye(expected.shape[1], dtype=np.float32)[:, drawn_labels(expected)]
+    return calibrate(logarithms(predicted), likelihood, has_bias)
 
 
 def count_by_prediction(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:

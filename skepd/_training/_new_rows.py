@@ -10,7 +10,7 @@ from skepd._training._final import FinalModel, sample_rows
 
 
 def new_row_settings(
-    final: FinalModel, data: TrainingSet, inference: Inference
+    final: FinalModel, data: TrainingSet, inference: Inference, may_be_weighted: bool
 ) -> dict[str, np.ndarray]:
     """The arguments of ``judge_new_rows`` that the training rows decide."""
     if not hasattr(final.estimator, "predict_proba"):
@@ -26,6 +26,6 @@ def new_row_settings(
         expected = inference.assumed.prior(inference.log_given[:, rows]).T
     return {
         "matrix": inference.label_matrix,
-        "calibration": calibration_towards(final.proba_of(data, rows), expected),
+        "calibration": calibration_towards(final.proba_of(data, rows), expected, may_be_weighted),
         "held_out_counts": count_by_prediction(held_out[is_used], data.labels[is_used]),
     }

@@ -85,8 +85,7 @@ def test_the_way_that_labels_go_wrong_counts():
     y = np.repeat([0, 1], 300)
     y[:90] = 1
     model = EPDClassifier(LogisticRegression(), 3, random_state=0, noise_model="random").fit(X, y)
-    # Each has the other class's label, but only class 0 was ever labelled wrongly.
-    quality = model.label_issues([[0.55], [0.45]], [0, 1]).label_quality
+    quality = model.label_issues([[0.5], [0.5]], [0, 1]).label_quality
     assert quality[0] > 0.9 > quality[1]
 
 
