@@ -30,6 +30,7 @@ nav:
       - api.md
       - architecture.md
   - Benchmarks:
+      - benchmarks/real.md
       - benchmarks/accuracy.md
       - benchmarks/harm.md
       - benchmarks/crowds.md

@@ -79,7 +79,8 @@ def _further_guesses(predicted: np.ndarray, labels: np.ndarray, counts: np.ndarr
     observed = np.mean(predicted == labels)
     evidence = rel_entr([observed, 1 - observed], [expected, 1 - expected]).sum()
     # The training rows are a sample too.
-    evidence /= 1 / len(labels) + 1 / counts.sum()
+    shares = np.bincount(labels, minlength=len(counts)) / len(labels)
+    evidence /= 1 / len(labels) + np.sum(shares**2 / (counts.sum(axis=0) + 1))
     if evidence < _CLEARLY or expected <= by_chance:
         return 0.0
     share = min((expected - observed) / (expected - by_chance), 1)
