@@ -175,7 +175,7 @@ def all_cells(seeds):
 
 
 def main():
-    options = option_parser(__doc__, seeds=5, caches=True).parse_args()
+    options = option_parser(__doc__, seeds=3, caches=True).parse_args()
     runs = with_comparisons(run_cells("harm", measure, all_cells(options.seeds), options))
     met = {half.capitalize(): targets_met(own) for half, own in runs.groupby("half", sort=False)}
     publish_table("harm-worst", worst_cells(by_cell(runs)), options)

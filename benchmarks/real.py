@@ -145,6 +145,7 @@ def by_set(cells):
 
     columns = {
         "Wrong": first.wrong.map("{:.0%}".format),
+        "Flagged": first.flagged.map("{:.0%}".format),
         "At least": first.low.map("{:.0%}".format),
         "`noise_rate_`": first.rate.map("{:.0%}".format),
         "Precision": pairs(first.precision, first.cleanlab_precision, "{:.2f}"),

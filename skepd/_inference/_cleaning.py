@@ -27,10 +27,10 @@ def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
     if _are_errors_measured(inference):
         return inference.posterior(inference.sources_under(model)).proba
     rate, disagreement = model.rate.cautious, model.confident_disagreement
-    is_supported = model.supported_rate > 0 or not inference.is_plain
-    proba, applied = (
-        (_at_rate(inference, rate), rate) if is_supported else (_as_given(inference), 0)
-    )
+    if model.supported_rate > 0 or not inference.is_plain:
+        proba, applied = _at_rate(inference, rate), rate
+    else:
+        proba, applied = one_hot(data.answers, len(data.classes)), 0
     if disagreement > _LEAST_DISAGREEMENT and (stops_early or _is_overconfident(inference)):
         # Any unexpected label misleads an estimator that overfits, whether or not it is wrong.
         rate = max(rate, disagreement)
@@ -46,12 +46,6 @@ def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
 def _at_rate(inference: Inference, rate: float) -> np.ndarray:
     sources = inference.sources_under(inference.noise_model.at_rate(rate))
     return judge(sources, inference.evidence).proba
-
-
-def _as_given(inference: Inference) -> np.ndarray:
-    """A slip is worth a flag, but not a change."""
-    data = inference.evidence
-    return one_hot(data.answers, len(data.classes))
 
 
 def _is_overconfident(inference: Inference) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from skepd._data._evidence import Evidence
 from skepd._inference._chance import is_at_chance
+from skepd._inference._known import rate_under
 from skepd._inference._noise import Noise
 from skepd._inference._ranking import Ranking, rank_rows
 from skepd._inference._rate import RateEstimate
@@ -86,14 +87,24 @@ def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | N
     rows = rows[: _ROWS_PER_CLASS * n_classes]
     sample, log_given = data.without_features().take(rows), log_given.take(rows, axis=1)
     at_chance = is_at_chance(np.exp(log_given.T), sample)
-    even, none = np.ones(n_classes), np.zeros(n_classes, dtype=bool)
-    if known is not None:
+    if known is None:
+        return _estimated(log_given, sample, at_chance)
+    rate = rate_under(known, sample)
+    return NoiseModel(
         # An error that the matrix rules out may still be in the labels.
-        noise = Noise(log_given, sample.labels, known, known.clip(1e-6))
-        rate = _known_rate(known, sample)
-        supported = 0 if at_chance else rate.median
-        return NoiseModel(noise, rate, supported, None, even, 0, none, at_chance)
+        noise=Noise(log_given, sample.labels, known, known.clip(1e-6)),
+        rate=rate,
+        supported_rate=0 if at_chance else rate.median,
+        pattern=None,
+        class_rates=np.ones(n_classes),
+        confident_disagreement=0,
+        is_unrecognised=np.zeros(n_classes, dtype=bool),
+        is_at_chance=at_chance,
+    )
 
+
+def _estimated(log_given: np.ndarray, sample: Evidence, at_chance: bool) -> NoiseModel:
+    n_classes = len(sample.classes)
     first = rank_rows(np.exp(log_given), sample)
     noise, ranking = _in_turns(log_given, first, by_class=False)
     is_recognised = np.diag(first.confident_counts + ranking.confident_counts) > 0
@@ -103,7 +114,7 @@ def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | N
     finds_more = ranking.mean_of_class_rates().low > rate.median + _MORE_NOISE
     rate = _allowing_for_overlap(rate, noise, ranking)
     # Where classes overlap, the interval has to hold whether or not they share a rate.
-    low, high, class_rates = rate.low, max(rate.high, own_rate.high), even
+    low, high, class_rates = rate.low, max(rate.high, own_rate.high), np.ones(n_classes)
     if at_chance:
         rate, low, high = RateEstimate(0, 0, 0, 0), 0, 1 - 1 / n_classes
     elif finds_more and _overlap(own_noise) < _MOST_OVERLAP:
@@ -111,11 +122,15 @@ def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | N
         rate = replace(own_rate, cautious=own_rate.median)
         low = rate.low if _overlap(noise) < _APART else low
         class_rates = _class_rates(ranking) / ranking.confident_disagreement
-    pattern = error_pattern(ranking.confident_counts, sample.labels)
-    supported, disagreement = rate.median * (rate.low > 0), ranking.confident_disagreement
-    rate = replace(rate, low=low, high=high)
     model = NoiseModel(
-        noise, rate, supported, pattern, class_rates, disagreement, ~is_recognised, at_chance
+        noise=noise,
+        rate=replace(rate, low=low, high=high),
+        supported_rate=rate.median * (rate.low > 0),
+        pattern=error_pattern(ranking.confident_counts, sample.labels),
+        class_rates=class_rates,
+        confident_disagreement=ranking.confident_disagreement,
+        is_unrecognised=~is_recognised,
+        is_at_chance=at_chance,
     )
     return model.at_rate(rate.median)
 
@@ -161,18 +176,3 @@ def _overlap(noise: Noise) -> float:
     prior = noise.prior()
     found = np.bincount(prior.argmax(axis=0), prior.max(axis=0), len(prior))
     return float(1 - np.mean(found / prior.sum(axis=1)))
-
-
-def _known_rate(known: np.ndarray, sample: Evidence) -> RateEstimate:
-    """The labels' shares give the classes', and so the rate. Only sampling error is left."""
-    is_error = 1 - np.eye(len(known))
-    errors_per_label = np.linalg.solve(known, 1 - np.diag(known))
-    given = np.bincount(sample.labels, minlength=len(known)) / len(sample)
-    true = np.linalg.solve(known.T, given).clip(0)
-    variance = true @ np.sum(known * (is_error - errors_per_label) ** 2, axis=1) / true.sum()
-    ends = given @ errors_per_label + 1.96 * np.sqrt(variance / len(sample)) * np.array(
-        [-1, 0, 0, 1]
-    )
-    # Any trusted label may be one that a review has corrected.
-    ends[0] -= sample.is_trusted.mean()
-    return RateEstimate(*ends.clip(0, 1).tolist())

@@ -21,7 +21,7 @@ class Ranking:
         """The labels of the clearer half of each predicted class."""
         n_classes = len(self.evidence.classes)
         pairs = (self.predicted * n_classes + self.evidence.labels)[self.place <= 0.5]
-        return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
+        return np.bincount(pairs, minlength=n_classes**2).astype(np.int32).reshape(n_classes, -1)
 
     @property
     def confident_disagreement(self) -> float:

@@ -42,7 +42,9 @@ def test_a_review_does_not_hide_the_errors_that_it_left(review, seed):
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 1])
 def test_trusting_clean_labels_invents_no_noise(share):
-    assert fit(TRUE, np.random.default_rng(0).random(len(X)) < share).noise_rate_ < 0.01
+    model = EPDClassifier(GaussianNB(), 3, random_state=0, noise_model="random")
+    model.fit(X, TRUE, trusted=np.random.default_rng(0).random(len(X)) < share)
+    assert model.noise_rate_ < 0.01
 
 
 @pytest.mark.parametrize("name", ["y", "sample_weight", "groups", "trusted"])
