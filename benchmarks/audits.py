@@ -40,13 +40,16 @@ def measure_proba(options, data_set, noise, model, seed):
     return {
         "cleanlab": f1_score(y != problem.y_true, find_label_issues(y, proba, n_jobs=1)),
         "skepd": f1_score(y != problem.y_true, audit_proba(y, proba).is_issue),
+        "random": f1_score(
+            y != problem.y_true, audit_proba(y, proba, noise_model="random").is_issue
+        ),
     }
 
 
 def proba_table(results):
     rows = []
     for (model, noise), own in results.groupby(["model", "noise"], sort=False):
-        by_seed = own.groupby("seed")[["cleanlab", "skepd"]].mean()
+        by_seed = own.groupby("seed")[["cleanlab", "skepd", "random"]].mean()
         lead = (own["skepd"] - own["cleanlab"]).groupby(own["data_set"]).mean()
         rows.append(
             {
@@ -55,6 +58,7 @@ def proba_table(results):
                 "cleanlab": mean_and_error(by_seed["cleanlab"]),
                 "`audit_proba`": mean_and_error(by_seed["skepd"]),
                 "Smallest lead": f"{lead.min():+.3f} ({lead.idxmin()})",
+                'With `"random"`': mean_and_error(by_seed["random"]),
             }
         )
     return pd.DataFrame(rows)
