@@ -31,15 +31,19 @@ def calibration_towards(predicted: np.ndarray, expected: np.ndarray, has_bias: b
 
 
 def count_by_prediction(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The labels, counted by the class that their row favours and then by their own."""
+    """For each of the two predictions, the labels counted by it and then by their own class."""
     n_classes = proba.shape[1]
-    pairs = _favoured(proba, np.bincount(labels, minlength=n_classes)) * n_classes + labels
-    return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
+    predictions = _predictions(proba, np.bincount(labels, minlength=n_classes))
+    counts = [
+        np.bincount(each * n_classes + labels, minlength=n_classes**2) for each in predictions
+    ]
+    return np.array(counts, dtype=np.int32).reshape(2, n_classes, n_classes)
 
 
-def _favoured(proba: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Against each class's size. The likeliest class would hardly ever be a rare one."""
-    return np.argmax(proba / np.where(sizes > 0, sizes, np.inf).astype(proba.dtype), axis=1)
+def _predictions(proba: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest class; and, since that is hardly ever a rare one, the likeliest for its size."""
+    for_size = proba / np.where(sizes > 0, sizes, np.inf).astype(proba.dtype)
+    return proba.argmax(axis=1), for_size.argmax(axis=1)
 
 
 def judge_new_rows(
@@ -53,8 +57,7 @@ def judge_new_rows(
     """``matrix`` is the training labels' noise. ``held_out_counts`` count those by prediction."""
     n_classes, labels = len(matrix), evidence.labels[evidence.has_label]
     prior = calibrated(logarithms(predicted), calibration)
-    favoured = _favoured(prior.T[evidence.has_label], held_out_counts.sum(axis=0))
-    further = _further_guesses(favoured, labels, held_out_counts)
+    further = _further_guesses(prior.T[evidence.has_label], labels, held_out_counts)
     matrix = matrix_with_guesses(matrix, further, label_shares(labels, n_classes))
     likelihood = pooled_likelihood(matrix + _LEAST_LIKELIHOOD / n_classes, prior, evidence)
     is_unrecognised = np.isin(np.arange(n_classes), training.unjudged)
@@ -69,18 +72,29 @@ def judge_new_rows(
     )
 
 
-def _further_guesses(predicted: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> float:
+def _further_guesses(proba: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> float:
     """The share of guesses that would explain why the labels agree less than in training."""
     if not len(labels):
         return 0.0
+    shares = np.bincount(labels, minlength=proba.shape[1]) / len(labels)
+    likeliest, for_size = _predictions(proba, counts[0].sum(axis=0))
+    by_chance = shares @ counts[0].sum(axis=1) / counts[0].sum()
+    in_all = _lost_share(np.mean(likeliest == labels), by_chance, labels, counts[0])
+    # How often a rare class comes first differs from model to model, so only the lead counts.
+    lead = np.mean((for_size == labels) - shares[for_size])
+    by_chance = shares @ (counts[1] / counts[1].sum(axis=0).clip(1)) @ shares
+    return max(in_all, _lost_share(np.clip(by_chance + lead, 0, 1), by_chance, labels, counts[1]))
+
+
+def _lost_share(observed: float, by_chance: float, labels: np.ndarray, counts: np.ndarray) -> float:
+    """Of the training labels' agreement beyond chance; 0 unless the loss is clear."""
+    sizes = counts.sum(axis=0) + 1
     # Label by label, so that a batch of one hard class is not taken for a bad one.
-    expected = np.mean(((np.diag(counts) + 0.5) / (counts.sum(axis=0) + 1))[labels])
-    by_chance = np.mean((counts.sum(axis=1) / counts.sum())[labels])
-    observed = np.mean(predicted == labels)
+    expected = np.mean(((np.diag(counts) + 0.5) / sizes)[labels])
     evidence = rel_entr([observed, 1 - observed], [expected, 1 - expected]).sum()
     # The training rows are a sample too.
     shares = np.bincount(labels, minlength=len(counts)) / len(labels)
-    evidence /= 1 / len(labels) + np.sum(shares**2 / (counts.sum(axis=0) + 1))
+    evidence /= 1 / len(labels) + np.sum(shares**2 / sizes)
     if evidence < _CLEARLY or expected <= by_chance:
         return 0.0
     share = min((expected - observed) / (expected - by_chance), 1)
