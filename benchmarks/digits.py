@@ -17,7 +17,6 @@ NOISES = [
     *("symmetric 0.8", "alphanumeric 0.45"),
 ]
 ALL_RIVALS_AT = "pair 0.45"
-TWELVE = "12 members"
 # Plain training and EPD in the paper's Table 1, in the order of NOISES.
 PUBLISHED = {
     "mnist": [(0.621, 0.979), (0.561, 0.950), (0.914, 0.981), (0.639, 0.973), (0.473, 0.966)],
@@ -40,13 +39,13 @@ def measure(options, data_set, noise, method, seed):
         settings["callbacks"] = [LastPredictions(problem.X_test, SCORED_EPOCHS)]
     torch.manual_seed(seed)
     start = time.perf_counter()
-    if method in ("votes", "default", TWELVE):
+    if method in ("votes", "default"):
         outcome = fit_method(
-            "default" if method == TWELVE else method,
+            method,
             make_net(MODULES[data_set], max_epochs=MEMBER_EPOCHS, device=options.device),
             problem,
             seed,
-            n_members=12 if method == TWELVE else 100 if options.paper else "auto",
+            n_members=100 if options.paper else "auto",
             member_epochs=MEMBER_EPOCHS if options.paper else "auto",
             final_estimator=make_net(MODULES[data_set], **settings),
             memory=options.cache,
@@ -89,24 +88,6 @@ def report(results, options):
     publish_table(f"{options.data_set}-rivals", table.reset_index(names="Noise"), options)
 
 
-def report_size(results, options):
-    """The times compare only if both cells ran on an idle machine, without --cache."""
-    timed = results[
-        results["noise"].eq(ALL_RIVALS_AT) & results["method"].isin(["default", TWELVE])
-    ]
-    means = timed.groupby("method")[["members", "fit_seconds", "accuracy"]].mean()
-    if len(means) < 2:
-        return
-    table = {
-        "`n_members`": pd.Series({"default": '"auto"', TWELVE: "12"}),
-        "`n_members_`": means["members"].map("{:.0f}".format),
-        "Seconds": means["fit_seconds"].map("{:.0f}".format),
-        "Share": (means["fit_seconds"] / means["fit_seconds"][TWELVE]).map("{:.2f}".format),
-        "Test accuracy": means["accuracy"].map("{:.4f}".format),
-    }
-    publish_table(f"{options.data_set}-size", pd.DataFrame(table), options)
-
-
 def main(arguments=None):
     parser = option_parser(__doc__, seeds=1, caches=True)
     parser.add_argument("--data-set", choices=list(MODULES), default="mnist")
@@ -114,7 +95,7 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     runs = grid(noise=["symmetric 0.5"], method=["votes"])
     runs += grid(noise=NOISES, method=["default", "plain"])
-    runs += grid(noise=[ALL_RIVALS_AT], method=["votes", "early", "ceiling", "cleanlab", TWELVE])
+    runs += grid(noise=[ALL_RIVALS_AT], method=["votes", "early", "ceiling", "cleanlab"])
     cells = [
         {"data_set": options.data_set, **run, "seed": seed}
         for seed in range(options.seeds)
@@ -123,7 +104,6 @@ def main(arguments=None):
     results = run_cells(options.data_set, measure, cells, options, parallel=False, commits=True)
     if len(results):
         report(results, options)
-        report_size(results, options)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def count_by_prediction(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _predictions(proba: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest class; and, since that is hardly ever a rare one, the likeliest for its size."""
+    """The likeliest class, which is hardly ever a rare one; and the likeliest for its size."""
     for_size = proba / np.where(sizes > 0, sizes, np.inf).astype(proba.dtype)
     return proba.argmax(axis=1), for_size.argmax(axis=1)
 
