@@ -111,7 +111,7 @@ def study(lab, out):
     predicted = cross_val_predict(
         model, X, windows.label, groups=windows.subject, cv=GroupKFold(3), params=evidence
     )
-    views = {"given": windows.label, "suggested": issues, "predicted": predicted}
+    views = {"given": windows.label, "corrected": issues, "predicted": predicted}
     nights = ecg.summarize_nights(windows, views).rename(lambda path: Path(path).stem)
     nights.to_csv(out / "nights.csv")
     print(nights.round(1).T.to_string())
