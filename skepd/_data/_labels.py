@@ -225,6 +225,12 @@ def top_class(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.where(is_top, labels, scores.argmax(axis=1))
 
 
+def count_pairs(first: np.ndarray, second: np.ndarray, n_classes: int) -> np.ndarray:
+    """A table of how often each class in ``first`` meets each in ``second``."""
+    counts = np.bincount(first * n_classes + second, minlength=n_classes**2)
+    return counts.astype(np.int32).reshape(n_classes, n_classes)
+
+
 def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
     targets = np.zeros((len(labels), n_classes))
     targets[np.arange(len(labels)), labels] = 1

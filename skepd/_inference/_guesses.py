@@ -1,8 +1,8 @@
 """Errors that X and y cannot show, as a prior: some of the labels are guesses.
 
 People, language models and rules err on hard items, which looks just like overlap between the
-classes. A guess is drawn from the classes' shares whatever the truth, as in Hovy et al., "Learning
-whom to trust with MACE" (2013). With a share g of guesses, the noise matrix is (1 - g) T + g π.
+classes. A guess is drawn from the classes' shares whatever the truth, as in Hovy et al.'s MACE.
+With a share g of guesses, the noise matrix is (1 - g) T + g π.
 """
 
 from dataclasses import replace

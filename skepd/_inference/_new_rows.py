@@ -7,11 +7,12 @@ from scipy.special import rel_entr
 
 from skepd._data._evidence import Evidence
 from skepd._data._issues import Audit
+from skepd._data._labels import count_pairs
 from skepd._inference._calibration import calibrate, calibrated, logarithms
 from skepd._inference._guesses import matrix_with_guesses
 from skepd._inference._lesson import drawn_labels
 from skepd._inference._transition import label_shares
-from skepd._inference._verdict import Sources, judge, pooled_likelihood
+from skepd._inference._verdict import Sources, judge, label_likelihood, pooled_likelihood
 
 # The entries of an estimated matrix can be exactly 0.
 _LEAST_LIKELIHOOD = 1e-4
@@ -26,7 +27,7 @@ def calibration_towards(predicted: np.ndarray, expected: np.ndarray, has_bias: b
 
     Both are (rows, classes), for the same rows. Each row is given a label from ``expected``.
     """
-    likelihood = np.eye(expected.shape[1], dtype=np.float32)[:, drawn_labels(expected)]
+    likelihood = label_likelihood(np.eye(expected.shape[1]), drawn_labels(expected))
     return calibrate(logarithms(predicted), likelihood, has_bias)
 
 
@@ -34,10 +35,7 @@ def count_by_prediction(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each of the two predictions, the labels counted by it and then by their own class."""
     n_classes = proba.shape[1]
     predictions = _predictions(proba, np.bincount(labels, minlength=n_classes))
-    counts = [
-        np.bincount(each * n_classes + labels, minlength=n_classes**2) for each in predictions
-    ]
-    return np.array(counts, dtype=np.int32).reshape(2, n_classes, n_classes)
+    return np.array([count_pairs(each, labels, n_classes) for each in predictions])
 
 
 def _predictions(proba: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,6 +33,13 @@ class Noise:
         scores = self._scores(self.log_given if log_given is None else log_given)
         return calibrated(scores, self.calibration)
 
+    @cached_property
+    def overlap(self) -> float:
+        """The share of a class that the features alone would misplace, as a mean over classes."""
+        prior = self.prior()
+        found = np.bincount(prior.argmax(axis=0), prior.max(axis=0), len(prior))
+        return float(1 - np.mean(found / prior.sum(axis=1)))
+
     def _scores(self, log_given: np.ndarray) -> np.ndarray:
         """Minus the Kullback-Leibler divergence of the predictions from each class's row.
 

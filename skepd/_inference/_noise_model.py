@@ -60,7 +60,7 @@ class NoiseModel:
     @property
     def unexplained(self) -> float:
         """The disagreement on clear rows that may be either noise or overlap."""
-        is_noise = self.rate.low > 0 and _overlap(self.noise) < _APART
+        is_noise = self.rate.low > 0 and self.noise.overlap < _APART
         return 0 if is_noise else self.confident_disagreement - self.rate.low
 
     def prior(self, log_given: np.ndarray) -> np.ndarray:
@@ -117,10 +117,10 @@ def _estimated(log_given: np.ndarray, sample: Evidence, at_chance: bool) -> Nois
     low, high, class_rates = rate.low, max(rate.high, own_rate.high), np.ones(n_classes)
     if at_chance:
         rate, low, high = RateEstimate(0, 0, 0, 0), 0, 1 - 1 / n_classes
-    elif finds_more and _overlap(own_noise) < _MOST_OVERLAP:
+    elif finds_more and own_noise.overlap < _MOST_OVERLAP:
         noise, ranking = own_noise, own_ranking
         rate = replace(own_rate, cautious=own_rate.median)
-        low = rate.low if _overlap(noise) < _APART else low
+        low = rate.low if noise.overlap < _APART else low
         class_rates = _class_rates(ranking) / ranking.confident_disagreement
     model = NoiseModel(
         noise=noise,
@@ -154,7 +154,7 @@ def _allowing_for_overlap(rate: RateEstimate, noise: Noise, ranking: Ranking) ->
 
     So unless the classes stand apart, the noise has to show in the other classes too.
     """
-    if _overlap(noise) < _APART:
+    if noise.overlap < _APART:
         return replace(rate, cautious=rate.median) if rate.low else rate
     largest = np.bincount(ranking.predicted).max() / len(ranking.predicted)
     if largest < _DOMINANT or rate.low > _MOST_BASELINE_RISK:
@@ -169,10 +169,3 @@ def _class_rates(ranking: Ranking) -> np.ndarray:
     """Two pseudo-rows at the shared rate steady a small class."""
     sizes, agreeing = ranking.confident_counts.sum(axis=1), np.diag(ranking.confident_counts)
     return (sizes - agreeing + 2 * ranking.confident_disagreement) / (sizes + 2)
-
-
-def _overlap(noise: Noise) -> float:
-    """The share of a class that the features alone would misplace, as a mean over the classes."""
-    prior = noise.prior()
-    found = np.bincount(prior.argmax(axis=0), prior.max(axis=0), len(prior))
-    return float(1 - np.mean(found / prior.sum(axis=1)))

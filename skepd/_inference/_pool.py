@@ -1,7 +1,7 @@
 """Several judges' opinions as one: a weighted sum of their log probabilities, and a bias per class.
 
-This is the logarithmic opinion pool of Genest and Zidek (1986). With one judge it is temperature
-scaling. Scores are (judges, classes, rows), and no judge may have seen the label of a row.
+This is a logarithmic opinion pool, and with one judge it is temperature scaling.
+Scores are (judges, classes, rows), and no judge may have seen the label of a row.
 """
 
 from dataclasses import dataclass

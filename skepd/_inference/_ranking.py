@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skepd._data._evidence import Evidence
+from skepd._data._labels import count_pairs
 from skepd._inference._rate import RateEstimate, read_rate, upper_bound
 
 
@@ -19,9 +20,8 @@ class Ranking:
     @cached_property
     def confident_counts(self) -> np.ndarray:
         """The labels of the clearer half of each predicted class."""
-        n_classes = len(self.evidence.classes)
-        pairs = (self.predicted * n_classes + self.evidence.labels)[self.place <= 0.5]
-        return np.bincount(pairs, minlength=n_classes**2).astype(np.int32).reshape(n_classes, -1)
+        data, is_clear = self.evidence, self.place <= 0.5
+        return count_pairs(self.predicted[is_clear], data.labels[is_clear], len(data.classes))
 
     @property
     def confident_disagreement(self) -> float:

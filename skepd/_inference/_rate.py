@@ -47,14 +47,17 @@ def read_rate(
     prior = np.r_[_PRIOR_OF_NO_NOISE, (1 - _PRIOR_OF_NO_NOISE) * np.diff(rates) / rates[-1]]
     below = np.cumsum(softmax(fit + np.log(prior)))
     low, cautious, median = np.searchsorted(below, [_TAIL, _CAUTIOUS, 0.5])
-    high = min(upper_bound(disagrees, groups), chance)
+    high = min(_bound_on_bins(observed, sizes), chance)
     low, cautious, median = np.minimum(rates[[max(low - 1, 0), cautious, median]], high).tolist()
     return RateEstimate(low, cautious, median, high)
 
 
 def upper_bound(disagrees: np.ndarray, groups: np.ndarray | None) -> float:
     """Random noise cannot exceed the disagreement on the clearest rows, whatever the curve."""
-    _, observed, sizes = _binned(disagrees, groups)
+    return _bound_on_bins(*_binned(disagrees, groups)[1:])
+
+
+def _bound_on_bins(observed: np.ndarray, sizes: np.ndarray) -> float:
     against, n_rows = np.cumsum(observed * sizes), np.cumsum(sizes)
     along = np.maximum(n_rows - against, 1e-9)
     return float(betaincinv(against + 1, along, 1 - _TAIL / _TESTS).min())

@@ -7,6 +7,7 @@ of a row on which it is weighed.
 import numpy as np
 
 from skepd._data._evidence import Evidence
+from skepd._data._labels import count_pairs
 from skepd._inference._pool import fit_pool
 
 # The standard deviation of the prior that holds the weights near the verdict without checked rows.
@@ -32,8 +33,8 @@ def _true_by_given(data: Evidence) -> np.ndarray:
     """The answers that other checked rows with the same given label got."""
     n_classes, rows = len(data.classes), data.checked_rows
     answers, given = data.answers[rows], data.labels[rows]
-    counts = np.bincount(answers * n_classes + given, minlength=n_classes**2)
-    table = counts.reshape(n_classes, -1) + _CONFIRMING * np.eye(n_classes) + _SPREAD / n_classes
+    counts = count_pairs(answers, given, n_classes)
+    table = counts + _CONFIRMING * np.eye(n_classes) + _SPREAD / n_classes
     by_row = table.astype(np.float32)[:, data.labels]
     by_row[answers, rows] -= 1
     by_row[:, ~data.has_label] = 1
