@@ -180,7 +180,7 @@ def _record(inference: Inference, targets: np.ndarray, weights: np.ndarray | Non
     audit = replace(verdict.audit(data, corrected), caveats=find_caveats(inference))
     if data.annotations is not None:
         audit = replace(audit, annotators=annotator_columns(data.annotations, inference))
-    warn_of_caveats(audit, inference.is_crowd)
+    warn_of_caveats(audit, inference)
     return audit
 
 

@@ -6,7 +6,7 @@ import pytest
 from skepd._extras import needs_extra
 
 FIT_AND_LIST_MODULES = """
-import sys, skepd, skepd.datasets, skepd.diagnostics, skepd.plotting, skepd.review
+import sys, skepd, skepd.datasets, skepd.diagnostics, skepd.metrics, skepd.plotting, skepd.review
 from sklearn.naive_bayes import GaussianNB
 skepd.EPDClassifier(GaussianNB()).fit([[x % 2 + x / 99] for x in range(40)], [0, 1] * 20)
 print(*sys.modules)

@@ -14,7 +14,7 @@ from skepd._data._given import check_given, labelled
 from skepd._data._identity import row_index, warn_of_other_order, warn_of_other_rows
 from skepd._data._labels import encode_as, encode_column, one_per_row
 from skepd._data._rows import as_indexable, count_rows, has_columns, is_torch_dataset
-from skepd._data._verified import check_verified
+from skepd._data._verified import with_answers
 
 # The per-row arguments of check_given. The others are check_evidence's.
 FORMS = ("annotators", "annotations", "given_proba")
@@ -72,14 +72,11 @@ def check_evidence(
             f"{source} only one class{among} ({classes[weighted[:1]].tolist()[0]!r}); "
             "a classifier needs at least two."
         )
-    if verified is not None:
-        verified, _, classes = check_verified(verified, labels, classes, index, marker)
     return replace(
-        given.with_classes(classes),
+        given if verified is None else with_answers(given, verified, index, marker),
         weights=weights,
         groups=None if groups is None else encode_column("groups", groups, n_rows)[0],
         trusted=None if trusted is None else _check_trusted(trusted, n_rows) & given.has_label,
-        verified=verified,
     )
 
 
@@ -95,6 +92,8 @@ def check_order(n_rows: int, **inputs: Any) -> pd.Index | None:
     """The index of the first input, or else of the labels. Warns of others in another order."""
     owner, other, *_ = inputs
     index = row_index(*map(inputs.get, (owner, other, "annotations", "given_proba")))
+    if isinstance(inputs.get("verified"), pd.DataFrame):
+        del inputs["verified"]  # batches are always joined by their index
     if index is None:
         # These often come from a sorted table of issues, whose index counts the rows.
         reviewed = {name: inputs.get(name) for name in ("trusted", "verified")}

@@ -20,6 +20,7 @@ class Evidence:
     groups: np.ndarray | None = None  # numbered from 0
     trusted: np.ndarray | None = None
     verified: np.ndarray | None = None  # a reviewer's answers as indices, negative for none
+    draws: np.ndarray | None = None  # how each of those rows was drawn, if any came in a batch
     unlabeled: np.ndarray | None = None  # rows whose entry in labels only holds a place
     # Either of these two is the evidence in place of the labels, which are then only judged.
     annotations: Annotations | None = None

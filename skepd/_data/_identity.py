@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._warnings import warn
-from skepd.exceptions import RowOrderWarning
+from skepd.exceptions import ReviewWarning, RowOrderWarning
 
 # The name and values of each level. A pandas Index would tie a pickle to pandas' own layout.
 Levels = list[tuple[Any, np.ndarray]]
@@ -55,6 +55,25 @@ def warn_of_other_rows(index: pd.Index, owner: str, **columns: Any) -> None:
                 "order is right.",
                 RowOrderWarning,
             )
+
+
+def joined(answers: Any, index: pd.Index) -> Any:
+    """A Series or a table of some rows' answers, with a row for each of the index."""
+    if not answers.index.is_unique or index[index.isin(answers.index)].has_duplicates:
+        raise ValueError(
+            "verified is joined by index, but a checked row's name occurs twice, in verified or in "
+            "X. Give each row a name of its own, and keep one answer for each."
+        )
+    # Under cross-validation, the answers for the other folds' rows arrive too.
+    if len(answers) and not answers.index.isin(index).any():
+        message = (
+            f"No name in the index of verified, such as {answers.index.tolist()[0]!r}, is among "
+            f"those of the rows, such as {index.tolist()[0]!r}."
+        )
+        if answers.index.inferred_type != index.inferred_type:
+            raise ValueError(f"{message} Give both the same index.")
+        warn(f"{message} So these rows have no answers.", ReviewWarning)
+    return answers.reindex(index)
 
 
 def index_levels(index: pd.Index | None) -> Levels:

@@ -1,11 +1,14 @@
 """A reviewer's answers: matched to their rows, and to the classes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skepd._data._identity import names_rows_otherwise
+from skepd._data._batches import batch_answers
+from skepd._data._evidence import Evidence
+from skepd._data._identity import joined, names_rows_otherwise
 from skepd._data._labels import (
     encode_labels,
     is_no_answer,
@@ -19,16 +22,24 @@ from skepd.exceptions import ReviewWarning, RowOrderWarning
 UNCHECKED = -1
 
 
-def check_verified(
-    verified: Any, labels: np.ndarray, classes: np.ndarray, index: pd.Index | None, marker: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The answers and the labels as indices into the classes, to which an answer may add one."""
-    values = _by_row(verified, len(labels), index)
+def with_answers(given: Evidence, verified: Any, index: pd.Index | None, marker: Any) -> Evidence:
+    """``verified`` is a column of answers or a table of batches. An answer may add a class."""
+    if isinstance(verified, pd.DataFrame):
+        values, draws = batch_answers(verified, given, index, marker)
+    else:
+        values, draws = _by_row(verified, len(given), index), None
+    answers, classes = _encoded(values, given.labels, given.classes, marker)
+    return replace(given.with_classes(classes), verified=answers, draws=draws)
+
+
+def _encoded(
+    values: np.ndarray, labels: np.ndarray, classes: np.ndarray, marker: Any
+) -> tuple[np.ndarray, np.ndarray]:
     is_checked = ~pd.isna(values)
     is_checked[is_checked] = ~is_no_answer(values[is_checked], marker, classes)
     answers = np.full(len(labels), UNCHECKED)
     if not is_checked.any():
-        return answers, labels, classes
+        return answers, classes
     codes, found = encode_labels(values[is_checked].tolist(), name="verified")
     if found.dtype == bool and classes.dtype != bool:
         raise ValueError(
@@ -51,7 +62,7 @@ def check_verified(
             "pass np.where(mask, answers, None) instead.",
             ReviewWarning,
         )
-    return answers, labels, classes
+    return answers, classes
 
 
 def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> np.ndarray:
@@ -81,18 +92,4 @@ def _joined(answers: pd.Series, n_rows: int, index: pd.Index | None) -> pd.Serie
             "verified holds only some of the rows, but neither X nor y has an index to join it by. "
             f"If its index counts the rows, pass verified.reindex(range({n_rows}))."
         )
-    if not answers.index.is_unique or index[index.isin(answers.index)].has_duplicates:
-        raise ValueError(
-            "verified is joined by index, but a checked row's name occurs twice, in verified or in "
-            "X. Give each row a name of its own, and keep one answer for each."
-        )
-    # Under cross-validation, the answers for the other folds' rows arrive too.
-    if len(answers) and not answers.index.isin(index).any():
-        message = (
-            f"No name in the index of verified, such as {answers.index.tolist()[0]!r}, is among "
-            f"those of the rows, such as {index.tolist()[0]!r}."
-        )
-        if answers.index.inferred_type != index.inferred_type:
-            raise ValueError(f"{message} Give both the same index.")
-        warn(f"{message} So this fit has no answers.", ReviewWarning)
-    return answers.astype(object).reindex(index)
+    return joined(answers.astype(object), index)

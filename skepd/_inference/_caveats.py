@@ -1,7 +1,10 @@
 """Why a result may be less certain than it looks: short codes, and the warnings that word them."""
 
+import numpy as np
+
 from skepd._data._issues import Audit
 from skepd._inference._infer import Inference
+from skepd._sampling._sample import NOTABLY_OPEN
 from skepd._warnings import warn
 from skepd.exceptions import (
     ChanceLevelWarning,
@@ -12,6 +15,8 @@ from skepd.exceptions import (
 
 # Overlap is worth a caveat if it leaves this share of the labels in doubt.
 _NOTABLE_DOUBT = 0.1
+# An interval of this width, from fewer checked rows than this, is explained.
+_WIDE, _FEW_ROWS = 0.2, 40
 _WARNINGS: dict[str, tuple[type[Warning], str]] = {
     "chance_level": (
         ChanceLevelWarning,
@@ -33,9 +38,22 @@ _WARNINGS: dict[str, tuple[type[Warning], str]] = {
     ),
     "one_sided_review": (
         ReviewWarning,
-        "The answers in verified lack a common class, or are all corrections, so they settle their "
-        "own rows but teach nothing about the others. Include the rows that were confirmed, and "
-        "have some rows checked at random.",
+        "The answers in verified lack a common class, are all corrections, or are all "
+        "confirmations though errors show elsewhere. So they settle their own rows but teach "
+        "nothing about the others. Pass every answer to a batch of next_rows, with the original "
+        "labels in y. Rows that were corrected in y go in trusted instead.",
+    ),
+    "few_checked_rows": (
+        ReviewWarning,
+        "The interval of the noise rate now rests on the checked rows alone, and assumes nothing "
+        "of how errors arise. They are few, so it is wide, and may be wider than without them. "
+        "skepd.review.rows_needed says how many more would narrow it.",
+    ),
+    "unchecked_band": (
+        ReviewWarning,
+        "No checked row is like {open_share:.0%} of the rows, as when only the most doubtful were "
+        "checked, or rows were added since. Any of those may be wrong, which widens the interval "
+        "of the noise rate. Have a batch of skepd.review.next_rows checked.",
     ),
     "class_overlap": (
         ClassOverlapWarning,
@@ -51,20 +69,30 @@ def find_caveats(inference: Inference) -> tuple[str, ...]:
     if model.is_at_chance:
         return ("chance_level",)
     # Checked rows, or annotators who check each other, measure the noise without the features.
-    is_measured = inference.is_crowd or data.is_verified.any() or model.is_known
+    is_measured = inference.is_crowd or inference.is_reviewed or model.is_known
     is_clean = model.supported_rate == 0
+    is_open = inference.verdict.open_share > NOTABLY_OPEN
     applies = {
         "unjudged_classes": len(inference.verdict.unrecognised) > 0,
         "trusted_rows": not is_measured and is_clean and 0 < data.is_trusted.mean() < 1,
         "one_sided_review": len(data.checked_rows) > 0 and not inference.is_reviewed,
+        "few_checked_rows": inference.is_reviewed and not is_open and _are_few(inference),
+        "unchecked_band": is_open,
         "class_overlap": not is_measured and model.unexplained > _NOTABLE_DOUBT,
     }
     return tuple(code for code in applies if applies[code])
 
 
-def warn_of_caveats(audit: Audit, is_crowd: bool) -> None:
+def _are_few(inference: Inference) -> bool:
+    """Too few for their number, or to match the interval that assumptions gave without them."""
+    now, before = (np.ptp(each.interval or 0) for each in (inference.verdict, inference.unreviewed))
+    return bool(now > _WIDE and (len(inference.evidence.checked_rows) < _FEW_ROWS or now > before))
+
+
+def warn_of_caveats(audit: Audit, inference: Inference) -> None:
     facts = {
-        "outcome": "rest on the answers alone" if is_crowd else "mean nothing",
+        "outcome": "rest on the answers alone" if inference.is_crowd else "mean nothing",
+        "open_share": inference.verdict.open_share,
         "classes": audit.classes[audit.unjudged[:10]].tolist(),
     }
     for category, message in map(_WARNINGS.__getitem__, audit.caveats):

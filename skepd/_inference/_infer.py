@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from skepd._data._evidence import Evidence
-from skepd._inference._checked_rate import checked_rate
 from skepd._inference._confusion import Shrinkage
 from skepd._inference._crowd import crowd_interval, is_crowd, weigh_crowd
 from skepd._inference._guesses import matrix_with_guesses, with_guesses
 from skepd._inference._noise_model import NoiseModel
-from skepd._inference._reviewed import is_one_sided, reviewed_verdict
+from skepd._inference._reviewed import reviewed_verdict, with_measured_rate
 from skepd._inference._single_answers import differences, weigh_single_answers
 from skepd._inference._verdict import Sources, Verdict, judge, pooled_likelihood
+from skepd._sampling._one_sided import is_one_sided, lacks_corrections
 
 # Annotators' own matrices must find this much more noise than the pool's for the prior to follow.
 _MORE_NOISE = 0.03
@@ -41,18 +41,30 @@ class Inference:
     @cached_property
     def is_reviewed(self) -> bool:
         """Whether checked rows teach anything about the others."""
-        return len(self.evidence.checked_rows) > 0 and not is_one_sided(self.evidence)
+        data = self.evidence
+        if not len(data.checked_rows) or is_one_sided(data):
+            return False
+        return not lacks_corrections(data, self.noise_model.rate.low, self.unreviewed.quality)
+
+    @cached_property
+    def unreviewed(self) -> Verdict:
+        """As if no row had been checked."""
+        return replace(self, evidence=replace(self.evidence, verified=None)).verdict
 
     @cached_property
     def verdict(self) -> Verdict:
         data, sources = self.evidence, self._sources()
         verdict = replace(self.posterior(sources), guesses=sources.guesses)
         if len(data.checked_rows):
-            unchecked = replace(self, evidence=replace(data, verified=None))
-            before = judge(unchecked._sources(), unchecked.evidence).quality
-            taught = before if verdict.cross_fitted is None else verdict.cross_fitted
-            rate, interval = checked_rate(before, taught, data)
-            return replace(verdict, noise_rate=rate, interval=interval)
+            before = self.unreviewed
+            verdict = replace(verdict, quality_before=before.quality)
+            if self.is_reviewed or data.is_verified[data.is_used].all():
+                return with_measured_rate(verdict, before.quality, data)
+            assert before.interval is not None
+            known = np.mean(data.answers != data.labels, where=data.is_used)
+            low, high = max(before.interval[0], float(known)), before.interval[1]
+            rate = verdict.noise_rate
+            return replace(verdict, interval=(min(low, rate), max(high, rate)))
         if self.is_crowd:
             verdict = replace(verdict, independence=sources.independence)
             return replace(verdict, interval=crowd_interval(verdict, data))
@@ -104,7 +116,7 @@ class Inference:
     @property
     def visible_range(self) -> tuple[float, float]:
         """The interval without the errors that nothing in the data could show."""
-        if self.verdict.interval and (self.is_crowd or len(self.evidence.checked_rows)):
+        if self.verdict.interval and (self.is_crowd or self.is_reviewed):
             return self.verdict.interval
         return self._random_range(self.verdict.noise_rate)
 

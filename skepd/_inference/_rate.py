@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, expit, logsumexp, ndtri, softmax
 
+from skepd._sampling._sample import design_effect
+
 _BINS = 16
 _RATES = 100
 _PRIOR_OF_NO_NOISE = 0.5
@@ -61,13 +63,6 @@ def _bound_on_bins(observed: np.ndarray, sizes: np.ndarray) -> float:
     against, n_rows = np.cumsum(observed * sizes), np.cumsum(sizes)
     along = np.maximum(n_rows - against, 1e-9)
     return float(betaincinv(against + 1, along, 1 - _TAIL / _TESTS).min())
-
-
-def design_effect(residuals: np.ndarray, groups: np.ndarray | None) -> float:
-    """How many rows are worth one independent row."""
-    if groups is None or not residuals.any():
-        return 1
-    return max(np.sum(np.bincount(groups, residuals) ** 2) / np.sum(residuals**2), 1)
 
 
 def _binned(disagrees: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, ...]:

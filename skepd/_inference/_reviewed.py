@@ -5,20 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from skepd._data._evidence import Evidence
-from skepd._inference._checked_rate import is_passed_over
 from skepd._inference._stack import stacked_proba
 from skepd._inference._verdict import Sources, Verdict, verdict_from
-
-# From this many answers on, having no confirmation among them is a sign of how they were chosen.
-_LEAST_ANSWERS = 20
-
-
-def is_one_sided(data: Evidence) -> bool:
-    """Whether the answers lack a common class, or any confirmation, and so would mislead."""
-    rows = data.checked_rows
-    answers, labels = data.answers[rows], data.labels[data.is_used]
-    only_corrections = len(answers) >= _LEAST_ANSWERS and (answers != data.labels[rows]).all()
-    return bool(only_corrections or is_passed_over(answers, labels, len(data.classes)).any())
+from skepd._sampling._error_rate import error_rate
+from skepd._sampling._sample import sample_of
 
 
 def reviewed_verdict(sources: Sources, checked_proba: np.ndarray | None, data: Evidence) -> Verdict:
@@ -28,3 +18,19 @@ def reviewed_verdict(sources: Sources, checked_proba: np.ndarray | None, data: E
     is_unrecognised[data.labels[data.has_label & (data.answers != data.labels)]] = False
     verdict = verdict_from(np.array(proba.T, dtype=float, order="C"), is_unrecognised, data)
     return replace(verdict, cross_fitted=proba[data.labels, np.arange(len(data))])
+
+
+def with_measured_rate(verdict: Verdict, before: np.ndarray, data: Evidence) -> Verdict:
+    """``before`` is each label's quality without the review."""
+    rows = np.flatnonzero(data.is_used)
+    # Answers without chances may be of later rounds, which go by what the earlier ones taught.
+    sample = sample_of(data, [before, verdict.cross_fitted], [data.labels])
+    found = error_rate(data, sample, before, rows)
+    # The model's guess fills in for the rows that no answer speaks for.
+    rate = found.estimate + np.mean(found.open * (1 - verdict.quality[rows]))
+    return replace(
+        verdict,
+        noise_rate=float(np.clip(rate, *found.interval)),
+        interval=found.interval,
+        open_share=float(found.open.mean()),
+    )

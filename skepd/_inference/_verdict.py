@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from skepd._data._batches import draw_columns
 from skepd._data._evidence import Evidence
 from skepd._data._issues import Audit, likeliest_other
 from skepd._data._labels import top_class
@@ -43,11 +44,17 @@ class Verdict:
     guesses: float = 0.0  # likewise
     # After a review, the quality that each label would have if its own row had no answer.
     cross_fitted: np.ndarray | None = None
+    quality_before: np.ndarray | None = None  # and if no row had one
+    open_share: float = 0.0  # of the rows for which no answer speaks
 
     def audit(self, evidence: Evidence, corrected: np.ndarray) -> Audit:
         columns = {} if evidence.verified is None else {"is_verified": evidence.is_verified}
         if evidence.annotations is not None and evidence.annotations.is_table:
             columns["n_annotations"] = evidence.annotations.per_row
+        if self.quality_before is not None:
+            columns["quality_before"] = self.quality_before
+        if evidence.draws is not None:
+            columns |= draw_columns(evidence.draws)
         return Audit(
             classes=evidence.classes,
             given=evidence.labels,

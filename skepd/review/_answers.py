@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from skepd._data._batches import DRAW_COLUMNS
 from skepd._data._parameters import check_choice
 from skepd._tables import find_column, loose_spelling, read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._classes import class_meant, is_answer, with_new_classes
-from skepd.review._format import ANSWER, KEY, as_text, id_columns
+from skepd.review._format import ANSWER, KEY, as_text, draw_in_key, id_columns
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._matching import RowFinder
 from skepd.review._rewrites import may_be_rewritten
@@ -26,6 +27,8 @@ class Answer(NamedTuple):
     position: int
     label: Any
     place: str  # the file and the line
+    given_label: Any  # when the sheet was written
+    draw: tuple[float, ...]
 
 
 class OptionNames(NamedTuple):
@@ -41,7 +44,8 @@ def read_sheet(
     *,
     new_classes: Iterable[Any] = (),
     on_conflict: Literal["raise", "drop"] = "raise",
-) -> pd.Series:
+    as_frame: bool = False,
+) -> pd.Series | pd.DataFrame:
     """Read a reviewer's answers, to pass as ``verified``.
 
     Only the ``answer`` column counts. Case and spaces in it do not matter, and an empty cell or
@@ -58,11 +62,15 @@ def read_sheet(
         Answers to accept although they are no class yet.
     on_conflict : {"raise", "drop"}, default="raise"
         For a row with two different answers: an error that lists them, or a warning and no answer.
+    as_frame : bool, default=False
+        Whether to return the rows' chances with the answers, which makes the estimates unbiased.
 
     Returns
     -------
-    verified : Series
-        With the index of ``issues``: the class for each answered row, and None for the others.
+    verified : Series or DataFrame
+        A Series has the index of ``issues``: the class for each answered row, and None for the
+        others. A DataFrame has the answered rows alone, with ``given_label``, ``answer``, and the
+        ``round``, ``chance`` and ``drawn_from`` of ``next_rows``, where the sheet has them.
 
     See Also
     --------
@@ -90,7 +98,12 @@ def read_sheet(
     if not paths:
         raise ValueError("path lists no sheet. Check the folder and the pattern.")
     issues = check_issues(issues, ["given_label"])
-    return merge_sheets(paths, issues, new_classes, on_conflict == "drop", OptionNames())
+    table = merge_sheets(paths, issues, new_classes, on_conflict == "drop", OptionNames())
+    if as_frame:
+        return table
+    answers = np.full(len(issues), None, dtype=object)
+    answers[issues.index.get_indexer(table.index)] = table[ANSWER].to_numpy()
+    return pd.Series(answers, issues.index, dtype=object, name=ANSWER)
 
 
 def merge_sheets(
@@ -99,7 +112,7 @@ def merge_sheets(
     new_classes: Iterable[Any],
     drops_conflicts: bool,
     options: OptionNames,
-) -> pd.Series:
+) -> pd.DataFrame:
     classes = with_new_classes(classes_of(issues), new_classes)
     rows, id_names = RowFinder(issues), id_columns(issues.index)
     first: dict[int, Answer] = {}
@@ -107,7 +120,10 @@ def merge_sheets(
     for path in paths:
         for answer in _answers(Path(path), rows, id_names, classes, options):
             earlier = first.setdefault(answer.position, answer)
-            if earlier.label != answer.label:
+            if earlier.label == answer.label:
+                # A row counts for the first round that drew it, whatever the order of the files.
+                first[answer.position] = min(earlier, answer, key=_round_of)
+            else:
                 conflicts[answer.position] = (
                     f"row {rows.name(answer.position)} is {earlier.label!r} in {earlier.place} "
                     f"but {answer.label!r} in {answer.place}"
@@ -121,10 +137,18 @@ def merge_sheets(
                 f"{options.drop_conflicts}."
             )
         warn(f"{message} Those rows count as unanswered.", ReviewWarning)
-    labels = np.full(len(issues), None, dtype=object)
-    for position in first.keys() - conflicts.keys():
-        labels[position] = first[position].label
-    return pd.Series(labels, issues.index, dtype=object, name=ANSWER)
+    kept = [first[position] for position in sorted(first.keys() - conflicts.keys())]
+    table = pd.DataFrame(
+        [(answer.given_label, answer.label, *answer.draw) for answer in kept],
+        issues.index[[answer.position for answer in kept]],
+        ["given_label", ANSWER, *DRAW_COLUMNS],
+        dtype=object,
+    )
+    return table.astype(dict.fromkeys(DRAW_COLUMNS, float))
+
+
+def _round_of(answer: Answer) -> float:
+    return np.nan_to_num(answer.draw[0], nan=np.inf)
 
 
 def _answers(
@@ -162,7 +186,8 @@ def _answers(
         except ValueError as error:
             row = f" (id {', '.join(ids)})" if ids and any(ids) else ""
             raise ValueError(f"{place}{row}: {error}") from None
-        yield Answer(position, meant[cell], place)
+        then = rows.label_then(keys[at], position, classes)
+        yield Answer(position, meant[cell], place, then, draw_in_key(keys[at]))
     if not meant:
         warn(
             f"{file} holds no answers. They go in the column {ANSWER!r}; was the sheet saved?",

@@ -1,7 +1,9 @@
 """The format of a review sheet. Users keep their sheets, so every release must read this one.
 
-A row's key is "k1-", a digest of its id, "-" and a digest of its given label. No spreadsheet
-takes that for a number, a date or a formula. Another recipe needs another prefix.
+A row's key is "k1-", a digest of its id, "-" and a digest of its given label. A row of a batch has
+"k2-" instead, and goes on with how it was drawn: "-r2-p0.0125-n4500" is round 2, with a chance of
+0.0125, from 4,500 rows. No spreadsheet takes a key for a number, a date or a formula, as it would
+a column of chances. Another recipe needs another prefix.
 """
 
 import hashlib
@@ -11,14 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skepd._data._batches import ANSWER, DRAW_COLUMNS, NOT_DRAWN, draws_in
 from skepd._tables import loose_spelling
 
 KEY = "skepd_key"
-ANSWER = "answer"
 NOT_SURE = "?"
 VERDICT = ["given_label", "suggested_label", "label_quality"]
 ALTERNATIVE = "alternative_label"  # older tables and sheets lack it
-KEY_PATTERN = re.compile(r"k1-([0-9a-f]{16})-([0-9a-f]{4})")
+KEY_PATTERN = re.compile(
+    r"k[12]-(?P<id>[0-9a-f]{16})-(?P<label>[0-9a-f]{4})"
+    r"(-r(?P<round>[0-9]+)-p(?P<chance>1|0\.[0-9]+)-n(?P<drawn_from>[0-9]+))?"
+)
 _RESERVED = [KEY, ANSWER, *VERDICT, ALTERNATIVE, "corrected_label", "is_issue", "is_verified"]
 
 
@@ -46,8 +51,21 @@ def label_digest(label: Any) -> str:
 
 
 def row_keys(issues: pd.DataFrame) -> list[str]:
-    pairs = zip(issues.index, issues["given_label"].tolist(), strict=True)
-    return [f"k1-{id_digest(id_texts(name))}-{label_digest(label)}" for name, label in pairs]
+    draws = draws_in(issues)
+    draws = np.full(len(issues), NOT_DRAWN) if draws is None else draws
+    return list(map(_row_key, issues.index, issues["given_label"].tolist(), draws.tolist()))
+
+
+def _row_key(name: Any, label: Any, draw: tuple[int, float, int]) -> str:
+    row, (number, chance, pool) = f"{id_digest(id_texts(name))}-{label_digest(label)}", draw
+    digits = np.format_float_positional(chance, 6, fractional=False, trim="-")
+    return f"k2-{row}-r{number}-p{digits}-n{pool}" if number else f"k1-{row}"
+
+
+def draw_in_key(key: str) -> tuple[float, ...]:
+    """The values of ``DRAW_COLUMNS``, which are NaN for a row that was not drawn."""
+    match = KEY_PATTERN.fullmatch(key.lower())
+    return tuple(float((match and match[name]) or "nan") for name in DRAW_COLUMNS)
 
 
 def _digest(text: str) -> str:

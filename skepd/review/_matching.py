@@ -29,7 +29,7 @@ class RowFinder:
             return self._find_by_id(ids)
         if not (match := KEY_PATTERN.fullmatch(key.lower())):
             raise ValueError(f"{KEY} is {key!r}, which skepd did not write. Undo that change.")
-        position = self._positions.get(match[1])
+        position = self._positions.get(match["id"])
         if position is None:
             row = f"the row {', '.join(ids)!r}" if ids else "this row"
             raise ValueError(f"{row} is not in the data. {_OTHER_DATA}")
@@ -40,19 +40,25 @@ class RowFinder:
             )
         # A label may since have been corrected to this very answer.
         label = self.labels[position]
-        if match[2] != label_digest(label) and as_text(label) != as_text(answer):
+        if match["label"] != label_digest(label) and as_text(label) != as_text(answer):
             raise ValueError(
                 f"row {self.name(position)} had another label when the sheet was written; it now "
                 f"has {as_text(label)!r}. {_OTHER_DATA}"
             )
         return position
 
+    def label_then(self, key: str, position: int, classes: list[Any]) -> Any:
+        """The row's label when the sheet was written."""
+        match, labels = KEY_PATTERN.fullmatch(key.lower()), [self.labels[position], *classes]
+        fitting = (each for each in labels if not match or match["label"] == label_digest(each))
+        return next(fitting, labels[0])
+
     def name(self, position: int) -> str:
         return repr(", ".join(id_texts(self._names[position])))
 
     def label_of(self, key: str) -> str | None:
         match = KEY_PATTERN.fullmatch(key.lower())
-        position = self._positions.get(match[1]) if match else None
+        position = self._positions.get(match["id"]) if match else None
         return None if position is None else as_text(self.labels[position])
 
     def _find_by_id(self, ids: list[str] | None) -> int:

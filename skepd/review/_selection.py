@@ -1,13 +1,24 @@
 """Which rows are worth a reviewer's time."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from skepd._data._parameters import check_count
+from skepd._data._batches import DRAW_COLUMNS, draws_in
+from skepd._data._parameters import check_choice, check_count
+from skepd._sampling._drawing import draw_rows, inclusion_probabilities
 
 BATCH = 100
-_RANDOM_SHARE = 1 / 3
+Goal = Literal["both", "measure", "correct"]
+# For each goal, the share of the draws that is spread evenly, and what the others follow.
+_GOALS: dict[str, tuple[float, Callable[[np.ndarray], np.ndarray]]] = {
+    "both": (0.5, lambda doubt: doubt**2),
+    "measure": (0.6, np.sqrt),
+    "correct": (0.1, lambda doubt: doubt**2),
+}
 
 
 def next_rows(
@@ -15,11 +26,12 @@ def next_rows(
     n_rows: int = BATCH,
     *,
     random_state: int | np.random.RandomState | None = None,
+    goal: Goal = "both",
 ) -> pd.DataFrame:
-    """Choose the rows to check next: the likeliest errors, and a third at random.
+    """Draw the rows to check next. Every row has a known chance, and doubtful rows a higher one.
 
-    The likeliest errors correct the most labels. The random rows show what the model cannot see,
-    and are what narrows ``noise_rate_interval_``.
+    Add the reviewer's answers as the column ``answer``, and pass the batches of all rounds as
+    ``verified``, joined by ``pd.concat``. Their chances make the estimates unbiased.
 
     Parameters
     ----------
@@ -27,38 +39,64 @@ def next_rows(
         From ``label_issues``, ``audit_labels`` or ``audit_proba``. Verified rows are passed over,
         and so are rows without a label.
     n_rows : int, default=100
-        How many rows to choose, if that many are left.
+        How many rows to draw, if that many are left.
     random_state : int, RandomState instance or None, default=None
-        Fixes the random part.
+        Fixes the draw.
+    goal : {"both", "measure", "correct"}, default="both"
+        "measure" gives the narrowest intervals. "correct" takes the rows whose answers mend and
+        teach most, and gives wide intervals. "both" lies between.
 
     Returns
     -------
-    rows : DataFrame
-        Those rows of ``issues``, shuffled, so that a review that stops early has both kinds.
+    batch : DataFrame
+        Those rows of ``issues``, shuffled, so that a review may stop early. Three more columns say
+        how each was drawn: its ``round``, its ``chance``, and ``drawn_from`` how many rows.
 
     See Also
     --------
-    write_sheet : Puts the chosen rows in a sheet for a reviewer.
+    write_sheet : Puts a batch in a sheet for a reviewer.
+    rows_needed : How many more rows a narrower interval takes.
 
     Examples
     --------
     >>> import pandas as pd
     >>> from skepd.review import next_rows
     >>> issues = pd.DataFrame({"label_quality": [0.9, 0.1, 0.8, 0.2]}, index=list("abcd"))
-    >>> sorted(next_rows(issues, 2).index)
-    ['b', 'd']
+    >>> next_rows(issues, 2, random_state=0).sort_index().round(2)
+       label_quality  round  chance  drawn_from
+    b            0.1      1    0.79           4
+    d            0.2      1    0.68           4
     """
     check_count("n_rows", n_rows)
+    check_choice("goal", goal, list(_GOALS))
     if "label_quality" not in getattr(issues, "columns", ()):
         raise ValueError(
             "issues must be a table with a label_quality column, such as model.label_issues()."
         )
-    rng = check_random_state(random_state)
     left = unchecked(issues)
-    order = np.argsort(left["label_quality"].to_numpy(), kind="stable")
-    n_worst = n_rows - int(_RANDOM_SHARE * n_rows)
-    chosen = np.r_[order[:n_worst], rng.permutation(order[n_worst:])[: n_rows - n_worst]]
-    return left.iloc[rng.permutation(chosen)]
+    doubt = 1 - left["label_quality"].to_numpy(float).clip(0, 1)
+    even, follow = _GOALS[goal]
+    sizes = follow(doubt) + 1e-12
+    chances = inclusion_probabilities(even * sizes.sum() + (1 - even) * len(left) * sizes, n_rows)
+    rows = draw_rows(chances, doubt, check_random_state(random_state))
+    batch = left.iloc[rows]
+    if is_batch(issues):
+        return batch.assign(chance=batch["chance"].to_numpy(float) * chances[rows])
+    return batch.assign(round=next_round(issues), chance=chances[rows], drawn_from=len(left))
+
+
+def is_batch(table: pd.DataFrame) -> bool:
+    """Whether its unchecked rows were drawn already."""
+    if not set(DRAW_COLUMNS) <= set(table.columns):
+        return False
+    chances = unchecked(table)["chance"]
+    return len(chances) > 0 and bool(chances.notna().all())
+
+
+def next_round(issues: pd.DataFrame) -> int:
+    """Answers that came without a round count as the first."""
+    draws = draws_in(issues) if "round" in issues else None
+    return 1 + int(is_verified(issues).any() if draws is None else draws["round"].max())
 
 
 def unchecked(issues: pd.DataFrame) -> pd.DataFrame:

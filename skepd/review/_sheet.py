@@ -13,7 +13,7 @@ from skepd.review._context import context_table
 from skepd.review._files import replacing, write_csv
 from skepd.review._format import ALTERNATIVE, ANSWER, KEY, VERDICT, as_text, id_table, row_keys
 from skepd.review._issues import check_issues, classes_of
-from skepd.review._selection import BATCH, next_rows
+from skepd.review._selection import BATCH, Goal, is_batch, next_rows
 
 MOST_ROWS = 100_000
 _MOST_COLUMNS = 200
@@ -30,17 +30,20 @@ def write_sheet(
     context: Any = None,
     n_rows: int = BATCH,
     random_state: int | np.random.RandomState | None = 0,
+    goal: Goal = "both",
 ) -> Path:
     """Write the next rows to check, with an empty ``answer`` column for a reviewer to fill in.
 
     The reviewer may sort the sheet, delete rows, and add or delete any column but ``answer``.
-    Rows are found again by ``skepd_key``, which spreadsheets leave alone. Where ``suggested_label``
-    only repeats the given one, ``alternative_label`` offers the likeliest other class.
+    Rows are found again by ``skepd_key``, which spreadsheets leave alone, and which also holds each
+    row's chance of being drawn. Where ``suggested_label`` only repeats the given one,
+    ``alternative_label`` offers the likeliest other class.
 
     Parameters
     ----------
     issues : DataFrame
-        From ``label_issues``, ``audit_labels`` or ``audit_proba``. Its index is the rows' id.
+        From ``label_issues``, ``audit_labels`` or ``audit_proba``. Its index is the rows' id. A
+        batch from ``next_rows`` is written as it is.
     path : str or path
         A ``.csv`` file, or an ``.xlsx`` workbook with a drop-down of the classes, which needs the
         ``review`` extra. An existing file is replaced only if it is a sheet without answers.
@@ -49,9 +52,11 @@ def write_sheet(
         its index, and anything else by position. The first 200 columns are written, and the
         first 16,000 characters of a cell.
     n_rows : int, default=100
-        How many rows ``next_rows`` chooses; at most 100,000.
+        How many rows ``next_rows`` draws; at most 100,000.
     random_state : int, RandomState instance or None, default=0
-        Fixes the rows that are chosen at random.
+        Fixes the draw.
+    goal : {"both", "measure", "correct"}, default="both"
+        What the rows are drawn for, as in ``next_rows``.
 
     Returns
     -------
@@ -67,13 +72,15 @@ def write_sheet(
     if file.suffix.lower() not in (".csv", ".xlsx"):
         raise ValueError(f"path must end in .csv or .xlsx; got {file.name!r}.")
     numbered = issues.set_axis(range(len(issues)))
-    positions = next_rows(numbered, n_rows, random_state=random_state).index.to_numpy()
+    if not is_batch(issues):
+        numbered = next_rows(numbered, n_rows, random_state=random_state, goal=goal)
+    positions = numbered.index.to_numpy()
     if len(positions) > MOST_ROWS:
         raise ValueError(f"A sheet holds at most {MOST_ROWS:,} rows. Lower n_rows.")
     if reason := why_kept(file):
         raise FileExistsError(f"{file} {reason}, so it is not overwritten. Choose another name.")
     shown = context_table(context, issues, positions).iloc[:, :_MOST_COLUMNS]
-    table = _sheet(issues.iloc[positions], shown)
+    table = _sheet(numbered.set_axis(issues.index[positions]), shown)
     with replacing(file) as draft:
         if file.suffix.lower() == ".csv":
             write_csv(table, draft)

@@ -18,9 +18,10 @@ from benchmarks.problems import load_problem
 from skepd import EPDClassifier, audit_labels, audit_proba
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._ensemble._checked import checked_rows_proba
-from skepd._inference._checked_rate import checked_rate
 from skepd._inference._stack import _true_by_given
 from skepd._learners import make_learner
+from skepd._sampling._error_rate import error_rate
+from skepd._sampling._sample import sample_of
 from skepd.exceptions import EstimatorWarning, ReviewWarning, RowOrderWarning
 from skepd.review import next_rows
 from tests.doubles import small_net
@@ -198,8 +199,9 @@ def test_the_interval_holds_however_the_rows_were_chosen(worst, random, best, wi
         rows = np.r_[:worst, rng.permutation(3000)[:random], 3000 - best : 3000].astype(int)
         verified[rows] = true[rows]
         data = Evidence(labels=0 * true, classes=np.arange(2), verified=verified)
-        rate, (low, high) = checked_rate(quality, np.ones(3000), data)
-        assert low <= rate <= high
+        found = error_rate(data, sample_of(data, [quality], []), quality, np.arange(3000))
+        low, high = found.interval
+        assert low <= found.estimate <= high
         holds.append(low <= true.mean() <= high)
         widths.append(high - low)
     assert np.mean(holds) >= 0.9
@@ -209,19 +211,6 @@ def test_the_interval_holds_however_the_rows_were_chosen(worst, random, best, wi
 def test_when_every_row_is_checked_the_rate_is_exact():
     fitted = model().fit(X, GIVEN, verified=TRUE)
     assert_allclose([fitted.noise_rate_, *fitted.noise_rate_interval_], WRONG)
-
-
-def test_the_next_rows_are_the_worst_and_some_at_random():
-    issues = pd.DataFrame({"label_quality": ROWS / 900, "is_verified": ROWS < 10}, TABLE.index)
-    chosen = next_rows(issues, 90, random_state=0)
-    numbers = np.sort(TABLE.index.get_indexer(chosen.index))
-    assert_array_equal(numbers[:60], range(10, 70))
-    assert len(set(numbers)) == 90
-    assert numbers[60:].mean() == pytest.approx(485, abs=120)
-    assert not chosen.label_quality.is_monotonic_increasing
-    assert len(next_rows(issues, 5000)) == 890
-    with pytest.raises(ValueError, match="label_quality column"):
-        next_rows(model())
 
 
 def test_a_review_of_peoples_labels_never_ends_in_calling_the_rest_clean(data_home):
@@ -249,7 +238,7 @@ def test_a_series_as_long_as_the_rows_is_still_joined_by_its_names():
 
 
 def test_a_fold_without_any_checked_row_still_fits():
-    with pytest.warns(ReviewWarning, match="has no answers"):
+    with pytest.warns(ReviewWarning, match="have no answers"):
         model().fit(TABLE[9:], GIVEN[9:], verified=pd.Series(TRUE[:9], TABLE.index[:9]))
 
 

@@ -280,6 +280,7 @@ def test_doubtful_pairings_are_pointed_out(tmp_path, make_issues, audited):
         write_sheet(make_issues(pd.RangeIndex(2)), tmp_path / "s.csv", context=shuffled)
 
 
+@pytest.mark.filterwarnings("ignore:The interval of the noise rate")
 def test_answers_go_into_a_fit_on_arrays(tmp_path):
     X, y = make_blobs(90, centers=[[0, 0], [9, 9]], random_state=0)
     y[5] = 1 - y[5]

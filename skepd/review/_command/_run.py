@@ -12,6 +12,7 @@ from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
 from skepd import audit_labels
+from skepd._data._batches import DRAW_COLUMNS
 from skepd._extras import needs_extra
 from skepd._warnings import noting_warnings
 from skepd.review._answers import OptionNames, merge_sheets
@@ -55,7 +56,7 @@ def run_audit(options: argparse.Namespace) -> None:
         data = load_dataset(options)
         given = data.labels.to_frame("given_label")
         answers = merge_sheets(verified, given, options.new_class, options.drop_conflicts, _OPTIONS)
-        sheets = check_folder(folder, options.data.expanduser(), verified, answers)
+        sheets = check_folder(folder, options.data.expanduser(), verified, answers["answer"])
         columns, unused = typed_columns(data)
         warn_of_giveaways(columns, data.labels)
         warn_of_copies(columns, data)
@@ -78,7 +79,7 @@ def run_audit(options: argparse.Namespace) -> None:
         write_page(
             issues,
             scratch / REPORT,
-            Exhibits(data.columns, groups=data.groups),
+            Exhibits(data.columns, groups=data.groups, annotators=data.annotators),
             title=f"Audit of “{data.labels.name}” in {options.data.name}",
             warnings=messages,
             annotators=annotators_of(issues),
@@ -91,11 +92,11 @@ def run_audit(options: argparse.Namespace) -> None:
     print(*_closing_lines(issues, folder, sheets[0], options), sep="\n")
 
 
-def _audit(data: Dataset, columns: list[Column], answers: pd.Series) -> pd.DataFrame:
+def _audit(data: Dataset, columns: list[Column], answers: pd.DataFrame) -> pd.DataFrame:
     evidence: dict[str, Any] = {"groups": data.groups, "annotators": data.annotators}
     if data.labels.hasnans:
         evidence["unlabeled"] = np.nan
-    if answers.notna().any():
+    if len(answers):
         evidence["verified"] = answers
     # Sums over several threads would make the result depend on the number of cores.
     with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):
@@ -115,7 +116,8 @@ def _audit(data: Dataset, columns: list[Column], answers: pd.Series) -> pd.DataF
 
 
 def _labels_table(issues: pd.DataFrame) -> pd.DataFrame:
-    table = issues.assign(is_verified=is_verified(issues)).reset_index(drop=True)
+    table = issues.drop(columns=["quality_before", *DRAW_COLUMNS], errors="ignore")
+    table = table.assign(is_verified=is_verified(issues)).reset_index(drop=True)
     return pd.concat([id_table(issues.index), table], axis=1)
 
 

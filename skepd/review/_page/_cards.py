@@ -33,6 +33,7 @@ class Exhibits:
     signals: Any = None
     sampling_rate: float | None = None
     groups: Any = None
+    annotators: Any = None
 
 
 def cards(

@@ -14,8 +14,12 @@ _FINDINGS = {
     "disputes right labels on hard rows.",
     "unjudged_classes": "The model never learned to recognise {classes}, so it disputes no row "
     "with such a label, right or wrong.",
-    "one_sided_review": "The checked rows leave out a common class, or are all corrections, so "
-    "they say little about the other rows.",
+    "one_sided_review": "The checked rows leave out a common class, or are all corrections or "
+    "all confirmations, so they say little about the other rows.",
+    "few_checked_rows": "The range now rests on the checked rows alone. They are few, so it is "
+    "wide.",
+    "unchecked_band": "Many rows are unlike any that was checked, as when only the most doubtful "
+    "were checked or rows were added since. Any of them may be wrong, so the range is wide.",
     "trusted_rows": "Some rows were marked as trusted, and few errors show in the rest. If the "
     "trusted rows were corrected earlier, the rest look cleaner than they are.",
     "worse_batch": "These labels agree with the model clearly less often than those that it "

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skepd._data._batches import DRAW_COLUMNS
 from skepd._data._parameters import check_count, check_positive
 from skepd._extras import needs_extra
 from skepd._tables import escape_formula
-from skepd.review._context import entries_at
 from skepd.review._files import replacing
 from skepd.review._format import ANSWER, KEY, NOT_SURE, VERDICT, as_text, id_columns
-from skepd.review._issues import check_issues, classes_of, is_at_chance
-from skepd.review._page import _findings as findings
+from skepd.review._issues import check_issues, classes_of
 from skepd.review._page._cards import Exhibits, cards
-from skepd.review._page._caveats import caveats_in_words
-from skepd.review._page._estimate import estimate
 from skepd.review._page._numbers import counted, percent
 from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of
+from skepd.review._page._summary import first_screen
 from skepd.review._selection import BATCH, next_rows, unchecked
 
 PAGE_ROWS = 1_000
@@ -38,6 +36,7 @@ def write_report(
     signals: Any = None,
     sampling_rate: float | None = None,
     groups: Any = None,
+    annotators: Any = None,
     n_rows: int = PAGE_ROWS,
     title: str = "Label audit",
     random_state: int | np.random.RandomState | None = 0,
@@ -71,6 +70,8 @@ def write_report(
         Samples per second, which puts a time axis under the signals.
     groups : array-like of shape (n_rows,), default=None
         Such as patients or sites. The page names those with unusually many flagged labels.
+    annotators : array-like of shape (n_rows,), default=None
+        Who gave each label.
     n_rows : int, default=1000
         The most rows to show, up to 5,000: the 100 that ``write_sheet`` would choose, and then
         the most doubtful. Fewer are shown if they would make the file too large.
@@ -104,7 +105,7 @@ def write_report(
     write_page(
         issues,
         file,
-        Exhibits(**shown, sampling_rate=sampling_rate, groups=groups),
+        Exhibits(**shown, sampling_rate=sampling_rate, groups=groups, annotators=annotators),
         title=title,
         warnings=list(getattr(model, "_warnings", ())),
         annotators=_annotator_report(model),
@@ -144,29 +145,21 @@ def write_page(
     """``warnings`` are those other than the caveats, which the table carries."""
     templates = _templates()
     numbered = issues.set_axis(range(len(issues)))
-    batch = next_rows(numbered, n_batch, random_state=random_state).index
+    drawn = next_rows(numbered, n_batch, random_state=random_state)
+    batch = drawn.index
+    draws = drawn[DRAW_COLUMNS].reindex(numbered.index)
+    keyed = issues.assign(**{name: draws[name].to_numpy() for name in DRAW_COLUMNS})
     left = unchecked(numbered)["label_quality"]
     worst = left.drop(batch).sort_values(kind="stable").index[: n_rows - len(batch)]
-    classes = classes_of(issues)
-    groups = None
-    if exhibits.groups is not None:
-        every_group = entries_at(exhibits.groups, issues, np.arange(len(issues)), "groups")
-        groups = findings.standout_groups(issues, every_group)
-    summary = {
+    summary = first_screen(issues, exhibits, annotators, warnings) | {
         "title": title,
-        "warnings": [*caveats_in_words(issues), *warnings],
-        "estimate": estimate(issues),
-        "is_at_chance": is_at_chance(issues),
-        "confusions": findings.confusions(issues, classes),
-        "annotators": None if annotators is None else findings.standout_annotators(annotators),
-        "groups": groups,
         "n_all": len(issues),
-        "settings": _script_settings(issues, classes),
+        "settings": _script_settings(issues, classes_of(issues)),
     }
     page, card = templates.get_template("page.html"), templates.get_template("card.html")
     room = _MOST_BYTES - len(_encoded(page.render(summary, cards=[], n_batch=0, is_full=False)))
     chosen, rendered = np.r_[batch, worst].astype(int), []
-    for turn, row in enumerate(cards(issues, chosen, exhibits)):
+    for turn, row in enumerate(cards(keyed, chosen, exhibits)):
         html = card.render(row, turn=turn + 1 if turn < len(batch) else 0)
         room -= len(_encoded(html))
         if room < 0:

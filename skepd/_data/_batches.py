@@ -1,0 +1,109 @@
+"""Answered batches: tables that say how each of their rows was drawn."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skepd._data._evidence import Evidence
+from skepd._data._identity import joined
+from skepd._data._labels import is_no_answer, places_among
+
+ANSWER = "answer"
+# The round, the row's inclusion probability in it, and how many rows had one.
+DRAW_COLUMNS = ["round", "chance", "drawn_from"]
+NOT_DRAWN = np.array((0, 1.0, 0), list(zip(DRAW_COLUMNS, (int, float, int), strict=True)))
+
+
+def batch_answers(
+    table: pd.DataFrame, given: Evidence, index: pd.Index | None, marker: Any
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each row's answer, and how it was drawn."""
+    if list(table).count(ANSWER) != 1:
+        raise ValueError(
+            f"verified is a table with the columns {list(table)[:10]}, but needs one named "
+            f"{ANSWER!r}, as in next_rows(issues).assign({ANSWER}=...). With several tags to a "
+            "row, fit each tag by itself."
+        )
+    table = table[~is_no_answer(table[ANSWER].to_numpy(object), marker, given.classes)]
+    table = _once_each(table.filter([ANSWER, "given_label", *DRAW_COLUMNS]).astype(object))
+    if index is None:
+        index = pd.RangeIndex(len(given))
+        _check_counts_rows(table, index)
+    table = joined(table, index)
+    if "given_label" in table:
+        _check_labels_kept(table, given)
+    return table[ANSWER].to_numpy(object), draws_in(table)
+
+
+def draws_in(table: pd.DataFrame) -> np.ndarray | None:
+    """None if no row of the table was drawn with a known chance."""
+    if "chance" not in table or not (is_drawn := table["chance"].notna().to_numpy()).any():
+        return None
+    values = table[is_drawn].reindex(columns=DRAW_COLUMNS).apply(pd.to_numeric, errors="coerce")
+    number, chance, pool = values.to_numpy(float, na_value=np.nan).T
+    is_valid = (number >= 1) & (chance > 0) & (chance <= 1) & (pool >= 1) & (number + pool < np.inf)
+    if not is_valid.all():
+        raise ValueError(
+            f"The columns {', '.join(DRAW_COLUMNS)} are not as next_rows wrote them, first in the "
+            f"row {values.index.tolist()[is_valid.argmin()]!r}. Keep all three unchanged, or drop "
+            "them."
+        )
+    draws = np.full(len(table), NOT_DRAWN)
+    for name, column in zip(DRAW_COLUMNS, (number, chance, pool), strict=True):
+        draws[name][is_drawn] = column
+    return draws
+
+
+def draw_columns(draws: np.ndarray) -> dict[str, np.ndarray]:
+    """With gaps for the rows that were not drawn."""
+    return {name: np.where(draws["round"] > 0, draws[name], np.nan) for name in DRAW_COLUMNS}
+
+
+def _once_each(table: pd.DataFrame) -> pd.DataFrame:
+    """Two batches from one issue table may share rows."""
+    if table.index.is_unique:
+        return table
+    if "round" in table:
+        table = table.sort_values("round", kind="stable")
+    first = table[~table.index.duplicated()]
+    differs = table[ANSWER].to_numpy() != first[ANSWER].reindex(table.index).to_numpy()
+    if differs.any():
+        raise ValueError(
+            f"verified has different answers for the row {table.index.tolist()[differs.argmax()]!r}"
+            ". Keep one answer for each row."
+        )
+    return first
+
+
+def _check_counts_rows(table: pd.DataFrame, index: pd.Index) -> None:
+    """Positions mean other rows once X is cut, as cross-validation cuts it."""
+    pools = pd.to_numeric(table.get("drawn_from", pd.Series()), errors="coerce")
+    if not table.index.isin(index).all() or (pools > len(index)).any():
+        raise ValueError(
+            f"verified is joined by its index, but neither X nor y has one, and it was not drawn "
+            f"from just these {len(index):,} rows. Make y a Series, so that its rows keep their "
+            "names, also under cross-validation."
+        )
+
+
+def _check_labels_kept(table: pd.DataFrame, given: Evidence) -> None:
+    rows = np.flatnonzero(table["given_label"].notna().to_numpy() & given.has_label)
+    then, answers = (
+        places_among(given.classes, table[name].to_numpy()[rows])
+        for name in ("given_label", ANSWER)
+    )
+    is_changed = then != given.labels[rows]
+    if not is_changed.any():
+        return
+    name = table.index.tolist()[rows[is_changed.argmax()]]
+    message = (
+        f"{is_changed.sum():,} rows of verified, such as {name!r}, have another label in y than "
+        "their given_label."
+    )
+    if (answers == given.labels[rows])[is_changed].all():
+        raise ValueError(
+            f"{message} They were corrected in y, so their answers would all look like "
+            "confirmations. Keep the original labels in y, or pass these rows as trusted instead."
+        )
+    raise ValueError(f"{message} Pass the rows and labels that the batch was drawn from.")

@@ -1,0 +1,1 @@
+"""Drawing rows with known chances, and estimates from the answers to them."""

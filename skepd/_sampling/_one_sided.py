@@ -1,0 +1,35 @@
+"""Answers that were kept for what they said, and so are no sample of anything."""
+
+import numpy as np
+
+from skepd._data._evidence import Evidence
+
+# From this many answers on, having no confirmation among them is a sign of how they were chosen.
+_LEAST_ANSWERS = 20
+# With this many expected, a count of 0 has a chance of one in a thousand.
+_MANY = 7
+_SUSPECT = 0.25  # a label quality
+
+
+def is_one_sided(data: Evidence) -> bool:
+    """Whether the answers lack a common class, or any confirmation."""
+    rows = data.checked_rows
+    answers, n_classes = data.answers[rows], len(data.classes)
+    only_corrections = len(rows) >= _LEAST_ANSWERS and (answers != data.labels[rows]).all()
+    # The labels of all the rows lead one to expect a class, and so do those of the checked ones.
+    expected = np.bincount(data.labels[data.is_used], minlength=n_classes) * len(rows)
+    expected = expected / data.is_used.sum()
+    is_lacking = (expected > _MANY) & (np.bincount(answers, minlength=n_classes) < expected / 20)
+    return bool(only_corrections or is_lacking.any())
+
+
+def lacks_corrections(data: Evidence, least_rate: float, quality: np.ndarray) -> bool:
+    """Whether all answers confirm, though errors show elsewhere that the reviewer was not asked.
+
+    So it looks if the corrections were left out, or were made in y. A review that confirmed its
+    share of the suspects shows instead that they are no errors.
+    """
+    rows, is_suspect = data.checked_rows, quality < _SUSPECT
+    if len(rows) * least_rate < _MANY / 2 or (data.answers != data.labels)[rows].any():
+        return False
+    return bool(is_suspect[rows].mean() < is_suspect[data.is_used].mean())

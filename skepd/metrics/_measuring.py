@@ -1,0 +1,97 @@
+"""Setting up the estimator for a metric, and putting its result in words."""
+
+from typing import Any
+
+import numpy as np
+
+from skepd._data._evidence import Evidence
+from skepd._data._parameters import check_choice
+from skepd._sampling._estimate import Estimator
+from skepd._sampling._one_sided import is_one_sided
+from skepd._sampling._population import population_interval
+from skepd._sampling._sample import NOTABLY_OPEN, sample_of
+from skepd._sampling._statistic import Statistic
+from skepd._sampling._strata import strata_of
+from skepd.metrics._formulas import METRICS, statistic_of
+from skepd.metrics._inputs import check_predictions
+from skepd.metrics._result import TrueScore
+
+
+def score_estimator(
+    data: Evidence,
+    metric: str,
+    predictions: dict[str, Any],
+    pos_label: Any,
+    order: np.ndarray | None = None,
+) -> tuple[Estimator, str]:
+    """With the figure's name. ``order`` is a model's probability of each given label, if known."""
+    check_choice("metric", metric, list(METRICS))
+    chosen, rows = METRICS[metric], np.flatnonzero(data.has_label)
+    scored, encoded, positive = check_predictions(data, chosen, predictions, pos_label)
+    scored, encoded = scored.take(rows), [each[rows] for each in encoded]
+    statistic = statistic_of(chosen, encoded, len(scored.classes))
+    order = None if order is None else order[rows]
+    if not chosen.takes_labels:
+        order = np.mean([each[np.arange(len(rows)), scored.labels] for each in encoded], axis=0)
+        encoded = [each.argmax(axis=1) for each in encoded]
+    name = chosen.name if positive is None else f"{chosen.name} for class {str(positive)!r}"
+    return estimator_of(statistic, data.take(rows), scored, encoded, order), name
+
+
+def estimator_of(
+    statistic: Statistic,
+    data: Evidence,
+    scored: Evidence,
+    predictions: list[np.ndarray],
+    order: np.ndarray | None,
+) -> Estimator:
+    """``scored`` has the classes of the statistic, and ``data`` those that the reviewer knew."""
+    pairs, agreement = scored.labels, 0 * scored.labels
+    for each in predictions:
+        pairs, agreement = (
+            pairs * len(scored.classes) + each,
+            2 * agreement + (each == scored.labels),
+        )
+    pairs = np.unique(pairs, return_inverse=True)[1]
+    sample = sample_of(data, [order], [data.labels, pairs, agreement], is_one_sided(data))
+    is_binary = len(scored.classes) == 2 and len(predictions) < 2
+    strata = strata_of(sample, order, pairs, pairs if is_binary else agreement)
+    return Estimator(statistic, sample, strata, scored.labels, scored.answers)
+
+
+def result_of(found: Estimator, name: str, data: Evidence, like_rows: str) -> TrueScore:
+    """``like_rows`` says within which rows answers without chances are taken to be random."""
+    data = data.take(np.flatnonzero(data.has_label))
+    population = population_interval(found, data.groups)
+    return TrueScore(
+        estimate=found.estimate,
+        interval=found.interval if data.groups is None else population,
+        population_interval=population,
+        observed=found.observed,
+        name=name,
+        n_rows=len(data),
+        n_verified=int(data.is_verified.sum()),
+        n_groups=None if data.groups is None else len(np.unique(data.groups)),
+        assumption=_assumption(found, data, like_rows),
+    )
+
+
+def _assumption(found: Estimator, data: Evidence, like_rows: str) -> str:
+    text = "This takes the reviewer's answers to be right"
+    if data.is_verified.all():
+        return f"{text}."
+    if is_one_sided(data):
+        return (
+            "The answers are all corrections or lack a common class, so they are no sample, and "
+            "the other rows may have any label. Include the rows that were confirmed."
+        )
+    if data.draws is not None and data.draws["round"][data.is_verified].all():
+        text += ", and the checked rows to be drawn with their recorded chances."
+    else:
+        text += f", and the checked rows to be a random sample of the rows with {like_rows}."
+    if found.open.mean() > NOTABLY_OPEN:
+        text += (
+            f" Rows of some kinds, {found.open.mean():.0%} of all, were hardly checked, so the "
+            "interval lets them have any label."
+        )
+    return text
