@@ -26,7 +26,7 @@ from skepd._data._issues import Audit
 from skepd._data._labels import places_among, with_more_classes
 from skepd._data._matrix import known_matrix
 from skepd._data._probabilities import as_probabilities, check_columns, under_class_names
-from skepd._ensemble._checked import checked_rows_proba
+from skepd._ensemble._checked import checked_rows_scores
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
 from skepd._ensemble._progress import progress_bar
@@ -127,8 +127,8 @@ def run_audit(job: Job, progress: tqdm) -> Findings:
     """The other stages: judges predict the rows that they did not train on; then inference."""
     settings = job.settings
     evaluation, inference = _judge(job, progress)
-    checked = checked_rows_proba(job.learner, job.data, settings.n_jobs, job.memory, job.plan_seed)
-    inference = replace(inference, checked_proba=checked)
+    checked = checked_rows_scores(job.learner, job.data, settings.n_jobs, job.memory, job.plan_seed)
+    inference = replace(inference, checked_scores=checked)
     if settings.targets == "auto":
         stops_early = 2 * (evaluation.epochs or np.inf) <= (job.learner.full_length or 0)
         targets, weights = cleaned_proba(inference, stops_early), None

@@ -51,7 +51,10 @@ class _Tally:
         if predictions.panel is not None:
             if self.panel is None:
                 self.panel = np.zeros((*predictions.panel.shape[:2], len(self.votes)), np.float16)
-            self.panel[:, :, predictions.held_out] = predictions.panel
+            # A running mean. The members that have a panel come first.
+            rows = predictions.held_out
+            step = (predictions.panel - self.panel[:, :, rows]) / self.votes[rows].sum(axis=1)
+            self.panel[:, :, rows] += step
         self.engines.add(predictions.engine)
         self.n_members += 1
 

@@ -25,7 +25,8 @@ def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
     if inference.is_crowd:
         return inference.verdict.proba
     if _are_errors_measured(inference):
-        return inference.posterior(inference.sources_under(model)).proba
+        # A reviewer's own slips must not blur the targets of the other rows.
+        return inference.posterior(inference.sources_under(model), allows_slips=True).proba
     rate, disagreement = model.rate.cautious, model.confident_disagreement
     if model.supported_rate > 0 or not inference.is_plain:
         proba, applied = _at_rate(inference, rate), rate

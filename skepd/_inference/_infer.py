@@ -27,7 +27,7 @@ class Inference:
     lesson: Evidence  # what the judges learned from
     noise_model: NoiseModel  # of the lesson's labels
     allows_guesses: bool  # whether errors may also fall on the hard items
-    checked_proba: np.ndarray | None = None
+    checked_scores: np.ndarray | None = None  # of the models of the checked rows alone
 
     @cached_property
     def is_crowd(self) -> bool:
@@ -71,9 +71,9 @@ class Inference:
         low, high = self._random_range(verdict.noise_rate)
         return replace(verdict, interval=(low, self._untrusted if self.allows_guesses else high))
 
-    def posterior(self, sources: Sources) -> Verdict:
+    def posterior(self, sources: Sources, allows_slips: bool = False) -> Verdict:
         if self.is_reviewed:
-            return reviewed_verdict(sources, self.checked_proba, self.evidence)
+            return reviewed_verdict(sources, self.checked_scores, self.evidence, allows_slips)
         return judge(sources, self.evidence)
 
     @cached_property

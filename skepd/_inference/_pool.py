@@ -4,7 +4,7 @@ This is a logarithmic opinion pool, and with one judge it is temperature scaling
 Scores are (judges, classes, rows), and no judge may have seen the label of a row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -22,6 +22,7 @@ _MOST_CELLS = 1_000_000
 class Pool:
     weights: np.ndarray
     biases: np.ndarray
+    loss: float = np.nan  # minus the log posterior, in nats
 
     def log_proba(self, scores: np.ndarray) -> np.ndarray:
         """As (classes, rows)."""
@@ -45,8 +46,13 @@ def pooled_log_proba(members: np.ndarray, panel: np.ndarray | None, data: Eviden
     return pool.log_proba(scores)
 
 
-def fit_pool(scores: np.ndarray, labels: np.ndarray, centre: np.ndarray, spread: float) -> Pool:
-    """The likeliest pool, given the labels and a normal prior on the weights."""
+def fit_pool(
+    scores: np.ndarray, labels: np.ndarray, centre: np.ndarray, spread: float, slips: float = 0
+) -> Pool:
+    """The likeliest pool, given the labels and a normal prior on the weights.
+
+    ``slips`` is the share of the labels that are taken to be random.
+    """
     n_judges, n_classes, n_rows = scores.shape
     start = np.r_[centre, np.zeros(n_classes)]
     spreads = np.r_[np.full(n_judges, spread), np.full(n_classes, _BIAS_SPREAD)]
@@ -56,13 +62,19 @@ def fit_pool(scores: np.ndarray, labels: np.ndarray, centre: np.ndarray, spread:
     units = 1 / np.sqrt(n_rows * variances + 1 / spreads**2)
 
     def pool_at(steps: np.ndarray) -> Pool:
-        return Pool(*np.split(start + units * steps, [n_judges]))
+        values = start + units * steps
+        return Pool(values[:n_judges], values[n_judges:])
 
     def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
         log_proba, away = pool_at(steps).log_proba(scores), units * steps / spreads
-        loss = away @ away / 2 - log_proba[given].sum(dtype=float)
+        of_label = log_proba[given]
         excess = np.exp(log_proba, out=log_proba)
         excess[given] -= 1
+        if slips:
+            meant = of_label + np.float32(np.log1p(-slips))
+            of_label = np.logaddexp(meant, np.float32(np.log(slips / n_classes)))
+            excess *= np.exp(meant - of_label)
+        loss = away @ away / 2 - of_label.sum(dtype=float)
         gradient = np.r_[np.tensordot(scores, excess, 2), excess.sum(axis=1, dtype=float)]
         return loss, units * (gradient + away / spreads)
 
@@ -70,4 +82,4 @@ def fit_pool(scores: np.ndarray, labels: np.ndarray, centre: np.ndarray, spread:
     least = np.r_[-centre / units[:n_judges], np.full(n_classes, -np.inf)]
     options = {"maxiter": 100, "ftol": 1e-8, "gtol": 1e-3}
     found = minimize(loss_and_gradient, 0 * start, jac=True, bounds=Bounds(least), options=options)
-    return pool_at(found.x)
+    return replace(pool_at(found.x), loss=found.fun)

@@ -11,8 +11,10 @@ from skepd._sampling._error_rate import error_rate
 from skepd._sampling._sample import sample_of
 
 
-def reviewed_verdict(sources: Sources, checked_proba: np.ndarray | None, data: Evidence) -> Verdict:
-    proba = stacked_proba(sources.prior, sources.likelihood, checked_proba, data)
+def reviewed_verdict(
+    sources: Sources, checked_scores: np.ndarray | None, data: Evidence, allows_slips: bool
+) -> Verdict:
+    proba = stacked_proba(sources.prior, sources.likelihood, checked_scores, data, allows_slips)
     # A label that the reviewer has overruled somewhere can be judged, recognised or not.
     is_unrecognised = sources.is_unrecognised.copy()
     is_unrecognised[data.labels[data.has_label & (data.answers != data.labels)]] = False

@@ -4,6 +4,8 @@ A source is a log probability of the true class, as (classes, rows). No source h
 of a row on which it is weighed.
 """
 
+from functools import partial
+
 import numpy as np
 
 from skepd._data._evidence import Evidence
@@ -14,18 +16,31 @@ from skepd._inference._pool import fit_pool
 _WEIGHT_SPREAD = 0.5
 # Pseudo-rows for each given label: those that confirm it, and those spread over all classes.
 _CONFIRMING, _SPREAD = 3, 1
+# The shares of random answers that are tried, and by how many nats one must beat none.
+_SLIPS, _LEAST_GAIN = (0.05, 0.1, 0.2, 0.3), 2.0
 
 
 def stacked_proba(
-    prior: np.ndarray, likelihood: np.ndarray, checked_proba: np.ndarray | None, data: Evidence
+    prior: np.ndarray,
+    likelihood: np.ndarray,
+    checked_scores: np.ndarray | None,
+    data: Evidence,
+    allows_slips: bool,
 ) -> np.ndarray:
-    """``prior`` and ``likelihood`` are the verdict's own; ``checked_proba`` is (rows, classes)."""
+    """``prior`` and ``likelihood`` are the verdict's own, and ``checked_scores`` more sources.
+
+    The result is what the reviewer would answer, or with ``allows_slips`` what they would mean.
+    """
     floor = np.float32(0.01 / len(prior))
     sources = [prior + floor, likelihood + floor, _true_by_given(data)]
-    sources += [] if checked_proba is None else [checked_proba.T + floor]
     scores, rows = np.log(np.array(sources, dtype=np.float32)), data.checked_rows
+    scores = scores if checked_scores is None else np.concatenate([scores, checked_scores])
     centre = np.r_[1.0, 1.0, np.zeros(len(scores) - 2)]
-    pool = fit_pool(scores.take(rows, axis=2), data.answers[rows], centre, _WEIGHT_SPREAD)
+    fit = partial(fit_pool, scores.take(rows, axis=2), data.answers[rows], centre, _WEIGHT_SPREAD)
+    pool = fit()
+    if allows_slips:
+        best = min(map(fit, _SLIPS), key=lambda each: each.loss)
+        pool = best if best.loss < pool.loss - _LEAST_GAIN else pool
     return np.exp(pool.log_proba(scores))
 
 

@@ -17,7 +17,7 @@ Goal = Literal["both", "measure", "correct"]
 _GOALS: dict[str, tuple[float, Callable[[np.ndarray], np.ndarray]]] = {
     "both": (0.5, lambda doubt: doubt**2),
     "measure": (0.6, np.sqrt),
-    "correct": (0.1, lambda doubt: doubt**2),
+    "correct": (0.1, lambda doubt: doubt**2 * (1.1 - doubt)),  # a sure error teaches little
 }
 
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.problems import load_problem
 from skepd import EPDClassifier, audit_labels, audit_proba
 from skepd._data._evidence import Evidence, TrainingSet
-from skepd._ensemble._checked import checked_rows_proba
+from skepd._ensemble._checked import checked_rows_scores
 from skepd._inference._stack import _true_by_given
 from skepd._learners import make_learner
 from skepd._sampling._error_rate import error_rate
@@ -173,8 +173,9 @@ def test_under_cross_validation_in_a_pipeline_with_groups(routing, form):
 def test_no_source_has_seen_the_answer_that_weighs_it():
     random = np.where(ROWS < 400, np.random.default_rng(0).integers(2, size=900), -1)
     data = TrainingSet(X=X, labels=ROWS % 2, classes=np.arange(2), verified=random)
-    proba = checked_rows_proba(make_learner(KNeighborsClassifier(1)), data, 1, None, 0)
-    assert proba[ROWS[:400], random[:400]].mean() < 0.6
+    scores = checked_rows_scores(make_learner(KNeighborsClassifier(1)), data, 1, None, 0)
+    assert len(scores) == 3
+    assert np.mean(scores.argmax(axis=1)[:, :400] == random[:400], axis=1).max() < 0.6
     other = Evidence(
         labels=ROWS % 2, classes=np.arange(2), verified=np.r_[1 - random[0], random[1:]]
     )
