@@ -14,12 +14,12 @@ truth = pd.Series(data.target_names[data.target])
 labels = NoiseTransition("symmetric", 0.15, random_state=0).fit_transform(truth.to_numpy())
 estimator = make_pipeline(StandardScaler(), LogisticRegression(C=0.1))
 
-answers = pd.Series(None, index=data.data.index, dtype=object)
-print(f"Wrong labels at the start: {(labels != truth).sum()}")
+answers, n_wrong = None, (labels != truth).sum()
+print(f"Wrong labels at the start: {n_wrong}")
 for seed in range(3):
     issues = audit_labels(estimator, data.data, labels, verified=answers, random_state=0)
-    to_check = next_rows(issues, 30, random_state=seed).index
+    batch = next_rows(issues, 40, random_state=seed, goal="correct")
     # Here a person would look at these rows. The original labels stand in for their answers.
-    answers[to_check] = truth[to_check]
-    left = (labels != truth) & answers.isna()
-    print(f"Wrong after checking {answers.count()} rows: {left.sum()}")
+    answers = pd.concat([answers, batch.assign(answer=truth)])
+    n_found = (answers["answer"] != answers["given_label"]).sum()
+    print(f"Wrong after checking {len(answers)} rows: {n_wrong - n_found}")

@@ -100,13 +100,13 @@ def study(lab, out):
     place = windows[["subject", "start_seconds", "valid_share"]]
     review.write_report(model, out / "review.html", context=place, signals=signals, sampling_rate=2)
 
-    to_check = issues.index.isin(review.next_rows(issues, 90, random_state=0).index)
-    [sent] = ecg.export_labels(windows, issues.assign(is_issue=to_check), out / "to-check.csv")
+    to_check = review.next_rows(issues, 90, random_state=0)
+    [sent] = ecg.export_labels(windows, to_check, out / "to-check.csv")
     simulate_answers(lab, sent)
     verified = ecg.import_labels(windows, sent)
     evidence = {"groups": windows.subject, "verified": verified}
     issues = model.fit(X, windows.label, **evidence).label_issues()
-    print(f"{verified.count()} minutes checked; {model.noise_rate_:.0%} of labels seem wrong")
+    print(f"{len(verified)} minutes checked; {model.noise_rate_:.0%} of labels seem wrong")
 
     predicted = cross_val_predict(
         model, X, windows.label, groups=windows.subject, cv=GroupKFold(3), params=evidence

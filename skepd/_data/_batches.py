@@ -1,5 +1,6 @@
 """Answered batches: tables that say how each of their rows was drawn."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ ANSWER = "answer"
 # The round, the row's inclusion probability in it, and how many rows had one.
 DRAW_COLUMNS = ["round", "chance", "drawn_from"]
 NOT_DRAWN = np.array((0, 1.0, 0), list(zip(DRAW_COLUMNS, (int, float, int), strict=True)))
+_AS_TEXT = re.compile(r"r([0-9]+)-p(1|0\.[0-9]+)-n([0-9]+)")
 
 
 def batch_answers(
@@ -58,6 +60,17 @@ def draws_in(table: pd.DataFrame) -> np.ndarray | None:
 def draw_columns(draws: np.ndarray) -> dict[str, np.ndarray]:
     """With gaps for the rows that were not drawn."""
     return {name: np.where(draws["round"] > 0, draws[name], np.nan) for name in DRAW_COLUMNS}
+
+
+def draw_as_text(number: int, chance: float, pool: int) -> str:
+    """Such as "r2-p0.0125-n4500", which no spreadsheet rounds or takes for a date. It is stored."""
+    return f"r{number}-p{np.format_float_positional(chance, 6, fractional=False, trim='-')}-n{pool}"
+
+
+def draw_in_text(text: str) -> tuple[float, ...]:
+    """The values of ``DRAW_COLUMNS``, or NaN if the text has none."""
+    match = _AS_TEXT.search(text.lower())
+    return tuple(map(float, match.groups())) if match else (np.nan,) * len(DRAW_COLUMNS)
 
 
 def _once_each(table: pd.DataFrame) -> pd.DataFrame:

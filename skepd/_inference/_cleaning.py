@@ -12,8 +12,6 @@ _OVERCONFIDENT = 0.9
 _LEAST_DISAGREEMENT = 0.05
 # With fewer, the members are much weaker than a model of all the rows.
 _LEAST_ROWS_PER_CLASS = 30
-# Fewer checked rows settle their own labels, but measure the noise too roughly to train by.
-_LEAST_ANSWERS = 20
 
 
 def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
@@ -24,9 +22,8 @@ def cleaned_proba(inference: Inference, stops_early: bool) -> np.ndarray:
     model, data = inference.noise_model, inference.evidence
     if inference.is_crowd:
         return inference.verdict.proba
-    if _are_errors_measured(inference):
-        # A reviewer's own slips must not blur the targets of the other rows.
-        return inference.posterior(inference.sources_under(model), allows_slips=True).proba
+    if inference.measured is not None:
+        return inference.measured.proba
     rate, disagreement = model.rate.cautious, model.confident_disagreement
     if model.supported_rate > 0 or not inference.is_plain:
         proba, applied = _at_rate(inference, rate), rate
@@ -54,9 +51,3 @@ def _is_overconfident(inference: Inference) -> bool:
     proba, labels = inference.held_out_proba[is_used], inference.lesson.labels[is_used]
     expected, met = 1 - proba.max(axis=1).mean(), np.mean(proba.argmax(axis=1) != labels)
     return bool(expected < _OVERCONFIDENT * met)
-
-
-def _are_errors_measured(inference: Inference) -> bool:
-    data = inference.evidence
-    has_enough = inference.is_reviewed and len(data.checked_rows) >= _LEAST_ANSWERS
-    return has_enough and bool((data.answers != data.labels)[data.is_used].any())

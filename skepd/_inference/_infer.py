@@ -17,6 +17,8 @@ from skepd._sampling._one_sided import is_one_sided, lacks_corrections
 
 # Annotators' own matrices must find this much more noise than the pool's for the prior to follow.
 _MORE_NOISE = 0.03
+# Fewer checked rows settle their own labels, but measure the noise too roughly to train by.
+_LEAST_ANSWERS = 20
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Inference:
     @cached_property
     def verdict(self) -> Verdict:
         data, sources = self.evidence, self._sources()
-        verdict = replace(self.posterior(sources), guesses=sources.guesses)
+        verdict = replace(self._posterior(sources), guesses=sources.guesses)
         if len(data.checked_rows):
             before = self.unreviewed
             verdict = replace(verdict, quality_before=before.quality)
@@ -71,9 +73,22 @@ class Inference:
         low, high = self._random_range(verdict.noise_rate)
         return replace(verdict, interval=(low, self._untrusted if self.allows_guesses else high))
 
-    def posterior(self, sources: Sources, allows_slips: bool = False) -> Verdict:
+    @cached_property
+    def measured(self) -> Verdict | None:
+        """The verdict to train on, if enough answers have shown what the errors are like.
+
+        It needs no prior for guesses, and a reviewer's own slips must not blur it.
+        """
+        data = self.evidence
+        has_errors = (data.answers != data.labels)[data.is_used].any()
+        if not (self.is_reviewed and has_errors) or len(data.checked_rows) < _LEAST_ANSWERS:
+            return None
+        sources = self.sources_under(self.noise_model)
+        return reviewed_verdict(sources, self.checked_scores, data, allows_slips=True)
+
+    def _posterior(self, sources: Sources) -> Verdict:
         if self.is_reviewed:
-            return reviewed_verdict(sources, self.checked_scores, self.evidence, allows_slips)
+            return reviewed_verdict(sources, self.checked_scores, self.evidence, allows_slips=False)
         return judge(sources, self.evidence)
 
     @cached_property

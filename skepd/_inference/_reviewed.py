@@ -14,12 +14,16 @@ from skepd._sampling._sample import sample_of
 def reviewed_verdict(
     sources: Sources, checked_scores: np.ndarray | None, data: Evidence, allows_slips: bool
 ) -> Verdict:
-    proba = stacked_proba(sources.prior, sources.likelihood, checked_scores, data, allows_slips)
+    proba, is_meant = stacked_proba(
+        sources.prior, sources.likelihood, checked_scores, data, allows_slips
+    )
     # A label that the reviewer has overruled somewhere can be judged, recognised or not.
     is_unrecognised = sources.is_unrecognised.copy()
     is_unrecognised[data.labels[data.has_label & (data.answers != data.labels)]] = False
     verdict = verdict_from(np.array(proba.T, dtype=float, order="C"), is_unrecognised, data)
-    return replace(verdict, cross_fitted=proba[data.labels, np.arange(len(data))])
+    return replace(
+        verdict, cross_fitted=proba[data.labels, np.arange(len(data))], is_meant=is_meant
+    )
 
 
 def with_measured_rate(verdict: Verdict, before: np.ndarray, data: Evidence) -> Verdict:

@@ -26,10 +26,11 @@ def stacked_proba(
     checked_scores: np.ndarray | None,
     data: Evidence,
     allows_slips: bool,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """``prior`` and ``likelihood`` are the verdict's own, and ``checked_scores`` more sources.
 
-    The result is what the reviewer would answer, or with ``allows_slips`` what they would mean.
+    The result is what the reviewer would answer, or with ``allows_slips`` what they would mean;
+    and for each row the probability that its answer, if it has one, is no slip.
     """
     floor = np.float32(0.01 / len(prior))
     sources = [prior + floor, likelihood + floor, _true_by_given(data)]
@@ -37,11 +38,13 @@ def stacked_proba(
     scores = scores if checked_scores is None else np.concatenate([scores, checked_scores])
     centre = np.r_[1.0, 1.0, np.zeros(len(scores) - 2)]
     fit = partial(fit_pool, scores.take(rows, axis=2), data.answers[rows], centre, _WEIGHT_SPREAD)
-    pool = fit()
-    if allows_slips:
-        best = min(map(fit, _SLIPS), key=lambda each: each.loss)
-        pool = best if best.loss < pool.loss - _LEAST_GAIN else pool
-    return np.exp(pool.log_proba(scores))
+    pools = {slips: fit(slips) for slips in (0, *_SLIPS * allows_slips)}
+    slips = min(pools, key=lambda each: pools[each].loss + _LEAST_GAIN * (each > 0))
+    proba, is_meant = np.exp(pools[slips].log_proba(scores)), np.ones(len(data))
+    if slips:
+        meant = (1 - slips) * proba[data.answers[rows], rows]
+        is_meant[rows] = meant / (meant + slips / len(proba))
+    return proba, is_meant
 
 
 def _true_by_given(data: Evidence) -> np.ndarray:

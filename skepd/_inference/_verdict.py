@@ -45,6 +45,7 @@ class Verdict:
     # After a review, the quality that each label would have if its own row had no answer.
     cross_fitted: np.ndarray | None = None
     quality_before: np.ndarray | None = None  # and if no row had one
+    is_meant: np.ndarray | None = None  # the probability that a row's answer is no slip
     open_share: float = 0.0  # of the rows for which no answer speaks
 
     def audit(self, evidence: Evidence, corrected: np.ndarray) -> Audit:

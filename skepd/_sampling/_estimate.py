@@ -123,20 +123,32 @@ class Estimator:
         # The draws are continuous but rows are whole, so half a row is added.
         return float(np.clip(end + side * shares @ reach / 2, *self.statistic.limits))
 
+    @cached_property
+    def _parts(self) -> tuple[np.ndarray, np.ndarray]:
+        """A stratum's checked rows that make the same change are drawn as one part.
+
+        This is each row's part, and each part's stratum. Part 0 holds all the other rows.
+        """
+        rows = np.flatnonzero(self.sample.weights > 0)
+        pair = self.labels[rows], self.answers[rows]
+        change = [*pair, *(score[rows, each] for score in self.statistic.scores for each in pair)]
+        keys = np.column_stack([self.strata[rows], np.transpose(change * (pair[0] != pair[1]))])
+        keys, places = np.unique(keys, axis=0, return_inverse=True)
+        parts = 0 * self.labels
+        parts[rows] = 1 + places
+        return parts, np.r_[0, keys[:, 0].astype(int)]
+
     def _bootstrap(self, worst: np.ndarray, pseudo_counts: np.ndarray) -> np.ndarray:
         """Draws of what the estimated rows add to the totals."""
         sample, strata, sizes = self.sample, self.strata, self._sums(self._estimated)
-        each_stratum = np.arange(len(sizes))
-        # A stratum's right labels change nothing, so they are drawn as one part.
-        is_wrong = (self.answers != self.labels) & (sample.weights > 0)
-        parts = np.where(is_wrong, len(sizes) - 1 + np.cumsum(is_wrong), strata)
+        parts, owners = self._parts
         pseudo = pseudo_counts * self._means(sample.weights, sample.weights)
         spread = self._sums(sample.variances) / self._sums(sample.weights).clip(1e-12)
         means = np.r_[np.bincount(parts, sample.weights), pseudo]
         variances = np.r_[np.bincount(parts, sample.variances), pseudo * spread]
-        owners = np.r_[each_stratum, strata[is_wrong], each_stratum]
+        owners = np.r_[owners, np.arange(len(sizes))]
         changes = np.r_[
-            self._changes(self.answers, is_wrong * 1.0, parts),
+            self._changes(self.answers, sample.weights / means.clip(1e-12)[parts], parts),
             self._changes(worst, self._estimated / sizes.clip(1e-12)[strata], strata),
         ]
         means, variances, owners, changes = (

@@ -8,6 +8,7 @@ from skepd._data._evidence import Evidence
 _LEAST_ANSWERS = 20
 # With this many expected, a count of 0 has a chance of one in a thousand.
 _MANY = 7
+_LARGE = 0.25  # a class's share
 _SUSPECT = 0.25  # a label quality
 
 
@@ -16,10 +17,14 @@ def is_one_sided(data: Evidence) -> bool:
     rows = data.checked_rows
     answers, n_classes = data.answers[rows], len(data.classes)
     only_corrections = len(rows) >= _LEAST_ANSWERS and (answers != data.labels[rows]).all()
-    # The labels of all the rows lead one to expect a class, and so do those of the checked ones.
-    expected = np.bincount(data.labels[data.is_used], minlength=n_classes) * len(rows)
-    expected = expected / data.is_used.sum()
-    is_lacking = (expected > _MANY) & (np.bincount(answers, minlength=n_classes) < expected / 20)
+    shares = np.bincount(data.labels[data.is_used], minlength=n_classes) / data.is_used.sum()
+    expected = shares * len(rows)
+    in_answers, in_labels = (
+        np.bincount(each, minlength=n_classes) >= expected / 20
+        for each in (answers, data.labels[rows])
+    )
+    # A class may be all but a labeller's invention, and then its checked rows were all overruled.
+    is_lacking = (expected > _MANY) & ~in_answers & (~in_labels | (shares > _LARGE))
     return bool(only_corrections or is_lacking.any())
 
 

@@ -17,6 +17,9 @@ from skepd._data._evidence import Evidence
 # Rows are split into bands where that makes the choice of checked rows e^7 times as likely.
 _LEAST_GAIN = 7.0
 _MOST_KINDS = 10
+# Fewer answers cannot show whether they lie all over their band, or only at its edge.
+_LEAST_ANSWERS = 3
+_NEARLY_ALL = 0.8
 # From this share of open rows on, the user is told of them.
 NOTABLY_OPEN = 0.05
 
@@ -56,7 +59,8 @@ def sample_of(
     for number, pool in _rounds_in_order(draws[is_checked]):
         is_drawn = is_checked & (draws["round"] == number) & (draws["drawn_from"] == pool)
         one = _round(left, is_drawn, draws["chance"], pool or np.inf, features)
-        rounds.append(one if number else _clustered(one, data))
+        is_whole = np.sum(1 / draws["chance"][is_drawn]) > _NEARLY_ALL * min(pool, left.sum())
+        rounds.append(one if number and is_whole else _clustered(one, data))
         left = left & ~is_drawn
     # A quarter is the largest variance of a share. An open row may be off by a whole one.
     errors = np.array([each.variances.sum() / 4 + (each.open.sum() / 4) ** 2 for each in rounds])
@@ -83,13 +87,13 @@ def _round(
     bands[left] = _bands(features[left], is_drawn[left])
     others = left & ~is_drawn
     n_others, n_drawn = np.bincount(bands, others), np.bincount(bands, is_drawn)
-    odds = np.where(is_drawn, 1 / chances, 0)
+    is_empty = (n_drawn < _LEAST_ANSWERS)[bands]
+    odds = np.where(is_drawn & ~is_empty, 1 / chances, 0)
     odds *= ((n_others + n_drawn) / np.bincount(bands, odds).clip(1e-12))[bands]
     odds = (odds - 1).clip(0)
     odds *= (n_others / np.bincount(bands, odds).clip(1e-12))[bands]
     # Rows beyond those that the batch was drawn from had no chance. Which they are is not known.
     unseen = min(max(left.sum() - pool, 0) / max(others.sum(), 1), 1)
-    is_empty = (n_drawn == 0)[bands]
     open_share = others * np.where(is_empty, 1.0, unseen)
     odds *= 1 - unseen
     return Sample(np.ones(len(left)), odds, odds * (odds + 1), others - open_share, open_share)
@@ -118,7 +122,7 @@ def _features(
 
 
 def _clustered(sample: Sample, data: Evidence) -> Sample:
-    """Answers without chances may be those of a few whole groups, and then count for less."""
+    """Answers other than a whole batch's may come from few groups, and then count for less."""
     is_drawn = sample.weights > 0
     if data.groups is None or not is_drawn.any():
         return sample

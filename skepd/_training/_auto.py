@@ -27,7 +27,10 @@ def fit_auto(
     if form == "rows" and data.given_proba is not None:
         # Without weights, a doubtful soft label would count as much as a sure one.
         weights *= surest(cleaned, data).has_label
-    final = fit_final(learner, data, targets, weights, seed)
+    measured = None if inference.is_crowd else inference.measured
+    belief = 1.0 if measured is None or measured.is_meant is None else measured.is_meant
+    belief = np.round(belief) if form == "rows" else belief
+    final = fit_final(learner, data, targets, weights, seed, belief)
     is_inferred = inference.is_plain and not inference.is_reviewed
     is_cleaned = (cleaned[np.arange(len(data)), labels] < 1)[data.is_used & ~data.is_settled].any()
     if not (is_like_members and is_inferred and is_cleaned) or _follows(final, data, inference):

@@ -38,11 +38,20 @@ def sample_rows(data: TrainingSet) -> np.ndarray:
 
 
 def fit_final(
-    learner: Learner, data: TrainingSet, targets: np.ndarray, weights: np.ndarray, seed: int
+    learner: Learner,
+    data: TrainingSet,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    seed: int,
+    belief: np.ndarray | float = 1.0,
 ) -> FinalModel:
-    """``weights`` are a rule's own, which the user's then multiply. Both arrays are changed."""
+    """``weights`` are a rule's own, which the user's then multiply. Both arrays are changed.
+
+    Settled rows have the full weight, or ``belief`` where the reviewer is seen to slip.
+    """
     is_told = ~data.is_silent
     keep_given(data.is_settled, data.answers, targets, weights)
+    weights *= belief
     soft = data.given_proba
     given = data.answers if soft is None else top_class(soft, data.answers)
     rescue_classes(given, data.classes, targets, weights, data.has_weight & is_told)

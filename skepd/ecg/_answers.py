@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from skepd._data._batches import ANSWER, DRAW_COLUMNS, draw_in_text
 from skepd._tables import loose_spelling
 from skepd._warnings import warn
 from skepd.ecg._alignment import aligned
@@ -16,7 +17,7 @@ from skepd.ecg._formats._table import open_table
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths, match_records, open_recording, record_name
 from skepd.ecg._pairing import Folders
-from skepd.ecg._sent import SUFFIX, is_export, note_file, read_note
+from skepd.ecg._sent import DRAW, SUFFIX, is_export, note_file, read_note
 from skepd.ecg._window_table import check_windows
 from skepd.exceptions import ReviewWarning
 
@@ -32,6 +33,7 @@ class _Answer(NamedTuple):
     duration: float
     text: str
     may_be_a_remark: bool = False  # such as a viewer's own "Recording starts"
+    draw: str = ""
 
 
 def import_labels(
@@ -41,7 +43,8 @@ def import_labels(
     all_answered: bool = False,
     new_classes: Iterable[Hashable] = (),
     encoding: str | None = None,
-) -> pd.Series:
+    as_frame: bool | None = None,
+) -> pd.Series | pd.DataFrame:
     """Read what a scorer answered in the files of ``export_labels``, to pass as ``verified``.
 
     In a table, a row is answered if its ``answer`` is filled in or its ``label`` was changed. In a
@@ -62,11 +65,15 @@ def import_labels(
         Answers to accept although no window has that label.
     encoding : str or None, default=None
         That of the files, such as ``"cp1252"``. None: the format's own.
+    as_frame : bool or None, default=None
+        Whether to return a table with the windows' chances. None does so for an exported batch.
 
     Returns
     -------
-    verified : Series
-        With the index of ``windows``: the answer where there is one, and None elsewhere.
+    verified : Series or DataFrame
+        A Series has the index of ``windows``: the answer where there is one, and None elsewhere.
+        A DataFrame has the answered windows alone, with ``answer``, and the ``round``, ``chance``
+        and ``drawn_from`` of ``skepd.review.next_rows``.
 
     See Also
     --------
@@ -91,6 +98,7 @@ def import_labels(
     rows_of = table.groupby("record").indices
     starts, lengths = table["start_seconds"].to_numpy(), table["duration_seconds"].to_numpy()
     verified, strays = np.full(len(table), None), []
+    draws = np.full((len(table), len(DRAW_COLUMNS)), np.nan)
     for answer in answers:
         rows = rows_of[answer.record]
         rows = rows[_is_at(answer, starts[rows], lengths[rows])]
@@ -110,7 +118,10 @@ def import_labels(
                     f"{_place(answer)} contradicts the answer {verified[row]!r} for the same "
                     "window. Keep one of them."
                 )
-            verified[row] = label
+            verified[row], draw = label, draw_in_text(answer.draw)
+            # A window counts for the first round that drew it.
+            if np.isnan(draws[row, 0]) or draw[0] < draws[row, 0]:
+                draws[row] = draw
     if strays:
         warn(
             f"{len(strays)} answers lie on no window of the table and are unused, such as "
@@ -124,7 +135,12 @@ def import_labels(
             "file, pass all_answered=True.",
             ReviewWarning,
         )
-    return pd.Series(verified, windows.index, object, "verified")
+    column = pd.Series(verified, windows.index, object, "verified")
+    if not (reader.has_batch if as_frame is None else as_frame):
+        return column
+    batch = pd.DataFrame(draws, windows.index, DRAW_COLUMNS)
+    batch.insert(0, ANSWER, column)
+    return batch[pd.notna(verified)]
 
 
 def _place(answer: _Answer) -> str:
@@ -175,6 +191,7 @@ class _Reader:
         self._all_answered, self._encoding = all_answered, encoding
         self._folders = Folders()
         self.suggested: dict[str, None] = {}
+        self.has_batch = False
 
     def answers(self, path: Path) -> Iterator[_Answer]:
         found: Iterable[_Answer]
@@ -234,12 +251,14 @@ class _Reader:
         self.suggested |= dict.fromkeys(sent["label"])
         starts, lengths = sent["onset"].to_numpy(float), sent["duration"].to_numpy(float)
         spellings = np.array([_spelling(label) for label in sent["label"]], object)
+        draws = sent[DRAW].to_numpy(object)
+        self.has_batch |= bool(any(draws))
         for onset, duration, text in zip(marks.onsets, marks.durations, marks.notes, strict=True):
             is_instant = marks.format != "wfdb" and duration == 0
             answer = _Answer(str(file), record, onset, duration, text, is_instant)
-            is_ours = _spelling(text) in spellings[_is_at(answer, starts, lengths)]
-            if self._all_answered or not is_ours:
-                yield answer
+            is_here = _is_at(answer, starts, lengths)
+            if self._all_answered or _spelling(text) not in spellings[is_here]:
+                yield answer._replace(draw=max(draws[is_here], default=""))
 
     def _sent(self, file: Path, record: str, texts: np.ndarray) -> pd.DataFrame:
         """A viewer may have saved the file under a longer name."""
@@ -258,7 +277,7 @@ class _Reader:
             if n_confirmed:  # so the scorer meant the others as unchecked, or changed them
                 raise ValueError(f"{problem}. {advice}")
             warn(f"{problem}, and all {len(texts)} count as answers. {advice}", ReviewWarning)
-        nothing = pd.DataFrame(columns=["onset", "duration", "label"])
+        nothing = pd.DataFrame(columns=["onset", "duration", "label", DRAW])
         return pd.concat(map(read_note, notes)) if notes else nothing
 
     def _of_table(self, file: Path) -> Iterator[_Answer]:
@@ -273,6 +292,8 @@ class _Reader:
             texts = texts.mask((texts == "") & self._is_edited(cells, file), cells["label"])
             self.suggested |= dict.fromkeys(cells.get("suggested_label", ()))
         onsets, durations = table.seconds("onset"), table.seconds("duration")
+        draws = cells.get(DRAW, pd.Series("", cells.index)).tolist()
+        self.has_batch |= any(draws)
         rows_of = table.rows_by_record()
         paths: dict[object, str]
         if None in rows_of:
@@ -283,9 +304,8 @@ class _Reader:
             answered = [row for row in rows if texts.iloc[row] not in _NO_ANSWER]
             if key in paths:
                 for row in answered:
-                    yield _Answer(
-                        str(file), paths[key], onsets[row], durations[row], texts.iloc[row]
-                    )
+                    place = (str(file), paths[key], onsets[row], durations[row])
+                    yield _Answer(*place, texts.iloc[row], draw=draws[row])
             elif answered:
                 warn(f"The answers for {key} are unused: it has no windows here.", ReviewWarning)
 

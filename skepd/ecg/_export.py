@@ -3,19 +3,21 @@
 import re
 import tempfile
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from skepd._data._batches import draw_as_text, draws_in
 from skepd._data._parameters import check_choice
 from skepd._tables import escape_formula
 from skepd.ecg._databases import night_name
 from skepd.ecg._formats import FORMATS, RECORDING_OPENERS
 from skepd.ecg._names import AnyPath, absolute
 from skepd.ecg._nights import open_recording, record_name
-from skepd.ecg._sent import note_file, note_of
-from skepd.ecg._window_table import with_labels
+from skepd.ecg._sent import DRAW, note_file, note_of
+from skepd.ecg._window_table import check_windows, with_labels
 
 
 def export_labels(
@@ -36,11 +38,13 @@ def export_labels(
     labels : array-like of shape (n_windows,) or DataFrame
         A label for each window, or a table from ``label_issues()``. Of that, only the issues are
         written, each with its suggested label, and none whose signal is less than half valid.
+        A batch from ``skepd.review.next_rows`` is joined by its index, and written whole.
     path : path
         For ``"csv"``, the file. Otherwise a folder, which gets a file for each record.
     format : {"csv", "wfdb", "edf"}, default="csv"
         - ``"csv"``: the columns record, onset, duration and label; for issues also given_label and
           label_quality; then suggested_label, a copy that shows edits, and an empty answer.
+          A batch adds skepd_draw, which holds each window's chance of being drawn.
         - ``"wfdb"``: ``<record>.<extension>``, with a mark at each window's start whose note is
           the label.
         - ``"edf"``: ``<record>.<extension>.edf``, an EDF+ file of annotations that starts when the
@@ -78,7 +82,8 @@ def export_labels(
         raise ValueError(
             f"extension must be letters and digits, and not hea, dat or edf; got {extension!r}."
         )
-    table = with_labels(windows, labels).sort_values(["record", "start_seconds"])
+    table = _with_batch(windows, labels) if _is_batch(labels) else with_labels(windows, labels)
+    table = table.sort_values(["record", "start_seconds"])
     target = absolute(path)
     notes: dict[Path, bytes] = {}
     if format == "csv":
@@ -109,6 +114,33 @@ def export_labels(
     return list(contents)
 
 
+def _is_batch(labels: Any) -> bool:
+    is_table = isinstance(labels, pd.DataFrame) and {"chance", "suggested_label"} <= set(labels)
+    # The issue table of a later round has chances too, but only on its verified rows.
+    return is_table and labels["chance"].notna().all() and not np.any(labels.get("is_verified"))
+
+
+def _with_batch(windows: pd.DataFrame, batch: Any) -> pd.DataFrame:
+    """All the windows, with those of the batch as the issues."""
+    table, draws = check_windows(windows), draws_in(batch)
+    if not table.index.is_unique or not batch.index.isin(table.index).all():
+        is_same = False
+    else:
+        is_same = "label" not in windows or (
+            windows["label"].loc[batch.index].tolist() == batch["given_label"].tolist()
+        )
+    if not is_same:
+        raise ValueError(
+            "A batch is joined to the windows by its index, but that names other windows, or "
+            "windows with other labels. Pass the window table that was audited, and fit with "
+            "y=windows.label, so that the issues have its index."
+        )
+    texts = [] if draws is None else [draw_as_text(*draw) for draw in draws.tolist()]
+    columns = batch[["given_label", "suggested_label", "label_quality"]].astype(object)
+    table = table.join(columns.assign(**{DRAW: texts}))
+    return table.assign(is_issue=table.index.isin(batch.index))
+
+
 def _to_write(table: pd.DataFrame) -> pd.DataFrame:
     """A scorer is asked about every suggestion, whether or not the final fit took it."""
     if "is_issue" not in table:
@@ -123,8 +155,8 @@ def _csv(table: pd.DataFrame) -> bytes:
     table = _to_write(table).rename(
         columns={"start_seconds": "onset", "duration_seconds": "duration"}
     )
-    table = table.filter(["record", "onset", "duration", "label", "given_label", "label_quality"])
-    table = table.assign(suggested_label=table["label"], answer="")
+    shown = table.filter(["record", "onset", "duration", "label", "given_label", "label_quality"])
+    table = shown.assign(suggested_label=table["label"], answer="", **table.filter([DRAW]))
     # The byte order mark tells Excel that this is UTF-8.
     return table.map(escape_formula).to_csv(index=False).encode("utf-8-sig")
 

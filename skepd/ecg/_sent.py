@@ -10,6 +10,7 @@ import pandas as pd
 
 DEFAULT_EXTENSION = "epd"
 SUFFIX = ".sent"
+DRAW = "skepd_draw"  # how the window was drawn for a batch, if it was
 
 
 def note_file(export: Path) -> Path:
@@ -29,13 +30,15 @@ def note_of(rows: pd.DataFrame) -> bytes:
     marks = zip(
         rows["start_seconds"], rows["duration_seconds"], map(str, rows["label"]), strict=True
     )
-    return json.dumps({"marks": list(marks)}).encode()
+    draws = {"draws": rows[DRAW].tolist()} if DRAW in rows else {}
+    return json.dumps({"marks": list(marks)} | draws).encode()
 
 
 def read_note(file: Path) -> pd.DataFrame:
     try:
-        marks = json.loads(file.read_bytes())["marks"]
-        return pd.DataFrame(marks, columns=["onset", "duration", "label"])
+        note = json.loads(file.read_bytes())
+        marks = pd.DataFrame(note["marks"], columns=["onset", "duration", "label"])
+        return marks.assign(**{DRAW: note.get("draws", "")})
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(
             f"{file} is not as export_labels wrote it. Export the same labels again, to another "

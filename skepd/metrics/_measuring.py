@@ -30,12 +30,14 @@ def score_estimator(
     scored, encoded, positive = check_predictions(data, chosen, predictions, pos_label)
     scored, encoded = scored.take(rows), [each[rows] for each in encoded]
     statistic = statistic_of(chosen, encoded, len(scored.classes))
-    order = None if order is None else order[rows]
+    orders = [] if order is None else [order[rows]]
     if not chosen.takes_labels:
-        order = np.mean([each[np.arange(len(rows)), scored.labels] for each in encoded], axis=0)
+        orders = [each[np.arange(len(rows)), scored.labels] for each in statistic.scores[1:]]
+        # Where two models give a row the same score, its label hardly matters to their difference.
+        orders = orders if len(orders) == 1 else [orders[0] - orders[1], *orders]
         encoded = [each.argmax(axis=1) for each in encoded]
     name = chosen.name if positive is None else f"{chosen.name} for class {str(positive)!r}"
-    return estimator_of(statistic, data.take(rows), scored, encoded, order), name
+    return estimator_of(statistic, data.take(rows), scored, encoded, orders), name
 
 
 def estimator_of(
@@ -43,9 +45,12 @@ def estimator_of(
     data: Evidence,
     scored: Evidence,
     predictions: list[np.ndarray],
-    order: np.ndarray | None,
+    orders: list[np.ndarray],
 ) -> Estimator:
-    """``scored`` has the classes of the statistic, and ``data`` those that the reviewer knew."""
+    """``scored`` has the classes of the statistic, and ``data`` those that the reviewer knew.
+
+    The strata are cut along the first of the ``orders``.
+    """
     pairs, agreement = scored.labels, 0 * scored.labels
     for each in predictions:
         pairs, agreement = (
@@ -53,9 +58,9 @@ def estimator_of(
             2 * agreement + (each == scored.labels),
         )
     pairs = np.unique(pairs, return_inverse=True)[1]
-    sample = sample_of(data, [order], [data.labels, pairs, agreement], is_one_sided(data))
+    sample = sample_of(data, orders, [data.labels, pairs, agreement], is_one_sided(data))
     is_binary = len(scored.classes) == 2 and len(predictions) < 2
-    strata = strata_of(sample, order, pairs, pairs if is_binary else agreement)
+    strata = strata_of(sample, orders[0] if orders else None, pairs, pairs if is_binary else agreement)
     return Estimator(statistic, sample, strata, scored.labels, scored.answers)
 
 

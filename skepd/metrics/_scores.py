@@ -129,6 +129,6 @@ def true_prevalence(y: Any, *, verified: Any, pos_label: Any, groups: Any = None
         data.take(np.flatnonzero(data.has_label)),
     )
     statistic = share_of_second_class(len(kept))
-    found = estimator_of(statistic, kept, against_the_rest(kept, place), [], None)
+    found = estimator_of(statistic, kept, against_the_rest(kept, place), [], [])
     name = f"prevalence of class {str(data.classes[place])!r}"
     return result_of(found, name, data, "the same given label")

@@ -11,7 +11,7 @@ from skepd.review._selection import is_verified, unchecked
 
 _Z = 1.96
 # A batch's variance over that of a random sample. The lowest and highest that are believed.
-_USUAL_EFFECT, _EFFECTS = 1.2, (0.5, 1.6)
+_USUAL_EFFECT, _EFFECTS = 1.2, (0.1, 2.0)
 
 
 def rows_needed(issues: Any, width: float = 0.1) -> int:

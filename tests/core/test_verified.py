@@ -23,7 +23,6 @@ from skepd._learners import make_learner
 from skepd._sampling._error_rate import error_rate
 from skepd._sampling._sample import sample_of
 from skepd.exceptions import EstimatorWarning, ReviewWarning, RowOrderWarning
-from skepd.review import next_rows
 from tests.doubles import small_net
 
 # The labellers call everything left of x = 1 class 0, where the truth turns at 0.

@@ -7,9 +7,10 @@ from scipy.stats import binomtest
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
-from skepd import NoiseTransition
+from skepd import NoiseTransition, audit_proba
 from skepd.diagnostics import true_accuracy
 from skepd.exceptions import RowOrderWarning
+from skepd.review import next_rows
 
 X, TRUE = make_blobs(2000, centers=1.8 * np.eye(3), random_state=0)
 GIVEN = NoiseTransition("symmetric", 0.15, random_state=0).fit_transform(TRUE)
@@ -72,3 +73,15 @@ def test_test_rows_of_one_label():
     assert true_accuracy(MODEL, X[rows], GIVEN[rows]).interval == (0, 1)
     found = true_accuracy(MODEL, X[rows], GIVEN[rows], verified=TRUE[rows])
     assert found.estimate == pytest.approx(IS_RIGHT[rows].mean())
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_rows_of_next_rows_hold_the_truth(is_bare):
+    issues, holds = audit_proba(GIVEN, MODEL.predict_proba(X)), []
+    for seed in range(20):
+        batch = next_rows(issues, 200, random_state=seed)
+        verified = batch.assign(answer=TRUE[batch.index])
+        verified = verified["answer"].reindex(range(2000)) if is_bare else verified
+        low, high = true_accuracy(MODEL, X, GIVEN, verified=verified).interval
+        holds.append(low < IS_RIGHT.mean() < high)
+    assert sum(holds) >= 17

@@ -12,6 +12,7 @@ import wfdb
 
 from skepd.ecg import ECGWindowizer, LabelRule, export_labels, import_labels, summarize_nights
 from skepd.plotting import NightDisplay
+from skepd.review import next_rows
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*windows without a label")
 
@@ -189,3 +190,18 @@ def test_a_viewers_own_remarks_are_no_answers(windows, issues, tmp_path):
     edfio.Edf([], annotations=marks, starttime=datetime.time(23, 10)).write(saved)
     with pytest.warns(UserWarning, match="unused, such as 'Recording starts'"):
         assert import_labels(windows, file.parent).dropna().to_dict() == {101: "normal"}
+
+
+@pytest.mark.parametrize("form", ["csv", "edf"])
+def test_a_batch_comes_back_with_its_chances(windows, issues, tmp_path, form):
+    issues = issues.assign(label_quality=np.linspace(0.1, 0.9, 8), is_issue=False)
+    batch = next_rows(issues, 5, random_state=0)
+    [file] = export_labels(windows, batch, tmp_path / f"check.{form}", format=form)
+    back = import_labels(windows, file, all_answered=True)
+    expected = batch.sort_index()
+    assert back["answer"].to_dict() == expected["suggested_label"].to_dict()
+    columns = ["round", "chance", "drawn_from"]
+    np.testing.assert_allclose(back[columns], expected[columns], rtol=1e-5)
+    assert import_labels(windows, file, all_answered=True, as_frame=False).count() == 5
+    with pytest.raises(ValueError, match="joined to the windows by its index"):
+        export_labels(windows.reset_index(drop=True), batch, tmp_path / "other.csv")
