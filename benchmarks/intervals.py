@@ -38,7 +38,7 @@ SCORES = {
     "roc_auc": metrics.roc_auc_score,
     "log_loss": lambda y, p: -np.log(p[np.arange(len(y)), y].clip(np.finfo(float).eps)).mean(),
 }
-N_SITES, N_GROUPS, MOST_ENTRIES = 5, 40, 3000
+N_SITES, N_GROUPS, MOST_ENTRIES = 5, 40, 2000
 
 
 def figures(subject):
@@ -128,8 +128,9 @@ def measure_plan(options, data_set, change, plan):
                 tally.add(f"ppi {name}", truths[name], *ends)
         elif wanted:
             for name, kind in kinds.items():
-                rates = error_rates(issues, kind)
-                tally.add(name, is_wrong.groupby(kind).mean(), rates["low"], rates["high"])
+                if number * (kind.max() + 1) < MOST_ENTRIES:
+                    rates = error_rates(issues, kind)
+                    tally.add(name, is_wrong.groupby(kind).mean(), rates["low"], rates["high"])
             if number * len(matrix) < MOST_ENTRIES:
                 shares = noise_matrix(issues).loc[matrix.index]
                 tally.add("matrix", matrix.to_numpy(), shares["low"], shares["high"])

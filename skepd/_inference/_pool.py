@@ -51,12 +51,13 @@ def fit_pool(
 ) -> Pool:
     """The likeliest pool, given the labels and a normal prior on the weights.
 
-    ``slips`` is the share of the labels that are taken to be random.
+    ``slips`` is the share of the labels that are taken to be drawn at random from all of them.
     """
     n_judges, n_classes, n_rows = scores.shape
     start = np.r_[centre, np.zeros(n_classes)]
     spreads = np.r_[np.full(n_judges, spread), np.full(n_classes, _BIAS_SPREAD)]
     given = (labels, np.arange(n_rows))
+    by_slip = np.log(slips * np.bincount(labels)[labels] / n_rows, dtype=np.float32) if slips else 0
     # In these units the loss is about as steep in every direction, even for a faint judge.
     variances = np.r_[scores.var(axis=1).mean(axis=1), np.full(n_classes, 1 / n_classes)]
     units = 1 / np.sqrt(n_rows * variances + 1 / spreads**2)
@@ -72,7 +73,7 @@ def fit_pool(
         excess[given] -= 1
         if slips:
             meant = of_label + np.float32(np.log1p(-slips))
-            of_label = np.logaddexp(meant, np.float32(np.log(slips / n_classes)))
+            of_label = np.logaddexp(meant, by_slip)
             excess *= np.exp(meant - of_label)
         loss = away @ away / 2 - of_label.sum(dtype=float)
         gradient = np.r_[np.tensordot(scores, excess, 2), excess.sum(axis=1, dtype=float)]

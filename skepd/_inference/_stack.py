@@ -16,8 +16,8 @@ from skepd._inference._pool import fit_pool
 _WEIGHT_SPREAD = 0.5
 # Pseudo-rows for each given label: those that confirm it, and those spread over all classes.
 _CONFIRMING, _SPREAD = 3, 1
-# The shares of random answers that are tried, and by how many nats one must beat none.
-_SLIPS, _LEAST_GAIN = (0.05, 0.1, 0.2, 0.3), 2.0
+# The share of the answers that may be slips, drawn from the classes' shares whatever the truth.
+_SLIPS = 0.15
 
 
 def stacked_proba(
@@ -38,12 +38,13 @@ def stacked_proba(
     scores = scores if checked_scores is None else np.concatenate([scores, checked_scores])
     centre = np.r_[1.0, 1.0, np.zeros(len(scores) - 2)]
     fit = partial(fit_pool, scores.take(rows, axis=2), data.answers[rows], centre, _WEIGHT_SPREAD)
-    pools = {slips: fit(slips) for slips in (0, *_SLIPS * allows_slips)}
-    slips = min(pools, key=lambda each: pools[each].loss + _LEAST_GAIN * (each > 0))
-    proba, is_meant = np.exp(pools[slips].log_proba(scores)), np.ones(len(data))
-    if slips:
-        meant = (1 - slips) * proba[data.answers[rows], rows]
-        is_meant[rows] = meant / (meant + slips / len(proba))
+    exact = fit()
+    pool = fit(_SLIPS) if allows_slips else exact
+    proba, is_meant = np.exp(pool.log_proba(scores)), np.ones(len(data))
+    if pool.loss < exact.loss:  # only then is any one answer doubted
+        answers = data.answers[rows]
+        meant = (1 - _SLIPS) * proba[answers, rows]
+        is_meant[rows] = meant / (meant + _SLIPS * np.bincount(answers)[answers] / len(rows))
     return proba, is_meant
 
 

@@ -105,7 +105,7 @@ def _bands(features: np.ndarray, is_drawn: np.ndarray) -> np.ndarray:
 
     gain = _LEAST_GAIN / np.log(2) / len(features)
     tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=gain, random_state=0)
-    return tree.fit(features, is_drawn).apply(features, check_input=False)
+    return tree.fit(features, is_drawn, check_input=False).apply(features, check_input=False)
 
 
 def _features(

@@ -60,7 +60,9 @@ def estimator_of(
     pairs = np.unique(pairs, return_inverse=True)[1]
     sample = sample_of(data, orders, [data.labels, pairs, agreement], is_one_sided(data))
     is_binary = len(scored.classes) == 2 and len(predictions) < 2
-    strata = strata_of(sample, orders[0] if orders else None, pairs, pairs if is_binary else agreement)
+    strata = strata_of(
+        sample, orders[0] if orders else None, pairs, pairs if is_binary else agreement
+    )
     return Estimator(statistic, sample, strata, scored.labels, scored.answers)
 
 
