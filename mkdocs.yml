@@ -16,6 +16,7 @@ nav:
       - checked-rows.md
       - annotators.md
   - Check a score:
+      - true-scores.md
       - diagnostics.md
       - label-noise.md
   - Sleep:
@@ -31,6 +32,7 @@ nav:
       - architecture.md
   - Benchmarks:
       - benchmarks/real.md
+      - benchmarks/checked-rows.md
       - benchmarks/accuracy.md
       - benchmarks/harm.md
       - benchmarks/crowds.md

@@ -1,26 +1,27 @@
 """What a few checked rows buy on real label errors. The answers are the data's true labels."""
 
+import tempfile
 import warnings
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import binomtest
 from sklearn.base import clone
 from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks.harness import grid, option_parser, publish_figure, publish_table, run_cells
 from benchmarks.problems import load_problem, make_model
+from benchmarks.real_problems import MODELS, SETS, load_real, make_base
+from benchmarks.reviews import choose
 from benchmarks.rivals import clean_learning
-from skepd import EPDClassifier, audit_proba
-from skepd.diagnostics import true_accuracy
-from skepd.review import next_rows
+from skepd import EPDClassifier
 
 NAMES = {"labelme": "LabelMe", "music": "music", "ag-news": "NoisyAG-News", "trec": "TREC rules"}
 SECOND = {"labelme": "mlp", "music": "mlp", "ag-news": "naive Bayes", "trec": "naive Bayes"}
 BUDGETS = [0, 20, 50, 100, 300]
-DRAWS = 200
+GOALS = ["both", "correct"]
 
 
 def load(options, data_set):
@@ -66,67 +67,65 @@ def measure_budgets(options, data_set, model, seed):
     return found
 
 
-def measure_rounds(options, data_set, choice, seed):
+def measure_real(options, data_set, model, seed):
+    """A round of 100 rows, and then one of 200."""
     warnings.simplefilter("ignore")
-    problem = load(options, data_set)
-    epd = EPDClassifier(make_model("logistic", seed), memory=options.cache, random_state=seed)
-    checked, intervals = [], []
-    for _ in range(4):
-        epd.fit(problem.X_train, problem.y_given, verified=answers_for(problem.y_true, checked))
-        intervals.append(epd.noise_rate_interval_)
-        issues = epd.label_issues()
-        worst = issues[~issues.is_verified].nsmallest(100, "label_quality")
-        checked += list(
-            (worst if choice == "worst" else next_rows(issues, random_state=seed)).index
-        )
-    wrong, (lows, highs) = np.mean(problem.y_given != problem.y_true), np.array(intervals[1:]).T
-    return {
-        "wrong": wrong,
-        "rate": epd.noise_rate_,
-        "low": lows[-1],
-        "high": highs[-1],
-        "below": np.sum(highs < wrong),
-        "above": np.sum(lows > wrong),
-        "accuracy": epd.score(problem.X_test, problem.y_test),
-    }
-
-
-def summarise_draws(truth, draws):
-    estimates, lows, highs = np.array(draws).T
-    return {
-        "truth": truth,
-        "error": np.abs(estimates - truth).mean(),
-        "holds": np.mean((lows <= truth) & (truth <= highs)),
-        "width": np.mean(highs - lows),
-    }
-
-
-def measure_intervals(options, data_set):
-    """The noise rate from 300 rows; and, for a model of half the rows, its accuracy on the rest."""
-    warnings.simplefilter("ignore")
-    problem, rng = load(options, data_set), np.random.default_rng(0)
+    if data_set == "trec":
+        problem = load(options, data_set)
+    else:
+        problem = load_real(options.data, data_set, "given", seed)
     X, given, truth = problem.X_train, problem.y_given, problem.y_true
-    base = make_model("logistic", 0)
-    proba = EPDClassifier(base, memory=options.cache, random_state=0).fit(X, given).held_out_proba_
-    fit, test = np.array_split(rng.permutation(len(truth)), 2)
-    model = base.fit(X[fit], given[fit])
-    is_right = model.predict(X[test]) == truth[test]
-    rates, scores, alone = [], [], []
-    for _ in range(DRAWS):
-        answers = answers_for(truth, rng.permutation(len(truth))[:300])
-        attrs = audit_proba(given, proba, verified=answers).attrs
-        rates.append([attrs["noise_rate"], *attrs["noise_rate_interval"]])
-        rows = rng.permutation(len(test))[: len(test) // 10]
-        found = true_accuracy(model, X[test], given[test], verified=answers_for(truth[test], rows))
-        scores.append([found.estimate, *found.interval])
-        alone.append(
-            np.ptp(binomtest(is_right[rows].sum(), len(rows)).proportion_ci(0.95, "wilson"))
-        )
-    return {
-        "rate": summarise_draws(np.mean(given != truth), rates),
-        "score": summarise_draws(is_right.mean(), scores)
-        | {"alone": np.mean(alone), "agreement": found.agreement},
-    }
+    base = make_base(model, problem, seed)
+
+    def score(fitted):
+        return fitted.score(problem.X_test, problem.y_test)
+
+    found = {"plain": score(clone(base).fit(X, given)), "clean": score(clone(base).fit(X, truth))}
+    with tempfile.TemporaryDirectory() as cache:
+        epd = EPDClassifier(base, memory=cache, random_state=seed)
+        first = epd.fit(X, given).label_issues()
+        for goal in GOALS:
+            issues, verified, rng = first, None, np.random.RandomState(seed)
+            for size in (100, 200):
+                batch = choose(issues, size, goal, rng)
+                verified = pd.concat([verified, batch.assign(answer=truth[batch.index])])
+                issues = epd.fit(X, given, verified=verified).label_issues()
+                found[f"{goal} {len(verified)}"] = score(epd)
+                found[f"labels {goal} {len(verified)}"] = np.mean(issues.corrected_label == truth)
+                if goal == "both":
+                    alone = clone(base).fit(X[verified.index], truth[verified.index])
+                    found[f"alone {len(verified)}"] = score(alone)
+    return found | {"labels": np.mean(given == truth)}
+
+
+def real_table(runs):
+    means = (
+        runs.query("model == 'logistic'").groupby("data_set", sort=False).mean(numeric_only=True)
+    )
+    columns = {"plain": "Plain", "both 100": "100 checked", "both 300": "300 checked"}
+    columns |= {"correct 300": '300, `"correct"`', "alone 300": "300 alone", "clean": "True labels"}
+    return (
+        means[list(columns)].rename(columns=columns).map("{:.3f}".format).reset_index(names="Data")
+    )
+
+
+def gap_table(runs):
+    means = runs.query("data_set != 'trec'").groupby(["model", "data_set"], sort=False)
+    rows = []
+    for model, own in means.mean(numeric_only=True).groupby("model", sort=False):
+        for goal, n in product(GOALS, (100, 300)):
+            gains = own[f"{goal} {n}"] - own["plain"]
+            row = {"Model": model, "`goal`": f'`"{goal}"`', "Rows": n}
+            row["Gap closed"] = f"{gains.sum() / (own['clean'] - own['plain']).sum():.0%}"
+            row["Worst set against plain"] = f"{100 * gains.min():+.1f}"
+            row["Against the rows alone"] = (
+                f"{100 * (own[f'{goal} {n}'] - own[f'alone {n}']).min():+.1f}"
+            )
+            row["Labels right"] = (
+                f"{own['labels'].mean():.1%} to {own[f'labels {goal} {n}'].mean():.1%}"
+            )
+            rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def budget_table(runs):
@@ -143,27 +142,6 @@ def budget_table(runs):
             "300 checked": f"{closed:.0%}",
         }
     return table.replace(NAMES).rename(columns={"data_set": "Data", "model": "Model"})
-
-
-def rounds_table(runs):
-    rows = [
-        {
-            "Data": NAMES[data_set],
-            "Chosen by": {"worst": "lowest quality", "next_rows": "`next_rows`"}[choice],
-            "Wrong": f"{own.wrong.mean():.3f}",
-            "`noise_rate_`": f"{own.rate.mean():.3f}",
-            "Interval": f"{own.low.mean():.2f} to {own.high.mean():.2f}",
-            "Below, above the truth": f"{own.below.sum()}, {own.above.sum()} of {3 * len(own)}",
-            "Accuracy": f"{own.accuracy.mean():.3f}",
-        }
-        for (data_set, choice), own in runs.groupby(["data_set", "choice"])
-    ]
-    return pd.DataFrame(rows)
-
-
-def interval_table(runs, name, headings):
-    table = pd.DataFrame(list(runs[name]), runs.data_set.map(NAMES))[list(headings)]
-    return table.map("{:.3f}".format).rename(columns=headings).reset_index(names="Data")
 
 
 def draw_budgets(runs):
@@ -198,18 +176,10 @@ def main():
     publish_table("verified-budgets", budget_table(runs), options)
     publish_figure("verified", draw_budgets(runs), options)
 
-    runs = run_cells("verified-intervals", measure_intervals, grid(data_set=NAMES), options)
-    shared = {"error": "Mean error", "holds": "Holds the truth", "width": "Mean width"}
-    publish_table(
-        "verified-rate", interval_table(runs, "rate", {"truth": "Wrong"} | shared), options
-    )
-    headings = {"agreement": "On given labels", "truth": "On true labels"} | shared
-    headings |= {"alone": "Width, checked rows alone"}
-    publish_table("verified-score", interval_table(runs, "score", headings), options)
-
-    cells = grid(seed=seeds, data_set=NAMES, choice=["worst", "next_rows"])
-    runs = run_cells("verified-rounds", measure_rounds, cells, options)
-    publish_table("verified-rounds", rounds_table(runs), options)
+    cells = grid(model=MODELS, seed=seeds[:3], data_set=[*SETS, "trec"])
+    runs = run_cells("verified-real", measure_real, cells, options)
+    publish_table("verified-gap", gap_table(runs), options)
+    publish_table("verified-real", real_table(runs), options)
 
 
 if __name__ == "__main__":

@@ -91,8 +91,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     unlabeled : scalar, default=None
         The value that means no label, in y and in ``annotations``, such as -1 or ``np.nan`` (which
         stands for None and NA too). A row with no label or answer gets a suggested label, is never
-        an issue, and is not trained on. ``score`` skips it, but scikit-learn's other scorers take
-        the value for a class. With None, every value of y is a class.
+        an issue, and is not trained on. ``score`` and ``skepd.metrics.true_scorer`` skip it, but
+        scikit-learn's scorers take the value for a class. With None, every value of y is a class.
     noise_model : {"any", "random"}, array-like or NoiseTransition, default="any"
         What to assume of the errors. "any" allows them to fall on the hard items too, as those of
         people, language models and rules do; X and y cannot show how many of those there are, so
@@ -140,13 +140,15 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         The estimated probability that a row of true class i is given label j.
     noise_rate_ : float
         The share of wrong labels that ``label_proba_`` expects. Under "any", and without checked
-        rows or several answers, it is largely the prior's: report the interval instead.
+        rows or several answers, it is largely the prior's: report the interval instead. With
+        ``verified``, it is the estimated share on which the reviewer would disagree.
     noise_rate_interval_ : (float, float)
         A 95% interval for the share of wrong labels. Under "any" its high end is 1, until
         ``verified`` rows or several answers to a row measure the errors.
     caveats_ : tuple of str
         Why the audit may be less certain than it looks: "chance_level", "class_overlap",
-        "unjudged_classes", "one_sided_review" or "trusted_rows". Each also gives a warning.
+        "unjudged_classes", "trusted_rows", "one_sided_review", "unchecked_band" or
+        "few_checked_rows". Each also gives a warning.
     n_features_in_ : int
         The number of columns of X, where it has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -214,11 +216,12 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         trusted : boolean array-like of shape (n_samples,), default=None
             Rows whose label in y is known to be right. They keep it at full weight, and are never
             flagged. After a review, ``verified`` gets far more from the same rows.
-        verified : array-like of shape (n_samples,) or Series, default=None
-            A reviewer's answer for each checked row, and None or NaN for the others, while y keeps
-            the original labels. The answers settle their rows, teach how far to believe the other
-            labels, and correct ``noise_rate_``. An answer may be a class that y lacks. A Series of
-            the checked rows alone is joined by the index of X, or else of y.
+        verified : DataFrame, Series or array-like of shape (n_samples,), default=None
+            A reviewer's answers, while y keeps the original labels. They settle their rows, teach
+            how far to believe the other labels, and measure ``noise_rate_``. Best are the batches
+            of ``skepd.review.next_rows``, with the column ``answer``. Those, or a Series of the
+            checked rows alone, are joined by the index of X, or else of y. An array has None or NaN
+            for the unchecked rows. An answer may be a class that y lacks.
         annotators : array-like of shape (n_samples,), default=None
             Who gave each label in y. Where annotators differ, each is believed as they deserve.
         annotations : DataFrame or array of shape (n_samples, n_annotators), or dicts, default=None
@@ -340,7 +343,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             given label is right), ``is_issue`` (another label is more probable),
             ``alternative_label`` (the likeliest other class, to offer a reviewer) and
             ``corrected_label`` (the given label, changed only where the final fit overruled it).
-            ``verified`` adds ``is_verified``, and ``annotations`` adds ``n_annotations``.
+            ``verified`` adds ``is_verified``, ``quality_before`` (without the review) and how each
+            row of a batch was drawn, and ``annotations`` adds ``n_annotations``.
             ``issues.attrs`` holds those rows' ``noise_rate`` and ``caveats``, and the model's
             ``noise_transition`` and ``classes``.
         """

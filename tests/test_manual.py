@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch, request):
-    if "sleep" in request.node.name:
+    if re.search("sleep|true-scores", request.node.name):
         monkeypatch.setenv("SKEPD_DATA", str(request.getfixturevalue("data_home")))
     monkeypatch.chdir(tmp_path)
     yield
