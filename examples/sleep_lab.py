@@ -106,7 +106,7 @@ def study(lab, out):
     verified = ecg.import_labels(windows, sent)
     evidence = {"groups": windows.subject, "verified": verified}
     issues = model.fit(X, windows.label, **evidence).label_issues()
-    print(f"{len(verified)} minutes checked; {model.noise_rate_:.0%} of labels seem wrong")
+    print(f"{verified.count()} minutes checked; {model.noise_rate_:.0%} of labels seem wrong")
 
     predicted = cross_val_predict(
         model, X, windows.label, groups=windows.subject, cv=GroupKFold(3), params=evidence

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skepd._compat import SharedTuple
 from skepd._data._evidence import Evidence
 from skepd._data._identity import joined
 from skepd._data._labels import is_no_answer, places_among
@@ -14,6 +15,7 @@ ANSWER = "answer"
 # The round, the row's inclusion probability in it, and how many rows had one.
 DRAW_COLUMNS = ["round", "chance", "drawn_from"]
 NOT_DRAWN = np.array((0, 1.0, 0), list(zip(DRAW_COLUMNS, (int, float, int), strict=True)))
+_CARRIED = "draws"
 _AS_TEXT = re.compile(r"r([0-9]+)-p(1|0\.[0-9]+)-n([0-9]+)")
 
 
@@ -28,7 +30,9 @@ def batch_answers(
             "row, fit each tag by itself."
         )
     table = table[~is_no_answer(table[ANSWER].to_numpy(object), marker, given.classes)]
-    table = _once_each(table.filter([ANSWER, "given_label", *DRAW_COLUMNS]).astype(object))
+    table = table.filter([ANSWER, "given_label", *DRAW_COLUMNS]).astype(object)
+    labels = table.columns.difference(DRAW_COLUMNS)
+    table = _once_each(table.assign(**{name: _as_classes(table[name], given) for name in labels}))
     if index is None:
         index = pd.RangeIndex(len(given))
         _check_counts_rows(table, index)
@@ -73,6 +77,36 @@ def draw_in_text(text: str) -> tuple[float, ...]:
     return tuple(map(float, match.groups())) if match else (np.nan,) * len(DRAW_COLUMNS)
 
 
+def carrying_draws(answers: pd.Series, batches: pd.DataFrame) -> pd.Series:
+    """A Series has no room for columns, so its attrs hold those of the batches."""
+    drawn = batches.loc[batches["chance"].notna().to_numpy(), DRAW_COLUMNS]
+    if len(drawn):
+        names = map(str, drawn.index.tolist())
+        answers.attrs[_CARRIED] = SharedTuple(
+            zip(names, map(tuple, drawn.to_numpy().tolist()), strict=True)
+        )
+    return answers
+
+
+def carried_draws(original: pd.Series, by_row: pd.Series) -> np.ndarray | None:
+    """None too if most drawn rows have no answer, for then the Series has got another index."""
+    if not (carried := dict(original.attrs.get(_CARRIED, ()))):
+        return None
+    missing = (np.nan,) * len(DRAW_COLUMNS)
+    table = pd.DataFrame(
+        [carried.get(str(name), missing) for name in by_row.index.tolist()], columns=DRAW_COLUMNS
+    )
+    is_lost = table["chance"].notna().to_numpy() & by_row.isna().to_numpy()
+    return None if is_lost.mean() > table["chance"].notna().mean() / 2 else draws_in(table)
+
+
+def _as_classes(values: pd.Series, given: Evidence) -> pd.Series:
+    """A CSV file turns 1 into "1" beside a "?", and "1" into 1 without one."""
+    spelled = {str(each).removesuffix(".0"): each for each in given.classes.tolist()}
+    found = [spelled.get(str(each).removesuffix(".0"), each) for each in values]
+    return pd.Series(found, values.index, object)
+
+
 def _once_each(table: pd.DataFrame) -> pd.DataFrame:
     """Two batches from one issue table may share rows."""
     if table.index.is_unique:
@@ -84,7 +118,7 @@ def _once_each(table: pd.DataFrame) -> pd.DataFrame:
     if differs.any():
         raise ValueError(
             f"verified has different answers for the row {table.index.tolist()[differs.argmax()]!r}"
-            ". Keep one answer for each row."
+            ". Keep one answer for each row, and give each row of X a name of its own."
         )
     return first
 

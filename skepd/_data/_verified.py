@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import batch_answers
+from skepd._data._batches import batch_answers, carried_draws
 from skepd._data._evidence import Evidence
 from skepd._data._identity import joined, names_rows_otherwise
 from skepd._data._labels import (
@@ -27,7 +27,9 @@ def with_answers(given: Evidence, verified: Any, index: pd.Index | None, marker:
     if isinstance(verified, pd.DataFrame):
         values, draws = batch_answers(verified, given, index, marker)
     else:
-        values, draws = _by_row(verified, len(given), index), None
+        by_row = _by_row(verified, len(given), index)
+        values = one_per_row("verified", np.asarray(by_row, dtype=object), len(given))
+        draws = carried_draws(verified, by_row) if isinstance(verified, pd.Series) else None
     answers, classes = _encoded(values, given.labels, given.classes, marker)
     return replace(given.with_classes(classes), verified=answers, draws=draws)
 
@@ -65,7 +67,7 @@ def _encoded(
     return answers, classes
 
 
-def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> np.ndarray:
+def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> Any:
     if len(getattr(verified, "shape", "")) > 1:
         raise ValueError(
             f"verified has shape {verified.shape}, but takes one answer for each row. Pass the "
@@ -83,7 +85,7 @@ def _by_row(verified: Any, n_rows: int, index: pd.Index | None) -> np.ndarray:
                     RowOrderWarning,
                 )
             verified = _joined(verified.dropna(), n_rows, index)
-    return one_per_row("verified", np.asarray(verified, dtype=object), n_rows)
+    return verified
 
 
 def _joined(answers: pd.Series, n_rows: int, index: pd.Index | None) -> pd.Series:

@@ -13,7 +13,7 @@ from skepd._inference._noise_model import NoiseModel
 from skepd._inference._reviewed import reviewed_verdict, with_measured_rate
 from skepd._inference._single_answers import differences, weigh_single_answers
 from skepd._inference._verdict import Sources, Verdict, judge, pooled_likelihood
-from skepd._sampling._one_sided import is_one_sided, lacks_corrections
+from skepd._sampling._one_sided import SUSPECT, is_one_sided, lacks_corrections
 
 # Annotators' own matrices must find this much more noise than the pool's for the prior to follow.
 _MORE_NOISE = 0.03
@@ -46,7 +46,9 @@ class Inference:
         data = self.evidence
         if not len(data.checked_rows) or is_one_sided(data):
             return False
-        return not lacks_corrections(data, self.noise_model.rate.low, self.unreviewed.quality)
+        # Where errors show and a sample should have met several, less proof is needed.
+        level = 0.05 if len(data.checked_rows) * self.noise_model.rate.low > 3 else 0.001
+        return not lacks_corrections(data, self.unreviewed.quality < SUSPECT, level)
 
     @cached_property
     def unreviewed(self) -> Verdict:

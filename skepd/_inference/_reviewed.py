@@ -29,8 +29,9 @@ def reviewed_verdict(
 def with_measured_rate(verdict: Verdict, before: np.ndarray, data: Evidence) -> Verdict:
     """``before`` is each label's quality without the review."""
     rows = np.flatnonzero(data.is_used)
-    # Answers without chances may be of later rounds, which go by what the earlier ones taught.
-    sample = sample_of(data, [before, verdict.cross_fitted], [data.labels])
+    # Later rounds go by what earlier ones taught. Finer than this, a checked row's own is off.
+    taught = None if verdict.cross_fitted is None else np.round(verdict.cross_fitted * 10)
+    sample = sample_of(data, [before], [data.labels], later_order=taught)
     found = error_rate(data, sample, before, rows)
     # The model's guess fills in for the rows that no answer speaks for.
     rate = found.estimate + np.mean(found.open * (1 - verdict.quality[rows]))

@@ -1,6 +1,7 @@
 """Answers that were kept for what they said, and so are no sample of anything."""
 
 import numpy as np
+from scipy import stats
 
 from skepd._data._evidence import Evidence
 
@@ -9,7 +10,7 @@ _LEAST_ANSWERS = 20
 # With this many expected, a count of 0 has a chance of one in a thousand.
 _MANY = 7
 _LARGE = 0.25  # a class's share
-_SUSPECT = 0.25  # a label quality
+SUSPECT = 0.25  # a label quality
 
 
 def is_one_sided(data: Evidence) -> bool:
@@ -28,13 +29,15 @@ def is_one_sided(data: Evidence) -> bool:
     return bool(only_corrections or is_lacking.any())
 
 
-def lacks_corrections(data: Evidence, least_rate: float, quality: np.ndarray) -> bool:
-    """Whether all answers confirm, though errors show elsewhere that the reviewer was not asked.
+def lacks_corrections(data: Evidence, is_suspect: np.ndarray, level: float = 0.001) -> bool:
+    """Whether all answers confirm, and hold fewer suspects than chance explains at this level.
 
     So it looks if the corrections were left out, or were made in y. A review that confirmed its
     share of the suspects shows instead that they are no errors.
     """
-    rows, is_suspect = data.checked_rows, quality < _SUSPECT
-    if len(rows) * least_rate < _MANY / 2 or (data.answers != data.labels)[rows].any():
+    rows = data.checked_rows
+    if not len(rows) or (data.answers != data.labels)[rows].any():
         return False
-    return bool(is_suspect[rows].mean() < is_suspect[data.is_used].mean())
+    weights = None if data.draws is None else 1 / data.draws["chance"][rows]
+    n_met = len(rows) * np.average(is_suspect[rows], weights=weights)
+    return bool(stats.binom.cdf(round(n_met), len(rows), is_suspect[data.is_used].mean()) < level)

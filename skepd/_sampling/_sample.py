@@ -2,9 +2,10 @@
 
 Each round is a sample of the rows that were unchecked before it, and so gives an estimate of its
 own. The rounds are averaged, each by its precision, as in Des Raj's ordered estimator. Answers
-that came without their chances form a round before the others, with equal chances.
+that came bare, without their chances, form a round of their own, with equal chances.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -42,41 +43,73 @@ class Sample:
 
 
 def sample_of(
-    data: Evidence, orders: list[np.ndarray | None], kinds: list[np.ndarray], is_void: bool = False
+    data: Evidence,
+    orders: list[np.ndarray],
+    kinds: list[np.ndarray],
+    is_void: bool = False,
+    later_order: np.ndarray | None = None,
 ) -> Sample:
     """Rows may have been picked along any of the ``orders``, or by any of the ``kinds``.
 
-    Answers that are void speak only for their own rows.
+    Bare answers may also follow ``later_order``. Answers that are void speak only for their rows.
     """
-    draws = np.full(len(data), NOT_DRAWN) if data.draws is None else data.draws
-    left = data.is_used & (data.is_verified | ~data.is_trusted)
+    left = data.is_used & ~data.is_trusted
     is_checked = left & data.is_verified
     if is_void or not is_checked.any():
         none = np.zeros(len(data))
         return Sample(none + 1, none, none, none, none + (left & ~is_checked))
+    draws = np.full(len(data), NOT_DRAWN) if data.draws is None else data.draws
     features, rounds = _features(orders, kinds, is_checked), []
-    # Two batches from one table have the same number and pool, and make one round.
-    for number, pool in _rounds_in_order(draws[is_checked]):
-        is_drawn = is_checked & (draws["round"] == number) & (draws["drawn_from"] == pool)
-        one = _round(left, is_drawn, draws["chance"], pool or np.inf, features)
-        is_whole = np.sum(1 / draws["chance"][is_drawn]) > _NEARLY_ALL * min(pool, left.sum())
-        rounds.append(one if number and is_whole else _clustered(one, data))
+    for is_drawn, pool in _rounds(draws, is_checked, left.sum()):
+        if pool:
+            one = _round(left, is_drawn, draws["chance"], pool, features)
+            is_whole = _reach(draws[is_drawn]) > _NEARLY_ALL * min(pool, left.sum())
+            rounds.append(one if is_whole else _clustered(one, data))
+        # With no order to show how bare answers were picked, a batch is the safer guide.
+        elif orders or (is_drawn == is_checked).all():
+            more = features if later_order is None else np.c_[features, np.float32(later_order)]
+            rounds.append(_clustered(_round(left, is_drawn, draws["chance"], np.inf, more), data))
         left = left & ~is_drawn
     # A quarter is the largest variance of a share. An open row may be off by a whole one.
     errors = np.array([each.variances.sum() / 4 + (each.open.sum() / 4) ** 2 for each in rounds])
     shares = 1 / (errors + 1e-12) / np.sum(1 / (errors + 1e-12))
-    powers = {"sizes": 1, "weights": 1, "variances": 2, "estimated": 1, "open": 1}
-    return Sample(
-        *(
-            shares**power @ [getattr(each, name) for each in rounds]
-            for name, power in powers.items()
+
+    def mean(name: str, power: int = 1) -> np.ndarray:
+        return shares**power @ [getattr(each, name) for each in rounds]
+
+    sizes = np.ones(len(data))
+    return Sample(sizes, mean("weights"), mean("variances", 2), mean("estimated"), mean("open"))
+
+
+def is_answered_in_part(data: Evidence) -> bool:
+    """Whether a batch clearly lacks some of its answers. Rows cut from the data look the same."""
+    if data.draws is None:
+        return False
+    rounds = _rounds(data.draws, data.is_verified, len(data))
+    return any(_reach(data.draws[rows]) < _NEARLY_ALL * pool for rows, pool in rounds)
+
+
+def _reach(draws: np.ndarray) -> float:
+    """How many rows these stand for. For a whole batch, that is about its pool."""
+    return float(np.sum(1 / draws["chance"]))
+
+
+def _rounds(
+    draws: np.ndarray, is_checked: np.ndarray, n_left: int
+) -> Iterator[tuple[np.ndarray, int]]:
+    """Each round's rows, and how many it was drawn from, which is 0 for the bare answers."""
+    # No row had an answer when round 1 was drawn, so the bare ones come after it.
+    for number in sorted(set(draws["round"][is_checked].tolist()), key=lambda each: each or 1.5):
+        in_round = is_checked & (draws["round"] == number)
+        pools = np.unique(draws["drawn_from"][in_round])[::-1].tolist()
+        batches = [in_round & (draws["drawn_from"] == pool) for pool in pools]
+        # Batches whose pools add up to the rows, as with one for each site, make one sample.
+        pairs = list(zip(batches, pools, strict=True))
+        in_all = sum(
+            pool * max(round(_reach(draws[rows]) / pool), 1) for rows, pool in pairs if pool
         )
-    )
-
-
-def _rounds_in_order(draws: np.ndarray) -> list[tuple[int, int]]:
-    rounds = set(draws[["round", "drawn_from"]].tolist())
-    return sorted(rounds, key=lambda each: (each[0], -each[1]))
+        yield from [(in_round, in_all)] if abs(in_all - n_left) < 0.01 * n_left else pairs
+        n_left -= in_round.sum()
 
 
 def _round(
@@ -109,9 +142,9 @@ def _bands(features: np.ndarray, is_drawn: np.ndarray) -> np.ndarray:
 
 
 def _features(
-    orders: list[np.ndarray | None], kinds: list[np.ndarray], is_checked: np.ndarray
+    orders: list[np.ndarray], kinds: list[np.ndarray], is_checked: np.ndarray
 ) -> np.ndarray:
-    columns = [stats.rankdata(np.nan_to_num(order)) for order in orders if order is not None]
+    columns = [stats.rankdata(np.nan_to_num(order)) for order in orders]
     for kind in kinds:
         shares = (
             np.bincount(kind) / len(kind),

@@ -8,7 +8,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Statistic:
-    """``formula`` takes totals of shape (..., scores, classes), and gives NaN where undefined."""
+    """``formula`` takes totals of shape (..., scores, classes), and gives NaN where undefined.
+
+    An estimated total may be negative, which the others make up for.
+    """
 
     # Each is (rows, classes): what a row adds to a class, if it is of it. The first is all ones.
     scores: list[np.ndarray]
@@ -18,7 +21,7 @@ class Statistic:
 
     @np.errstate(divide="ignore", invalid="ignore")
     def __call__(self, totals: np.ndarray) -> np.ndarray:
-        return np.clip(self.formula(totals.clip(0)), *self.limits)
+        return np.clip(self.formula(totals), *self.limits)
 
     def totals(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         rows, n_classes = np.arange(len(labels)), self.scores[0].shape[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import ANSWER, DRAW_COLUMNS, draw_in_text
+from skepd._data._batches import ANSWER, DRAW_COLUMNS, carrying_draws, draw_in_text
 from skepd._tables import loose_spelling
 from skepd._warnings import warn
 from skepd.ecg._alignment import aligned
@@ -43,7 +43,7 @@ def import_labels(
     all_answered: bool = False,
     new_classes: Iterable[Hashable] = (),
     encoding: str | None = None,
-    as_frame: bool | None = None,
+    as_frame: bool = False,
 ) -> pd.Series | pd.DataFrame:
     """Read what a scorer answered in the files of ``export_labels``, to pass as ``verified``.
 
@@ -65,13 +65,14 @@ def import_labels(
         Answers to accept although no window has that label.
     encoding : str or None, default=None
         That of the files, such as ``"cp1252"``. None: the format's own.
-    as_frame : bool or None, default=None
-        Whether to return a table with the windows' chances. None does so for an exported batch.
+    as_frame : bool, default=False
+        Whether to return a table, which ``pd.concat`` can join to other batches.
 
     Returns
     -------
     verified : Series or DataFrame
         A Series has the index of ``windows``: the answer where there is one, and None elsewhere.
+        It carries an exported batch's chances in its ``attrs``.
         A DataFrame has the answered windows alone, with ``answer``, and the ``round``, ``chance``
         and ``drawn_from`` of ``skepd.review.next_rows``.
 
@@ -136,11 +137,9 @@ def import_labels(
             ReviewWarning,
         )
     column = pd.Series(verified, windows.index, object, "verified")
-    if not (reader.has_batch if as_frame is None else as_frame):
-        return column
     batch = pd.DataFrame(draws, windows.index, DRAW_COLUMNS)
     batch.insert(0, ANSWER, column)
-    return batch[pd.notna(verified)]
+    return batch[pd.notna(verified)] if as_frame else carrying_draws(column, batch)
 
 
 def _place(answer: _Answer) -> str:
@@ -191,7 +190,6 @@ class _Reader:
         self._all_answered, self._encoding = all_answered, encoding
         self._folders = Folders()
         self.suggested: dict[str, None] = {}
-        self.has_batch = False
 
     def answers(self, path: Path) -> Iterator[_Answer]:
         found: Iterable[_Answer]
@@ -252,7 +250,6 @@ class _Reader:
         starts, lengths = sent["onset"].to_numpy(float), sent["duration"].to_numpy(float)
         spellings = np.array([_spelling(label) for label in sent["label"]], object)
         draws = sent[DRAW].to_numpy(object)
-        self.has_batch |= bool(any(draws))
         for onset, duration, text in zip(marks.onsets, marks.durations, marks.notes, strict=True):
             is_instant = marks.format != "wfdb" and duration == 0
             answer = _Answer(str(file), record, onset, duration, text, is_instant)
@@ -293,7 +290,6 @@ class _Reader:
             self.suggested |= dict.fromkeys(cells.get("suggested_label", ()))
         onsets, durations = table.seconds("onset"), table.seconds("duration")
         draws = cells.get(DRAW, pd.Series("", cells.index)).tolist()
-        self.has_batch |= any(draws)
         rows_of = table.rows_by_record()
         paths: dict[object, str]
         if None in rows_of:

@@ -11,8 +11,8 @@ from skepd._data._evidence import Evidence
 from skepd._data._labels import encode_column, encode_labels
 from skepd._sampling._error_rate import error_rate
 from skepd._sampling._estimate import Estimator
-from skepd._sampling._one_sided import is_one_sided
-from skepd._sampling._sample import Sample, sample_of
+from skepd._sampling._one_sided import SUSPECT, is_one_sided, lacks_corrections
+from skepd._sampling._sample import NOTABLY_OPEN, Sample, sample_of
 from skepd._sampling._statistic import Statistic, ones
 
 _COLUMNS = ["given_label", "suggested_label", "is_verified", "quality_before"]
@@ -37,7 +37,8 @@ def error_rates(issues: Any, by: Any = "given_label", *, groups: Any = None) -> 
     -------
     rates : DataFrame
         For each value of ``by``: the ``rate``, a 95% interval from ``low`` to ``high``, and its
-        ``n_labels`` and ``n_checked``. One without a checked row has no rate, and 0 to 1.
+        ``n_labels`` and ``n_checked``. Where many rows are unlike any that was checked, there is
+        only the interval.
 
     See Also
     --------
@@ -62,7 +63,7 @@ def error_rates(issues: Any, by: Any = "given_label", *, groups: Any = None) -> 
     found = {}
     for kind, rows in pd.Series(kinds).groupby(kinds).indices.items():
         rate, n_checked = error_rate(data, sample, quality, rows), data.is_verified[rows].sum()
-        found[kind] = (_measured(rate), *rate.interval, len(rows), n_checked)
+        found[kind] = (*_measured(rate), len(rows), n_checked)
     index = pd.Index(names[list(found)], name=getattr(by, "name", None), tupleize_cols=False)
     return pd.DataFrame(found.values(), index, ["rate", "low", "high", "n_labels", "n_checked"])
 
@@ -102,16 +103,13 @@ def _share_labelled(data: Evidence, sample: Sample, true: int, given: int) -> tu
     share = Statistic(scores, lambda totals: totals[..., 1, 1] / totals[..., 0, 1])
     strata = 2 * has_label + seems_true
     found = Estimator(share, sample, strata, 1 * seems_true, 1 * (data.answers == true))
-    return (
-        found.estimate if sample.estimated.any() or not sample.open.any() else np.nan,
-        *found.interval,
-    )
+    return _measured(found)
 
 
-def _measured(rate: Estimator) -> float:
-    """Open rows are taken to be like the others, since "all right" would be the least likely."""
-    n_measured = len(rate.open) - rate.open.sum()
-    return rate.estimate * len(rate.open) / n_measured if n_measured > 1e-6 else np.nan
+def _measured(found: Estimator) -> tuple[float, ...]:
+    """The estimate would take the given labels' word for the open rows."""
+    is_open = found.open.sum() > NOTABLY_OPEN * found.sample.sizes.sum()
+    return np.nan if is_open else found.estimate, *found.interval
 
 
 def _table_of(issues: Any) -> pd.DataFrame:
@@ -152,6 +150,7 @@ def _reviewed(
     data = Evidence(labels=labels, classes=classes, verified=verified, draws=draws_in(table))
     if groups is not None:
         data = replace(data, groups=_encoded("groups", groups, issues)[0])
-    is_void = is_one_sided(data) or "one_sided_review" in issues.attrs.get("caveats", ())
     quality = table["quality_before"].to_numpy(float)
+    is_void = is_one_sided(data) or lacks_corrections(data, quality < SUSPECT)
+    is_void |= "one_sided_review" in issues.attrs.get("caveats", ())
     return data, sample_of(data, [quality], [labels, *kinds], is_void), quality

@@ -17,6 +17,7 @@ class Metric:
     # rank of its probability among the rows, or minus its logarithm.
     score: Literal["hit", "positive", "rank", "loss"]
     formula: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    is_mean: bool = False  # over the rows
 
     @property
     def takes_labels(self) -> bool:
@@ -41,14 +42,14 @@ def _roc_auc(counts: np.ndarray, ranks: np.ndarray) -> np.ndarray:
 
 
 METRICS = {
-    "accuracy": Metric("accuracy", "hit", lambda n, hits: hits.sum(-1) / n.sum(-1)),
+    "accuracy": Metric("accuracy", "hit", lambda n, hits: hits.sum(-1) / n.sum(-1), True),
     "balanced_accuracy": Metric("balanced accuracy", "hit", _balanced_accuracy),
     "precision": Metric("precision", "positive", lambda n, said: said[..., 1] / said.sum(-1)),
     "recall": Metric("recall (sensitivity)", "positive", lambda n, said: said[..., 1] / n[..., 1]),
     "specificity": Metric("specificity", "positive", lambda n, said: 1 - said[..., 0] / n[..., 0]),
     "f1": Metric("F1", "positive", lambda n, said: 2 * said[..., 1] / (n[..., 1] + said.sum(-1))),
     "roc_auc": Metric("AUROC", "rank", _roc_auc),
-    "log_loss": Metric("log loss", "loss", lambda n, losses: losses.sum(-1) / n.sum(-1)),
+    "log_loss": Metric("log loss", "loss", lambda n, losses: losses.sum(-1) / n.sum(-1), True),
 }
 
 
@@ -57,6 +58,8 @@ def statistic_of(metric: Metric, predictions: list[np.ndarray], n_classes: int) 
     scores = [_scores(metric, prediction, n_classes) for prediction in predictions]
 
     def formula(totals: np.ndarray) -> np.ndarray:
+        # A sum over the classes needs its negative terms, but a ratio has no meaning with them.
+        totals = totals if metric.is_mean else totals.clip(0)
         each = [
             metric.formula(totals[..., 0, :], totals[..., at + 1, :]) for at in range(len(scores))
         ]

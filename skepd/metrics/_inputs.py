@@ -19,6 +19,8 @@ from skepd._data._labels import (
 )
 from skepd._data._probabilities import as_probabilities
 from skepd._data._verified import with_answers
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning
 from skepd.metrics._formulas import Metric
 
 
@@ -49,12 +51,16 @@ def check_predictions(
     data: Evidence, metric: Metric, predictions: dict[str, Any], pos_label: Any
 ) -> tuple[Evidence, list[np.ndarray], Any]:
     """Where the metric is about one class, that becomes class 1 and is returned too."""
+    if len(data.classes) == 1 and data.classes.dtype.kind in "biuf" and data.classes[0] in (0, 1):
+        data = _with_classes(data, np.array([0, 1], data.classes.dtype), "y")  # as in a subgroup
     if metric.takes_labels:
         named = {name: _labels(name, each, data) for name, each in predictions.items()}
         for name, (_, found) in named.items():
             data = _with_classes(data, found, name)
         encoded = [places_among(data.classes, found)[codes] for codes, found in named.values()]
         if metric.score == "hit":
+            if not metric.is_mean:
+                _warn_of_classes_from_answers(data)
             return data, encoded, None
         place = positive_class(data.classes, pos_label, 1)
         return (
@@ -67,6 +73,8 @@ def check_predictions(
         data = data if columns_of is None else _with_classes(data, columns_of, name)
     is_binary = any(found is None for _, found in tables.values())
     if not is_binary and (pos_label is None or metric.score == "loss"):
+        for name, (_, columns_of) in tables.items():
+            _check_has_every_class(name, columns_of, data)
         return data, [_spread(*table, data.classes) for table in tables.values()], None
     place = positive_class(data.classes, pos_label, data.classes[-1])
     columns = [
@@ -77,11 +85,29 @@ def check_predictions(
     return against_the_rest(data, place), both, data.classes[place]
 
 
+def _warn_of_classes_from_answers(data: Evidence) -> None:
+    if len(new := np.setdiff1d(data.answers[data.has_label], data.labels[data.has_label])):
+        warn(
+            f"Only the answers have the classes {data.classes[new].tolist()}, yet each counts as "
+            "much as any other in this score. If they are no true classes, remove those answers.",
+            ReviewWarning,
+        )
+
+
+def _check_has_every_class(name: str, columns: Any, data: Evidence) -> None:
+    present = data.classes[np.union1d(data.labels[data.has_label], data.answers[data.has_label])]
+    if len(missing := present[places_among(columns, present) < 0]):
+        raise ValueError(
+            f"{name} has no column for the classes {missing[:10].tolist()}, which y or verified "
+            "holds. Add one, remove those answers, or score one class with pos_label."
+        )
+
+
 def positive_class(classes: np.ndarray, pos_label: Any, default: Any) -> int:
     listed = classes[:20].tolist()
-    if pos_label is None and len(classes) > 2:
+    if pos_label is None and len(classes) != 2:
         raise ValueError(
-            f"There are {len(classes)} classes, {listed}, and this score is about one against the "
+            f"The classes are {listed}, and this score is about one against the "
             "rest. Name it with pos_label."
         )
     name = default if pos_label is None else pos_label

@@ -7,9 +7,9 @@ import numpy as np
 from skepd._data._evidence import Evidence
 from skepd._data._parameters import check_choice
 from skepd._sampling._estimate import Estimator
-from skepd._sampling._one_sided import is_one_sided
+from skepd._sampling._one_sided import is_one_sided, lacks_corrections
 from skepd._sampling._population import population_interval
-from skepd._sampling._sample import NOTABLY_OPEN, sample_of
+from skepd._sampling._sample import NOTABLY_OPEN, is_answered_in_part, sample_of
 from skepd._sampling._statistic import Statistic
 from skepd._sampling._strata import strata_of
 from skepd.metrics._formulas import METRICS, statistic_of
@@ -53,12 +53,11 @@ def estimator_of(
     """
     pairs, agreement = scored.labels, 0 * scored.labels
     for each in predictions:
-        pairs, agreement = (
-            pairs * len(scored.classes) + each,
-            2 * agreement + (each == scored.labels),
-        )
+        pairs = pairs * len(scored.classes) + each
+        agreement = 2 * agreement + (each == scored.labels)
     pairs = np.unique(pairs, return_inverse=True)[1]
-    sample = sample_of(data, orders, [data.labels, pairs, agreement], is_one_sided(data))
+    is_void = is_one_sided(data) or lacks_corrections(data, agreement < agreement.max())
+    sample = sample_of(data, orders, [data.labels, pairs, agreement], is_void)
     is_binary = len(scored.classes) == 2 and len(predictions) < 2
     strata = strata_of(
         sample, orders[0] if orders else None, pairs, pairs if is_binary else agreement
@@ -87,15 +86,21 @@ def _assumption(found: Estimator, data: Evidence, like_rows: str) -> str:
     text = "This takes the reviewer's answers to be right"
     if data.is_verified.all():
         return f"{text}."
-    if is_one_sided(data):
+    only_confirms = data.is_verified.any() and (data.answers == data.labels).all()
+    if is_one_sided(data) or (only_confirms and not found.sample.estimated.any()):
         return (
-            "The answers are all corrections or lack a common class, so they are no sample, and "
-            "the other rows may have any label. Include the rows that were confirmed."
+            "The answers are all corrections or all confirmations, or lack a common "
+            "class. So they are no sample, and the other rows may have any label. Pass every "
+            "answer to a batch of next_rows, with the original labels in y, and NaN for none."
         )
-    if data.draws is not None and data.draws["round"][data.is_verified].all():
-        text += ", and the checked rows to be drawn with their recorded chances."
-    else:
+    if data.draws is None:
         text += f", and the checked rows to be a random sample of the rows with {like_rows}."
+    elif is_answered_in_part(data):
+        text += ", and the rows of a batch that have no answer to be missing at random."
+    else:
+        text += ", and the checked rows to be drawn with their recorded chances."
+    if only_confirms:
+        text += " No answer was a correction; any that were left out, or made in y, void this."
     if found.open.mean() > NOTABLY_OPEN:
         text += (
             f" Rows of some kinds, {found.open.mean():.0%} of all, were hardly checked, so the "

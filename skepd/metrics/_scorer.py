@@ -7,7 +7,9 @@ import pandas as pd
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skepd._data._parameters import check_choice
-from skepd._learners._parts import parts
+from skepd._learners._parts import last_step, parts
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning
 from skepd.metrics._formulas import METRICS
 from skepd.metrics._inputs import check_test_rows
 from skepd.metrics._measuring import score_estimator
@@ -59,6 +61,12 @@ class true_scorer:
             _check_named(X, y)
             verified = self.verified
             verified = verified.to_frame("answer") if isinstance(verified, pd.Series) else verified
+        if verified is None and _has_answers(estimator):
+            warn(
+                "The model was fitted with verified, but its scorer has no answers, and so scores "
+                "the given labels. Pass them to true_scorer too, or turn metadata routing on.",
+                ReviewWarning,
+            )
         data = check_test_rows(y, verified, None, marker_of(estimator), X=X)
         predictions = {"The prediction": self._prediction(estimator, X)}
         found = score_estimator(data, self.metric, predictions, self.pos_label)[0]
@@ -72,6 +80,10 @@ class true_scorer:
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="verified", alias=True)
         return request
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks each of them this, by this name."""
+        return False
 
     def _prediction(self, estimator: Any, X: Any) -> Any:
         if METRICS[self.metric].takes_labels:
@@ -89,6 +101,11 @@ def marker_of(estimator: Any) -> Any:
     inside = parts(estimator).values() if hasattr(estimator, "get_params") else ()
     markers = (getattr(each, "unlabeled", None) for each in inside)
     return next((marker for marker in markers if marker is not None), np.nan)
+
+
+def _has_answers(estimator: Any) -> bool:
+    audit = getattr(last_step(estimator), "_audit", {})
+    return bool(np.any(audit.get("more_columns", {}).get("is_verified")))
 
 
 def _check_named(X: Any, y: Any) -> None:

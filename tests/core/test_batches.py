@@ -18,10 +18,8 @@ from skepd.review import next_rows, read_sheet, rows_needed, write_sheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.ClassOverlapWarning")
 
-POINTS, CLASSES = make_classification(
-    6000, n_informative=6, n_classes=3, n_clusters_per_class=1, class_sep=1.5, random_state=1
-)
-X, TRUE = POINTS[:2000], CLASSES[:2000]
+TABLE = {"n_informative": 6, "n_classes": 3, "n_clusters_per_class": 1, "class_sep": 1.5}
+X, TRUE = (each[:2000] for each in make_classification(6000, **TABLE, random_state=1))
 GIVEN = NoiseTransition("symmetric", 0.2, random_state=0).fit_transform(TRUE)
 WRONG = np.mean(GIVEN != TRUE)
 
@@ -200,13 +198,16 @@ def test_a_review_that_confirms_the_suspects_clears_them(issues, audit):
     assert table.attrs["noise_rate_interval"][1] < 0.04
 
 
-def test_a_reviewer_who_errs_does_no_harm(fitted):
-    rng, scores = np.random.default_rng(0), []
-    for _ in range(4):
+def test_a_reviewer_who_errs_does_no_harm():
+    rng, gains = np.random.default_rng(0), []
+    for seed in range(5):
+        points, true = make_classification(6000, **TABLE, random_state=seed)
+        y = NoiseTransition("symmetric", 0.2, random_state=seed).fit_transform(true[:2000])
         slips = (rng.random(2000) < 0.1) * rng.integers(1, 3, 2000)
-        answers = np.where(rng.permutation(2000) < 300, (TRUE + slips) % 3, None)
-        scores.append(model().fit(X, GIVEN, verified=answers).score(POINTS[2000:], CLASSES[2000:]))
-    assert np.mean(scores) > fitted.score(POINTS[2000:], CLASSES[2000:]) - 0.003
+        answers = np.where(rng.permutation(2000) < 300, (true[:2000] + slips) % 3, None)
+        fits = [model().fit(points[:2000], y, verified=each) for each in (None, answers)]
+        gains.append(np.diff([fit.score(points[2000:], true[2000:]) for fit in fits]))
+    assert np.mean(gains) > -0.003
 
 
 def test_a_wide_range_from_few_rows_is_explained():

@@ -11,6 +11,7 @@ import pytest
 import wfdb
 
 from skepd.ecg import ECGWindowizer, LabelRule, export_labels, import_labels, summarize_nights
+from skepd.metrics import true_prevalence
 from skepd.plotting import NightDisplay
 from skepd.review import next_rows
 
@@ -197,11 +198,14 @@ def test_a_batch_comes_back_with_its_chances(windows, issues, tmp_path, form):
     issues = issues.assign(label_quality=np.linspace(0.1, 0.9, 8), is_issue=False)
     batch = next_rows(issues, 5, random_state=0)
     [file] = export_labels(windows, batch, tmp_path / f"check.{form}", format=form)
-    back = import_labels(windows, file, all_answered=True)
+    back = import_labels(windows, file, all_answered=True, as_frame=True)
     expected = batch.sort_index()
     assert back["answer"].to_dict() == expected["suggested_label"].to_dict()
     columns = ["round", "chance", "drawn_from"]
     np.testing.assert_allclose(back[columns], expected[columns], rtol=1e-5)
-    assert import_labels(windows, file, all_answered=True, as_frame=False).count() == 5
+    column = import_labels(windows, file, all_answered=True)
+    assert "recorded chances" in repr(
+        true_prevalence(windows.label, verified=column, pos_label="apnea")
+    )
     with pytest.raises(ValueError, match="joined to the windows by its index"):
         export_labels(windows.reset_index(drop=True), batch, tmp_path / "other.csv")

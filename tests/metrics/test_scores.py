@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skepd import EPDClassifier
+from skepd.exceptions import ReviewWarning
 from skepd.metrics import true_difference, true_prevalence, true_score, true_scorer
 from skepd.review import next_rows
 
@@ -135,7 +136,12 @@ def test_groups_that_differ_widen_the_interval():
 
 @pytest.mark.parametrize(
     ("is_checked", "words"),
-    [(SAID != GIVEN, "hardly checked"), (TRUE != GIVEN, "no sample"), (TRUE < 0, "hardly checked")],
+    [
+        (SAID != GIVEN, "hardly checked"),
+        (TRUE != GIVEN, "no sample"),
+        (TRUE == GIVEN, "no sample"),
+        (TRUE < 0, "hardly checked"),
+    ],
 )
 def test_a_lopsided_check_is_not_taken_for_a_sample(is_checked, words):
     result = true_score(GIVEN, SAID, "recall", verified=np.where(is_checked, TRUE, None))
@@ -201,3 +207,64 @@ def test_a_search_with_answers_picks_the_model_that_is_truly_better(way):
     assert (
         cross_val_score(search.best_estimator_, X, y, scoring=true_scorer("accuracy")).mean() < 0.85
     )
+
+
+def prevalence(verified):
+    return true_prevalence(GIVEN, verified=verified, pos_label=1)
+
+
+def test_the_most_doubtful_rows_beside_a_batch_do_not_bias_it():
+    worst = ISSUES.nsmallest(150, "label_quality")
+    worst = worst.assign(answer=TRUE[worst.index])
+    results = [prevalence(pd.concat([review(seed), worst])) for seed in range(20)]
+    assert share_holding(results, TRUE.mean()) >= 0.9
+
+
+@pytest.mark.parametrize("cut", [700, 1000])
+def test_a_batch_for_each_site_is_one_sample(cut):
+    batch = pd.concat(
+        [next_rows(part, 150, random_state=0) for part in (ISSUES[:cut], ISSUES[cut:])]
+    )
+    low, high = prevalence(batch.assign(answer=TRUE[batch.index])).interval
+    assert TRUE.mean() - 0.1 < low < TRUE.mean() < high < TRUE.mean() + 0.1
+
+
+def test_a_batch_survives_a_csv_file(tmp_path):
+    batch = review(0).astype({"answer": object})
+    batch.loc[batch.index[0], "answer"] = "?"
+    batch.to_csv(tmp_path / "batch.csv")
+    back = pd.read_csv(tmp_path / "batch.csv", index_col=0)
+    assert prevalence(back).estimate == pytest.approx(prevalence(batch).estimate)
+
+
+def test_the_log_loss_of_many_classes_is_unbiased():
+    rng, true = np.random.default_rng(0), np.arange(2000) % 30
+    proba = softmax(rng.normal(size=(2000, 30)) + 6 * np.eye(30)[true], axis=1)
+    y = np.where(rng.random(2000) < 0.2, rng.integers(30, size=2000), true)
+    samples = (np.where(rng.random(2000) < 0.1, true, None) for _ in range(10))
+    results = [true_score(y, proba, "log_loss", verified=each) for each in samples]
+    assert share_holding(results, metrics.log_loss(true, proba)) >= 0.9
+
+
+def test_a_class_from_the_answers_does_not_change_a_score_in_silence():
+    batch = review(0)
+    batch.loc[batch.index[0], "answer"] = 2
+    with pytest.raises(ValueError, match=r"no column for the classes \[2\]"):
+        true_score(GIVEN, np.c_[1 - PROBA, PROBA], "roc_auc", verified=batch)
+    with pytest.warns(ReviewWarning, match="Only the answers"):
+        true_score(GIVEN, SAID, "balanced_accuracy", verified=batch)
+
+
+def test_a_subgroup_without_positives():
+    loss = true_score([0] * 6, [0.01] * 6, "log_loss", verified=[0] * 6)
+    assert loss.estimate == pytest.approx(0.01, abs=1e-3)
+    assert np.isnan(true_score([0] * 6, [0] * 6, "recall", verified=[0] * 6).estimate)
+
+
+def test_a_scorer_without_the_models_answers_says_so():
+    X, scoring = LOGITS[:, None], {"true": true_scorer("f1"), "given": "f1"}
+    model = EPDClassifier(LogisticRegression(), 3)
+    search = GridSearchCV(model, {}, scoring=scoring, refit=False, cv=2, error_score="raise")
+    with pytest.warns(UserWarning) as notes:
+        search.fit(X, pd.Series(GIVEN), verified=review(0), sample_weight=np.ones(2000))
+    assert any("its scorer has no answers" in str(note.message) for note in notes)
