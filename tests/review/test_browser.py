@@ -1,144 +1,396 @@
-"""The page, driven in the system's Chromium."""
+"""The page as its reviewer uses it, in the system's Chromium and Firefox."""
 
-import shutil
+import hashlib
+import json
+import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from skepd.review import read_sheet, write_report
+from benchmarks.browsers import PROGRAMS, launched, program_of
+from skepd.review import _page, read_sheet, write_report
+from skepd.review._format import row_keys
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
+IDS = [f"r{at:02}" for at in range(12)]
+TEXTS = [f"text {at}." for at in range(12)]
+MANY = ["Loyalty card", "Support", "Yoga", "Delivery", *(f"Class {at}" for at in range(36))]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("needs Chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path)
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request, tmp_path_factory):
+    pytest.importorskip({"Chromium": "playwright", "Firefox": "marionette_driver"}[request.param])
+    if program_of(request.param) is None:
+        pytest.skip(f"needs {' or '.join(PROGRAMS[request.param])} on the PATH")
+    with launched(request.param, tmp_path_factory.mktemp("downloads")) as tab:
+        yield tab
 
 
 @pytest.fixture
-def open_report(browser, tmp_path):
+def tab(browser):
     """Also fails the test if the page raises an error, or asks for anything but itself."""
-    session, faults = browser.new_context(offline=True), []
-    session.set_default_timeout(20_000)
-    session.on("request", lambda request: request.url.endswith(".html") or faults.append(request))
-    session.on("weberror", lambda error: faults.append(error.error))
-
-    def open_page(issues, name="r.html", script="", **options):
-        page = session.new_page()
-        page.add_init_script(script)
-        page.goto(write_report(issues, tmp_path / name, **options).as_uri())
-        return page
-
-    yield open_page
-    session.close()
+    browser.resize(1366, 768)
+    yield browser
+    faults = browser.js("[...window.errors ?? [], ...performance.getEntriesByType('resource')]")
+    browser.js("localStorage.clear()")
     assert not faults
 
 
-def downloaded(page, issues):
-    with page.expect_download() as download:
-        page.click("#download")
-    return read_sheet(download.value.path(), issues).dropna().to_dict()
+@pytest.fixture
+def chromium(tab):
+    if not hasattr(tab, "page"):
+        pytest.skip("only Chromium shares its storage between files, and prints to a file here")
+    return tab
 
 
-def listed(page):
-    return page.locator(".row h3").all_inner_texts()
+@pytest.fixture
+def show(tab, tmp_path):
+    """Writes the page, over the last one of that name, and goes to its first open row."""
+
+    def write_and_open(issues, name="r.html", starts=True, **options):
+        tab.open(write_report(issues, tmp_path / name, **options))
+        if starts:
+            tab.click("#start")
+        return listed(tab)
+
+    return write_and_open
 
 
-def press(page, keys):
-    for key in keys:
-        page.keyboard.press(key)
+def listed(tab):
+    return tab.each(".row", "it.dataset.id")
 
 
-def test_answers_by_mouse_and_keyboard_survive_undo_and_reload(open_report, make_issues):
+def current(tab):
+    return tab.one(".current", "it?.dataset.id ?? null")
+
+
+def states(tab):
+    return dict(tab.each(".answered", "[it.dataset.id, it.querySelector('.state').innerText]"))
+
+
+def download(tab, button="#download"):
+    return tab.downloaded(lambda: tab.click(button))
+
+
+def lines_of(file):
+    return pd.read_csv(file, dtype=str, index_col=0)
+
+
+def answers(tab, issues):
+    return read_sheet(download(tab), issues).dropna().to_dict()
+
+
+def wait_until_current_is_in_view(tab):
+    box = "document.querySelector('.current').getBoundingClientRect()"
+    tab.wait_for(f"{box}.top > 0 && {box}.bottom <= innerHeight")
+
+
+def stop_the_clock(tab):
+    """Input then counts as quick, however busy the machine is."""
+    tab.js("void Object.defineProperty(Event.prototype, 'timeStamp', {get: () => 1})")
+
+
+def test_every_way_of_answering_moves_on_and_a_reload_keeps_the_place(tab, show, make_issues):
     issues = make_issues()
-    page = open_report(issues)
-    page.locator(".row").first.get_by_role("button", name="Sports").click()
-    press(page, "j1?y2")
-    expect(page.locator("#progress-text")).to_have_text("5 of 6 answered")
-    page.reload()
-    press(page, "u")
-    expect(page.locator("#progress-text")).to_have_text("4 of 6 answered")
-    expect(page.locator(".state").first).to_have_text("Corrected to Sports")
-    assert downloaded(page, issues) == {"007": "Sports", "7": "Business", "100000": "Business"}
+    rows = show(issues)
+    assert tab.each(".turn", "it.innerText") == [f"{at} of 6" for at in range(1, 7)]
+    tab.click(".current [value=Sports]")
+    tab.press(*"ys?2")
+    tab.reload()
+    assert current(tab) == rows[5] and tab.text("#progress-text") == "5 of 6 answered"
+    wait_until_current_is_in_view(tab)
+    tab.press("u")
+    assert current(tab) == rows[4] and tab.text("#pending") == "4 not downloaded"
+    file = tab.downloaded(lambda: tab.press("d"))
+    assert read_sheet(file, issues).dropna().to_dict() == {
+        rows[0]: "Sports",
+        rows[1]: issues["given_label"][rows[1]],
+        rows[2]: issues["suggested_label"][rows[2]],
+    }
+    assert list(lines_of(file)) == ["given_label", "answer", "skepd_key"]
+    assert lines_of(file)["answer"].eq("?").sum() == 1 and file.name.startswith("answers-round-1-")
+    assert tab.text("#pending") == "All downloaded"
+    tab.press("k", "1", "k", "k", "Delete")
+    assert tab.text("#pending") == "1 not downloaded" and set(states(tab)) == {*rows[:2], rows[3]}
 
-    other = open_report(make_issues(classes=["Business", "Sports"]), "other.html")
-    expect(other.locator("#progress-text")).to_have_text("0 of 6 answered")
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.click("#clear")
-    expect(page.locator("#progress-text")).to_have_text("0 of 6 answered")
-    page.click("#undo")
-    expect(page.locator("#progress-text")).to_have_text("4 of 6 answered")
-
-
-def test_rows_sort_and_filter_and_suggestions_hide(open_report, audited):
-    page = open_report(audited, context=[f"note {at}." for at in range(300)])
-    assert listed(page) == audited["label_quality"].sort_values(kind="stable").index[:50].tolist()
-    page.click("#more")
-    assert len(listed(page)) == 100
-    page.select_option("#sort", "id")
-    page.select_option("#given", "Business")
-    page.select_option("#suggested", "Sports")
-    assert listed(page) == audited.index[:30].tolist()
-    page.locator("#search").press_sequentially("note 1")
-    assert listed(page) == ["n001", *audited.index[10:20]]
-    expect(page.locator("#progress-text")).to_have_text("0 of 300 answered")
-
-    page.check("#hide")
-    page.reload()
-    assert page.locator(".verdict").first.inner_text().split() == ["Labelled", "Business"]
-    expect(page.locator("#suggested")).to_be_hidden()
-    page.click("#start")
-    press(page, "y")
-    expect(page.locator("#progress-text")).to_have_text("1 of 100 answered")
+    tab.js("void (window.confirm = () => true)")
+    tab.click("#clear")
+    assert not states(tab)
+    tab.click("#undo")
+    assert len(states(tab)) == 3
 
 
-def test_users_text_stays_text_and_fits_a_phone(open_report, make_issues):
+@pytest.mark.parametrize("way", ["click_at", "tap_at"])
+def test_a_double_click_answers_one_row_once(tab, show, make_issues, way):
+    rows = show(make_issues(IDS).assign(given_label="Business", suggested_label="Sci/Tech"))
+    tab.press(*"yy")
+    stop_the_clock(tab)
+    getattr(tab, way)(*tab.middle(".current [value=Sports]"), times=2)
+    tab.wait_for("document.querySelectorAll('.answered').length > 2")
+    wait_until_current_is_in_view(tab)
+    assert list(states(tab).values())[2:] == ["Corrected to Sports"] and current(tab) == rows[3]
+
+
+def test_a_key_never_answers_a_row_that_cannot_be_read(tab, show, make_issues):
+    issues = make_issues(IDS, classes=list(range(10)))
+    rows = show(issues, context=["word " * 150] * 12, starts=False)
+    tab.js("scrollTo(0, 0)")
+    tab.press("7")
+    assert not states(tab)
+    buttons = "it.getBoundingClientRect().top - document.querySelector('#toolbar').offsetHeight"
+    tab.one(".current .choices", f"scrollBy(0, {buttons})")
+    tab.settle()
+    tab.press("7")
+    assert not states(tab)
+    tab.press(*"10")
+    assert answers(tab, issues) == {rows[0]: 1, rows[1]: 0}
+
+    tab.one(".row:nth-child(9)", "it.scrollIntoView({block: 'center'})")
+    tab.settle()
+    assert current(tab) == rows[8]
+
+
+def test_a_row_taller_than_the_screen_is_answered_at_its_end(tab, show, make_issues):
+    rows = show(make_issues(IDS), signals=np.ones((12, 12, 50)))
+    tab.one(".current", "it.scrollIntoView({block: 'end'})")
+    tab.settle()
+    tab.press("y")
+    assert list(states(tab)) == rows[:1]
+
+
+def test_skipped_rows_come_back_and_the_end_takes_no_more_keys(tab, show, make_issues):
+    rows = show(make_issues())
+    tab.press(*"yjyyyy")
+    assert current(tab) == rows[1] and not tab.is_shown("#finish")
+    tab.press(*"y12?")
+    assert list(states(tab).values()) == ["Label confirmed"] * 6
+    assert re.match(r"The batch is done\s+Now download", tab.text("#finish"))
+    assert len(lines_of(download(tab, "#finish-download"))) == 6
+
+
+def test_a_rerun_keeps_every_answer_under_the_key_that_it_was_given(tab, show, audited):
+    texts = pd.Series([f"note {at}" for at in range(300)], audited.index)
+    rows = show(audited, context=texts, n_rows=20)
+    keys = dict(tab.each(".row", "[it.dataset.id, it.dataset.key]"))
+    tab.press(*"yy?")
+    download(tab)
+    tab.press(*"y" * 12)
+    tab.fill("#given", "Sports")
+
+    rerun = audited.assign(is_verified=audited.index.isin(rows[:2]))
+    rerun.loc[rows[2], "label_quality"] = 0.0
+    assert set(rows[3:15]) - set(show(rerun, context=texts, n_rows=8, starts=False))
+    assert tab.one("#given", "it.value") == "" and tab.text("#pending") == "12 not downloaded"
+    file = download(tab)
+    assert lines_of(file)["skepd_key"].to_dict() == {row: keys[row] for row in rows[2:15]}
+    assert file.name.startswith("answers-round-2-")
+
+    show(rerun, context=texts, starts=False)
+    tab.fill("#show", "answered")
+    assert set(listed(tab)) == set(rows[3:15])  # and not the row that was "not sure"
+
+
+def test_only_a_changed_row_loses_its_answer_and_that_is_set_aside(tab, show, make_issues):
+    issues = make_issues(IDS)
+    show(issues, context=TEXTS)
+    tab.press(*"3" * 12)
+    changed = issues.copy()
+    changed.loc[["r00", "r01"], "given_label"] = ["Sci/Tech", "Sports"]
+    show(changed, context=[*TEXTS[:11], "another text"])
+    assert set(states(tab)) == set(IDS[2:11])
+    # r01 has been mended to this very answer, which still counts.
+    assert answers(tab, changed) == dict.fromkeys(IDS[1:11], "Sports")
+    assert list(lines_of(download(tab, "#leftovers button")).index) == ["r00", "r11"]
+
+
+@pytest.mark.parametrize("kind", ["context", "images", "signals"])
+def test_other_data_with_the_same_labels_gets_none_of_the_answers(tab, show, audited, kind):
+    first, second = np.random.default_rng(0).random((2, 300, 4, 4))
+    if kind == "context":
+        first, second = first[:, 0], second[:, 0]
+    show(audited, n_rows=9, **{kind: first})
+    tab.press(*"y" * 9)
+    show(audited, n_rows=4, **{kind: second})
+    assert not states(tab) and tab.one("#download", "it.disabled")
+    show(audited, n_rows=9, **{kind: first})
+    assert len(states(tab)) == 9
+
+
+def test_two_people_split_a_batch_in_two_copies(tab, show, make_issues):
+    issues = make_issues(IDS)
+    rows = show(issues, "first.html")
+    tab.press(*"yy")
+    show(issues, "second.html")
+    assert not states(tab)
+    tab.fill("#from", "9")
+    tab.press("Enter", *"yyyyy")
+    assert listed(tab) == rows[8:] and "Your part of the batch is done" in tab.text("#finish")
+    tab.reload()
+    file = download(tab)
+    assert set(lines_of(file).index) == set(rows[8:]) and "-rows-9-to-12-" in file.name
+
+
+def test_a_moved_page_offers_its_answers_and_a_second_tab_follows(chromium, show, make_issues):
+    rows = show(make_issues(), "before.html")
+    chromium.press(*"yy")
+    show(make_issues(), "after moving.html")
+    with chromium.page.expect_popup() as second:
+        chromium.js("void open(location.href)")
+    second.value.wait_for_load_state()
+    chromium.click("#leftovers button")
+    assert list(states(chromium)) == rows[:2]
+    second.value.get_by_text("2 of 6 answered").wait_for()
+    second.value.close()
+
+
+def test_answers_left_by_version_0_2_0_are_offered(tab, show, make_issues):
+    issues = make_issues(IDS)
+    show(issues, n_rows=3)
+    labels = pd.util.hash_pandas_object(issues["given_label"].astype(str)).to_numpy()
+    start = f"skepd-1-{hashlib.sha256(labels.tobytes()).hexdigest()[:16]}"
+    stored = {f"{start}/{key}": '"Sports"' for key in row_keys(issues)}
+    tab.js(f"void Object.assign(localStorage, {json.dumps(stored)})")
+    tab.reload()
+    assert not states(tab)
+    tab.click("#leftovers button")
+    assert len(states(tab)) == 3 and answers(tab, issues) == dict.fromkeys(IDS, "Sports")
+
+
+def test_many_classes_are_found_by_typing_any_part(tab, show, make_issues):
+    issues = make_issues(IDS, classes=MANY).assign(given_label="Class 0", suggested_label="Class 5")
+    rows = show(issues)
+    assert tab.each(".current small", "it.innerText") == ["label", "suggested"]
+    stop_the_clock(tab)
+    for typed in ["Loyalty", "support", "yoga", "delivery", "/card", "31", "class 3"]:
+        tab.press(*typed, "Enter")
+    tab.press(*"/class", "Enter")
+    assert len(states(tab)) == 7
+    tab.press("ArrowDown", "ArrowDown", "Enter", "s")
+    tab.click(".current input")
+    tab.click("#classes [data-answer='Class 2']", times=2)
+    meant = [*MANY[:4], "Loyalty card", "Class 31", "Class 3", "Class 1", "Class 5", "Class 2"]
+    assert answers(tab, issues) == dict(zip(rows, meant, strict=False))
+
+
+@pytest.mark.parametrize("word", ["Loyalty", "sports"])
+def test_typing_a_name_among_few_classes_answers_nothing(tab, show, make_issues, word):
+    rows = show(make_issues(classes=["Loyalty", "Sports"]))
+    stop_the_clock(tab)
+    tab.press(*word)
+    assert not states(tab)
+    tab.press("1")
+    assert list(states(tab)) == rows[:1]
+
+
+def test_keys_work_from_a_drop_down_and_in_any_alphabet(tab, show, make_issues):
+    show(make_issues())
+    tab.fill("#sort", "id")
+    tab.one("#review", "it.scrollIntoView()")
+    tab.press("y")
+    for key, code in [("н", "KeyY"), ("é", "Digit2"), ("؟", "Slash")]:
+        options = json.dumps({"key": key, "code": code, "bubbles": True})
+        tab.js(f"document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {options}))")
+    assert list(states(tab).values())[:2] == ["Label confirmed"] * 2 and len(states(tab)) == 4
+
+
+def test_rows_sort_and_filter_and_nothing_gives_a_hidden_suggestion_away(tab, show, audited):
+    batch = show(audited, context=[f"note {at}." for at in range(300)])
+    assert tab.text("#progress-text") == "0 of 100 answered"
+    tab.click("#more")
+    assert len(listed(tab)) == 100
+    for control, value in {"#sort": "id", "#given": "Business", "#suggested": "Sports"}.items():
+        tab.fill(control, value)
+    assert listed(tab) == audited.index[:30].tolist()
+    tab.one("#search", "it.focus()")
+    tab.press(*"note 1")
+    assert listed(tab) == ["n001", *audited.index[10:20]] and not states(tab)
+
+    tab.click("#start")
+    tab.fill("#sort", "doubt")
+    assert listed(tab) != batch
+    tab.press("h")
+    tab.reload()
+    assert listed(tab)[:50] == batch and not tab.is_shown("#suggested")
+    assert not re.search("suggest|likeliest|doubt", tab.text("#rows"))
+    tab.click("#start")
+    tab.press("s")
+    assert not states(tab)
+
+
+def test_a_finding_leads_to_its_rows(tab, show, audited, monkeypatch):
+    site = pd.Series(np.where(np.arange(300) >= 290, "north", "south"), audited.index, name="site")
+    rater = pd.Series(np.arange(300) % 2, audited.index, name="rater")
+    first_screen, linked = _page._report.first_screen, {"linked": [np.arange(290, 300)]}
+    monkeypatch.setattr(_page._report, "first_screen", lambda *given: first_screen(*given) | linked)
+    show(audited, groups=site, annotators=rater, n_rows=110)
+    tab.fill("#search", "nothing")
+
+    def follow(**wanted):
+        tab.one("h1", f"it.dataset.filter = {json.dumps(json.dumps(wanted))}")
+        tab.click("h1")
+        return listed(tab)
+
+    assert set(follow(group="north", annotator="1")) == set(audited.index[291::2])
+    wait_until_current_is_in_view(tab)
+    assert tab.text(".current header").split()[1:] == ["site", "north", "rater", "1"]
+    assert tab.text("label:has(#group) bdi") == "site"
+    assert not follow(group="west")
+
+
+def test_a_row_without_a_label_is_answered_after_the_batch(tab, show, make_issues):
+    issues = make_issues()
+    issues.loc["7", ["given_label", "label_quality", "is_issue"]] = [None, np.nan, False]
+    assert "7" not in show(issues)
+    tab.press(*"?????")
+    tab.click("#go-on")
+    tab.press("y")
+    assert current(tab) == "7" and "7" not in states(tab)
+    tab.press("s")
+    assert answers(tab, issues) == {"7": "Sports"}
+
+
+def test_users_text_stays_text_and_fits_a_phone(tab, show, make_issues):
     markup = "</script><img src=x onerror=\"document.title='run'\">{{7*7}}'"
     issues = make_issues([markup, '=a,"b"'], classes=[markup, "=1+1"])
-    context = {markup: [markup, "w" * 400]}
-    page = open_report(issues, context=context, title=markup, groups=[markup, "b"])
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.title() == page.locator(".text").first.inner_text() == markup
-    assert not page.locator("img").count()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    for row in page.locator(".row").all():
-        row.get_by_role("button", name="=1+1").click()
-    assert downloaded(page, issues) == dict.fromkeys(issues.index, "=1+1")
+    context = {markup: [markup, "w" * 400], "العمر": ["1", "2"], "city": ["دبي", "مصر"]}
+    tab.resize(360, 700)
+    show(issues, context=context, title=markup, groups=pd.Series([markup, "b"], name=markup))
+    assert tab.js("document.title") == markup and markup in tab.each(".text", "it.innerText")
+    assert not tab.each("img", "1")
+    assert tab.js("document.documentElement.scrollWidth <= innerWidth")
+    span = "(range => (range.selectNodeContents(it), range))(new Range())"
+    lefts = tab.each(".current :is(dt, dd)", f"Math.round({span}.getBoundingClientRect().left)")
+    assert lefts[::2] == lefts[1::2]
+    tab.press(*[tab.one("[value='=1+1'] kbd", "it.textContent")] * 2)
+    assert answers(tab, issues) == dict.fromkeys(issues.index, "=1+1")
 
 
-def test_a_digit_answers_its_own_class_but_never_an_unseen_row(open_report, make_issues):
-    issues = make_issues(classes=list(range(10)))
-    page = open_report(issues)
-    press(page, "7")
-    expect(page.locator("#progress-text")).to_have_text("0 of 6 answered")
-    press(page, "10")
-    assert downloaded(page, issues) == {"007": 1, "7": 0}
+def test_lost_storage_is_announced_and_loses_no_answer(tab, show, make_issues):
+    issues = make_issues()
+    show(issues)
+    tab.js("void (Storage.prototype.setItem = () => { throw Error(); })")
+    tab.press(*"yy")
+    assert tab.is_shown("#unsaved") and len(answers(tab, issues)) == 2
 
 
-def test_many_classes_are_typed_and_lost_storage_is_announced(open_report, make_issues):
-    issues = make_issues(classes=[f"Class {number}" for number in range(40)])
-    page = open_report(issues, script="Storage.prototype.setItem = () => { throw Error(); }")
-    field = page.get_by_label("Another class").first
-    field.fill("class 31")
-    field.press("Enter")
-    expect(page.locator("#unsaved")).to_be_visible()
-    assert downloaded(page, issues) == {"007": "Class 31"}
+def test_a_larger_image_never_shows_smaller_and_each_enlarges(tab, show, make_issues):
+    images = [np.eye(side) for side in (28, 64, 96, 1000)]
+    show(make_issues(IDS[:4]), images=images)
+    tab.fill("#sort", "id")
+    widths = tab.each(".row img", "it.width")
+    assert widths == sorted(widths) and widths[0] > 200
+    tab.click(".row:last-child img")
+    tab.wait_for("document.querySelector('#zoom img').naturalWidth === 800")
+    assert tab.one("#zoom img", "it.height") > 600
+    tab.press("z")
+    assert not tab.is_shown("#zoom")
 
 
-def test_among_many_classes_an_undisputed_row_has_a_button_for_its_alternative(
-    open_report, make_issues
-):
-    issues = make_issues(classes=[f"Class {number}" for number in range(40)])
-    issues = issues.assign(
-        suggested_label=issues["given_label"], is_issue=False, alternative_label="Class 31"
-    )
-    page = open_report(issues)
-    offer = page.locator(".row").first.get_by_role("button", name="Class 31")
-    offer.click()
-    assert downloaded(page, issues) == {"007": "Class 31"}
-    page.check("#hide")
-    expect(offer).to_be_hidden()
+def test_print_has_every_listed_row_whole(chromium, show, audited):
+    show(audited, context=["line\n" * 30] * 300, n_rows=60)
+    chromium.page.pdf()
+    chromium.page.emulate_media(media="print")
+    printed, n_rows = chromium.text("#printed"), len(listed(chromium))
+    is_cut = chromium.each(".text", "it.scrollHeight > it.clientHeight")
+    chromium.page.emulate_media(media="screen")
+    assert printed.startswith("Printed below: 60 rows.") and n_rows == 60 and not any(is_cut)

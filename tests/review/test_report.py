@@ -200,7 +200,7 @@ def test_rows_without_a_label_are_counted_apart(html_of):
     y[:10] = -1
     model = EPDClassifier(GaussianNB(), 3, unlabeled=-1, random_state=0).fit(X, y)
     text = words_of(html_of(model))
-    assert re.search("labels 80 .* rows without a label 10 .* shows 80 of 90 rows", text)
+    assert re.search("labels 80 .* rows without a label 10 .* shows 90 of 90 rows", text)
 
 
 def test_long_rows_are_cut_off_at_the_size_limit(html_of, make_issues):

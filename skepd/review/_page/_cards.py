@@ -11,17 +11,20 @@ from skepd._tables import escape_formula
 from skepd.review._context import context_table, entries_at
 from skepd.review._format import ALTERNATIVE, as_text, id_texts, row_keys
 from skepd.review._issues import is_guessing
-from skepd.review._page._pictures import channels_of, image_source, trace
+from skepd.review._page._cells import shown_cells
+from skepd.review._page._memory import mark_of
+from skepd.review._page._pictures import channels_of, embedded, trace
 from skepd.review._selection import is_verified
 
 MOST_COLUMNS = 60
-_LONGEST_TEXT = 5_000
 # A column with a cell longer than this is set as a paragraph, and the others side by side.
 _LONGEST_FIELD = 40
 # The model's doubt in words, each with the label quality that it reaches up to.
 _DOUBTS = {"strong": 0.25, "moderate": 0.75, "slight": 0.95, "little": np.inf}
 # A few hundred checked rows cannot vouch for a chance that is nearer than this to 0 or 1.
 _FINEST_CHANCE = 0.05
+# The quality by which a row without a label is sorted.
+_AFTER_ALL_LABELS = 2.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ class Exhibits:
     groups: Any = None
     annotators: Any = None
 
+    def role_names(self) -> dict[str, str]:
+        """What the user calls the group and the annotator, where they are given."""
+        roles = {"group": self.groups, "annotator": self.annotators}
+        return {
+            role: as_text(getattr(values, "name", None)) or role.capitalize()
+            for role, values in roles.items()
+            if values is not None
+        }
+
 
 def cards(
     issues: pd.DataFrame, positions: np.ndarray, exhibits: Exhibits
@@ -42,11 +54,6 @@ def cards(
     """One at a time, since the page stops taking them once it is full."""
     rows = issues.iloc[positions]
     context = context_table(exhibits.context, issues, positions)
-    n_left_out = max(context.shape[1] - MOST_COLUMNS, 0)
-    columns = {name: list(map(_shown, context[name])) for name in context.columns[:MOST_COLUMNS]}
-    is_long = {
-        name: any(len(cell) > _LONGEST_FIELD for cell in cells) for name, cells in columns.items()
-    }
 
     def entries(values: Any, name: str) -> list[Any]:
         if values is None:
@@ -54,7 +61,22 @@ def cards(
         chosen = entries_at(values, issues, positions, name)
         return list(chosen.to_numpy() if isinstance(chosen, pd.DataFrame) else chosen)
 
-    images, groups = entries(exhibits.images, "images"), entries(exhibits.groups, "groups")
+    role_names = exhibits.role_names()
+    roles = {role: entries(getattr(exhibits, f"{role}s"), f"{role}s") for role in role_names}
+    role_cells = {role: shown_cells(values) for role, values in roles.items()}
+    every_column = [(name, context[name].tolist()) for name in context]
+    every_column += [(role_names[role], values) for role, values in roles.items()]
+    n_left_out = max(context.shape[1] - MOST_COLUMNS, 0)
+    columns = {name: shown_cells(context[name]) for name in context.columns[:MOST_COLUMNS]}
+    for role, name in role_names.items():
+        if columns.get(name) == role_cells[role]:
+            del columns[name]
+    is_long = {
+        name: any(len(cell) > _LONGEST_FIELD for cell in cells) for name, cells in columns.items()
+    }
+    ids = shown_cells(", ".join(id_texts(name)) for name in rows.index)
+
+    images = entries(exhibits.images, "images")
     if isinstance(exhibits.signals, Mapping):
         named = {str(name): entries(each, "signals") for name, each in exhibits.signals.items()}
         windows = [{name: named[name][at] for name in named} for at in range(len(rows))]
@@ -71,25 +93,38 @@ def cards(
         given = as_text(row["given_label"])
         n_samples = max((len(values) for values in windows[at].values()), default=0)
         quality = float(row["label_quality"])
-        is_judged = can_judge and row["given_label"] not in unjudged
-        offered = row["suggested_label"] if row["is_issue"] else row.get(ALTERNATIVE)
+        has_label = not np.isnan(quality)
+        is_judged = can_judge and has_label and row["given_label"] not in unjudged
+        is_issue = has_label and bool(row["is_issue"])
+        is_suggested = is_issue or not has_label
+        offered = row["suggested_label"] if is_suggested else row.get(ALTERNATIVE)
+        image = embedded(images[at], ids[at]) if _is_given(images[at]) else None
+        traces = [trace(channel, values) for channel, values in windows[at].items()]
+        # In no order, so that a column may move, or become the group, between two runs.
+        values = sorted({(column, as_text(values[at])) for column, values in every_column})
         yield {
-            "id": _shown(", ".join(id_texts(name))),
+            "id": ids[at],
             "cells": [escape_formula(cell) for cell in (*id_texts(name), given)],
             "key": key,
-            "given": given,
+            "mark": mark_of(key, [values, image and image["source"], traces]),
+            "has_label": has_label,
+            "given": given if has_label else "",
             "suggested": as_text(row["suggested_label"]),
             "offered": as_text(offered) if can_judge else "",
-            "quality": quality,
+            "is_suggested": is_suggested,
+            "quality": quality if has_label else _AFTER_ALL_LABELS,
             "doubt": _doubt(quality) if is_judged else "cannot judge",
             "chance": _chance(quality) if is_judged and is_measured else None,
-            "is_issue": bool(row["is_issue"]),
-            "group": _shown(groups[at]),
+            "is_issue": is_issue,
+            "roles": [
+                (role, role_names[role], as_text(roles[role][at]), role_cells[role][at])
+                for role in roles
+            ],
             "texts": [(column, cell) for column, cell in cells if is_long[column] and cell],
             "fields": [(column, cell) for column, cell in cells if not is_long[column]],
             "n_left_out": n_left_out,
-            "image": image_source(images[at]) if _is_given(images[at]) else None,
-            "traces": [trace(channel, values) for channel, values in windows[at].items()],
+            "image": image,
+            "traces": traces,
             "seconds": exhibits.sampling_rate and n_samples / exhibits.sampling_rate,
         }
 
@@ -109,11 +144,3 @@ def _chance(quality: float) -> str:
 
 def _is_given(image: Any) -> bool:
     return image is not None and not (pd.api.types.is_scalar(image) and not as_text(image))
-
-
-def _shown(value: Any) -> str:
-    is_fraction = isinstance(value, float | np.floating) and np.isfinite(value) and value % 1
-    text = f"{value:.7g}" if is_fraction and abs(value) < 1e6 else as_text(value)
-    if len(text) > _LONGEST_TEXT:
-        return f"{text[:_LONGEST_TEXT]}… ({len(text) - _LONGEST_TEXT:,} more characters)"
-    return text

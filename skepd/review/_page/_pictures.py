@@ -2,7 +2,10 @@
 
 import base64
 import io
+import math
 import os
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,15 +13,16 @@ import numpy as np
 from skepd._extras import needs_extra
 
 TRACE_WIDTH, TRACE_HEIGHT = 1200, 100
-_THUMBNAIL = 320
+# Lengths of an image's longer side, in pixels.
+_LEAST_SHOWN, _THUMBNAIL, _ENLARGED = 224, 320, 800
 _COLOUR_CHANNELS = (1, 3, 4)
 _MOST_CHANNELS = 32
 # A vector with more entries than this, and no names for them, is easier to read as a line.
 _LONGEST_LIST = 60
 
 
-def kind_of(context: Any) -> str:
-    """Whether a context holds "images", "signals" or "columns", judged by its first entry."""
+def kind_of(context: Any, has_rate: bool) -> str:
+    """Whether a context holds "images", "flat images", "signals" or "columns"."""
     is_indexable = isinstance(context, list | tuple) or hasattr(context, "__array__")
     if not is_indexable or hasattr(context, "columns") or not len(context):
         return "columns"
@@ -29,7 +33,9 @@ def kind_of(context: Any) -> str:
     if entry.dtype.kind not in "biuf" or entry.ndim == 0:
         return "columns"
     if entry.ndim == 1:
-        return "signals" if len(entry) > _LONGEST_LIST else "columns"
+        if len(entry) <= _LONGEST_LIST:
+            return "columns"
+        return "signals" if has_rate else _kind_of_vectors(context, len(entry))
     height, width = entry.shape[:2]
     if entry.ndim > 2 or (height >= 8 and 0.5 <= width / height <= 2):
         return "images"
@@ -41,23 +47,83 @@ def kind_of(context: Any) -> str:
     )
 
 
-def image_source(image: Any) -> str:
-    """A data URL of an array, a Pillow image or an image file."""
+def _kind_of_vectors(context: Any, length: int) -> str:
+    first = [np.asarray(row, dtype=float) for row in islice(context, 20) if np.size(row) == length]
+    values = np.stack(first)
+
+    def has_lines_of(width: int) -> bool:
+        """A pixel is much more like the one below it than like one half a line away."""
+        below, aside = (abs(values[:, by:] - values[:, :-by]).mean() for by in (width, width // 2))
+        return bool(below < 0.8 * aside)
+
+    side, colour_side = math.isqrt(length), math.isqrt(length // 3)
+    if side**2 == length and has_lines_of(side):
+        if values.min() >= 0:
+            return "flat images"
+    elif 3 * colour_side**2 != length or not any(map(has_lines_of, [colour_side, 3 * colour_side])):
+        return "signals"
+    raise ValueError(
+        f"Each row of context has {length} numbers, which may be a flat image or a signal. Pass it "
+        "as signals=, or reshape it to (n_rows, height, width, ...) and pass it as images=."
+    )
+
+
+def squares(flat_images: Any) -> Any:
+    """The same rows, each as a square."""
+    if hasattr(flat_images, "iloc"):
+        return flat_images.map(lambda row: np.reshape(row, (math.isqrt(len(row)), -1)))
+    rows = np.asarray(flat_images)
+    return rows.reshape(len(rows), math.isqrt(rows.shape[1]), -1)
+
+
+def embedded(image: Any, row: str) -> dict[str, Any]:
+    """An array, a Pillow image or a file as a data URL, with the size at which to show it.
+
+    ``enlarged`` makes the URL of a sharper copy, and is None where there is no more to see.
+    """
+    picture = _picture(image, row, _THUMBNAIL)
+    scale = max(_LEAST_SHOWN / max(picture.size), 1)
+    is_reduced = max(picture.size) == _THUMBNAIL
+    return {
+        "source": _data_url(picture, quality=85),
+        "width": round(scale * picture.width),
+        "enlarged": partial(_enlarged, image, row) if is_reduced else None,
+    }
+
+
+def _enlarged(image: Any, row: str) -> str:
+    return _data_url(_picture(image, row, _ENLARGED), quality=70)
+
+
+def _picture(image: Any, row: str, longest: int) -> Any:
     with needs_extra("review"):
         from PIL import Image, ImageOps
 
-    if isinstance(image, str | os.PathLike):
-        with Image.open(image) as opened:
-            image = ImageOps.exif_transpose(opened)
+    is_path = isinstance(image, str | os.PathLike)
+    file = os.fspath(image) if is_path else getattr(image, "filename", "")
+    try:
+        if is_path:
+            with Image.open(image) as opened:
+                image = ImageOps.exif_transpose(opened)
+        elif isinstance(image, Image.Image):
+            image = ImageOps.exif_transpose(image)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError(
+            f"The image of row {row}{f', {file},' if file else ''} cannot be read: {error}. "
+            "Replace it, or pass None for that row."
+        ) from error
     if isinstance(image, Image.Image) and not image.mode.startswith(("I", "F")):
         picture = image.convert("RGBA")
     else:
         picture = Image.fromarray(_pixels(np.asarray(image))).convert("RGBA")
-    picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
-    kind = "png" if max(flat.size) <= 64 else "jpeg"
+    picture.thumbnail((longest, longest))
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+
+
+def _data_url(picture: Any, quality: int) -> str:
+    kind = "png" if max(picture.size) <= 64 else "jpeg"
     stream = io.BytesIO()
-    flat.save(stream, kind, quality=85)
+    picture.save(stream, kind, quality=quality)
     return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 

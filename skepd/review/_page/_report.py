@@ -1,7 +1,8 @@
-"""Choosing the page's rows, and filling in its template."""
+"""Filling in the page's template with as many rows as fit."""
 
-import hashlib
 import os
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ from skepd._data._parameters import check_count, check_positive
 from skepd._extras import needs_extra
 from skepd._tables import escape_formula
 from skepd.review._files import replacing
-from skepd.review._format import ANSWER, KEY, NOT_SURE, VERDICT, as_text, id_columns
+from skepd.review._format import ANSWER, KEY, NOT_SURE, VERDICT, as_text, id_columns, row_keys
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._page._cards import Exhibits, cards
+from skepd.review._page._memory import memory_settings, witness_rows
 from skepd.review._page._numbers import counted, percent
-from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of
+from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of, squares
+from skepd.review._page._rows import other_rows
 from skepd.review._page._summary import first_screen
-from skepd.review._selection import BATCH, next_rows, unchecked
+from skepd.review._selection import BATCH, next_round, next_rows
 
 PAGE_ROWS = 1_000
 _MOST_ROWS = 5_000
@@ -71,10 +74,11 @@ def write_report(
     groups : array-like of shape (n_rows,), default=None
         Such as patients or sites. The page names those with unusually many flagged labels.
     annotators : array-like of shape (n_rows,), default=None
-        Who gave each label.
+        Who gave each label. Rows show this and their group, under the name of a Series.
     n_rows : int, default=1000
-        The most rows to show, up to 5,000: the 100 that ``write_sheet`` would choose, and then
-        the most doubtful. Fewer are shown if they would make the file too large.
+        The most rows to show, up to 5,000: the 100 that ``write_sheet`` would choose, then rows
+        that the findings link to, rows without a label, and the most doubtful. Fewer are shown if
+        they would make the file too large.
     title : str, default="Label audit"
         The page's heading.
     random_state : int, RandomState instance or None, default=0
@@ -98,7 +102,9 @@ def write_report(
     if sampling_rate is not None:
         check_positive("sampling_rate", sampling_rate)
     shown = {"context": None, "images": images, "signals": signals}
-    kind = kind_of(context)
+    kind = kind_of(context, has_rate=sampling_rate is not None)
+    if kind == "flat images":
+        kind, context = "images", squares(context)
     if shown.get(kind) is not None:
         raise ValueError(f"context holds {kind}, and so does {kind}=. Pass only one of them.")
     shown[kind if kind in shown else "context"] = context
@@ -146,41 +152,67 @@ def write_page(
     templates = _templates()
     numbered = issues.set_axis(range(len(issues)))
     drawn = next_rows(numbered, n_batch, random_state=random_state)
-    batch = drawn.index
+    batch = drawn.index.to_numpy(int)
     draws = drawn[DRAW_COLUMNS].reindex(numbered.index)
     keyed = issues.assign(**{name: draws[name].to_numpy() for name in DRAW_COLUMNS})
-    left = unchecked(numbered)["label_quality"]
-    worst = left.drop(batch).sort_values(kind="stable").index[: n_rows - len(batch)]
-    summary = first_screen(issues, exhibits, annotators, warnings) | {
+    summary = first_screen(issues, exhibits, annotators, warnings)
+    others = other_rows(issues, batch, summary.get("linked", []), n_rows)
+    witnesses = witness_rows(issues)
+    rows = cards(keyed, np.r_[witnesses, batch, others], exhibits)
+    marks = [row["mark"] for row in islice(rows, len(witnesses))]
+    memory = memory_settings(issues, marks, row_keys(keyed.iloc[batch]))
+    summary |= {
         "title": title,
         "n_all": len(issues),
-        "settings": _script_settings(issues, classes_of(issues)),
+        "has_checked_rows": bool(memory["handedIn"]),
+        "role_names": exhibits.role_names(),
+        "settings": _script_settings(issues, exhibits) | memory,
     }
     page, card = templates.get_template("page.html"), templates.get_template("card.html")
     room = _MOST_BYTES - len(_encoded(page.render(summary, cards=[], n_batch=0, is_full=False)))
-    chosen, rendered = np.r_[batch, worst].astype(int), []
-    for turn, row in enumerate(cards(keyed, chosen, exhibits)):
-        html = card.render(row, turn=turn + 1 if turn < len(batch) else 0)
-        room -= len(_encoded(html))
-        if room < 0:
-            break
-        rendered.append((row["quality"], html))
+    fitting = list(_fitting_cards(card, rows, len(batch), room))
     text = page.render(
         summary,
-        cards=[html for _, html in sorted(rendered, key=lambda each: each[0])],
-        n_batch=min(len(batch), len(rendered)),
-        is_full=len(rendered) < len(chosen),
+        cards=[html for _, html in sorted(fitting, key=lambda each: each[0])],
+        n_batch=min(len(batch), len(fitting)),
+        is_full=len(fitting) < len(batch) + len(others),
     )
     with replacing(file) as draft:
         draft.write_bytes(_encoded(text))
 
 
-def _script_settings(issues: pd.DataFrame, classes: list[Any]) -> dict[str, Any]:
-    # Browsers give all local files one storage, so answers are filed under the rows and labels.
-    hashes = pd.util.hash_pandas_object(issues["given_label"].astype(str)).to_numpy()
-    names = [as_text(name) for name in classes]
+def _fitting_cards(
+    card: Any, rows: Iterator[dict[str, Any]], n_batch: int, room: int
+) -> Iterator[tuple[float, str]]:
+    """Each row's quality and HTML, until the room is used up."""
+    batch = []
+    for turn, row in enumerate(islice(rows, n_batch), start=1):
+        room -= len(_encoded(card.render(row, turn=turn, large="")))
+        if room < 0:
+            break
+        batch.append(row)
+    # Sharper images of the batch may take two thirds of what is left.
+    reserved = max(room // 3, 0)
+    for turn, row in enumerate(batch, start=1):
+        enlarged = room > reserved and row["image"] and row["image"]["enlarged"]
+        large = enlarged() if enlarged else ""
+        large = large if len(large) < room else ""
+        room -= len(large)
+        yield row["quality"], card.render(row, turn=turn, large=large)
+    for row in rows:
+        html = card.render(row, turn=0, large="")
+        room -= len(_encoded(html))
+        if room < 0:
+            return
+        yield row["quality"], html
+
+
+def _script_settings(issues: pd.DataFrame, exhibits: Exhibits) -> dict[str, Any]:
+    names = [as_text(name) for name in classes_of(issues)]
+    shown = exhibits.context, exhibits.images, exhibits.signals
     return {
-        "storage": f"skepd-1-{hashlib.sha256(hashes.tobytes()).hexdigest()[:16]}",
+        "round": next_round(issues),
+        "showsContent": any(each is not None for each in shown),
         "classes": names,
         "classCells": [escape_formula(name) for name in names],
         "notSure": NOT_SURE,

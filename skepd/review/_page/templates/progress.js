@@ -1,0 +1,30 @@
+/* How far the reviewer is, what is not downloaded yet, and the end of the list. */
+
+const isBatchLeft = () => cards.filter(SHOWS.batch).some(isOpen);
+const nPending = () => answers.due().filter((record) => answers.isPending(record)).length;
+
+function paintProgress() {
+  const [nDone, nDue, nWaiting] = [chosen.filter(isAnswered).length, answers.due().length, nPending()];
+  byId("progress-text").textContent = `${count(nDone)} of ${count(chosen.length)} answered`;
+  Object.assign(byId("progress"), { max: chosen.length || 1, value: nDone });
+  byId("pending").textContent = nWaiting ? `${count(nWaiting)} not downloaded` : nDue ? "All downloaded" : "";
+  byId("pending").classList.toggle("waiting", nWaiting > 0);
+  byId("undo").disabled = !answers.history.length;
+  byId("download").disabled = !nDue;
+  byId("clear").disabled = !cards.some(isAnswered);
+  byId("finish").hidden = !chosen.length || nDone < chosen.length;
+  if (!byId("finish").hidden) paintFinish(nWaiting);
+}
+
+function paintFinish(nWaiting) {
+  const isBatch = chosen.length === nBatch && chosen.every(SHOWS.batch);
+  const part = isSplit() && !isNarrowed() ? "Your part of the batch is" : "These rows are";
+  byId("finish-title").textContent = `${isBatch ? "The batch is" : part} done`;
+  byId("finish-text").textContent = nWaiting
+    ? "Now download your answers, and send the file to whoever runs the audit."
+    : "Your answers are downloaded. Send the file to whoever runs the audit.";
+  const nLeft = (isBatchLeft() ? cards.filter(SHOWS.batch) : cards).filter(isOpen).length;
+  byId("go-on").hidden = !nLeft;
+  byId("go-on").textContent =
+    `Go on with ${counted(nLeft, "more row")} ${isBatchLeft() ? "of" : "beyond"} the batch`;
+}
