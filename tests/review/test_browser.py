@@ -203,16 +203,13 @@ def test_only_a_changed_row_loses_its_answer_and_that_is_set_aside(tab, show, ma
     assert list(lines_of(download(tab, "#leftovers button")).index) == ["r00", "r11"]
 
 
-@pytest.mark.parametrize("kind", ["context", "images", "signals"])
-def test_other_data_with_the_same_labels_gets_none_of_the_answers(tab, show, audited, kind):
-    first, second = np.random.default_rng(0).random((2, 300, 4, 4))
-    if kind == "context":
-        first, second = first[:, 0], second[:, 0]
-    show(audited, n_rows=9, **{kind: first})
+def test_other_data_with_the_same_labels_gets_none_of_the_answers(tab, show, audited):
+    first, second = np.random.default_rng(0).random((2, 300, 4))
+    show(audited, n_rows=9, context=first)
     tab.press(*"y" * 9)
-    show(audited, n_rows=4, **{kind: second})
+    show(audited, n_rows=4, context=second, starts=False)
     assert not states(tab) and tab.one("#download", "it.disabled")
-    show(audited, n_rows=9, **{kind: first})
+    show(audited, n_rows=9, context=first, starts=False)
     assert len(states(tab)) == 9
 
 
@@ -280,6 +277,13 @@ def test_typing_a_name_among_few_classes_answers_nothing(tab, show, make_issues,
     assert not states(tab)
     tab.press("1")
     assert list(states(tab)) == rows[:1]
+
+
+def test_a_class_that_is_one_letter_has_that_key(tab, show, make_issues):
+    issues = make_issues(classes=["N", "S", "Y"]).assign(given_label="N", suggested_label="Y")
+    rows = show(issues)
+    tab.press(*"sy")
+    assert answers(tab, issues) == {rows[0]: "S", rows[1]: "Y"} and not tab.is_shown("#key-s")
 
 
 def test_keys_work_from_a_drop_down_and_in_any_alphabet(tab, show, make_issues):

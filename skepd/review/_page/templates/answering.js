@@ -32,6 +32,11 @@ function erase(card) {
   goTo(card, { staysIfReadable: true });
 }
 
+function eraseByKey() {
+  if (current && isReadable()) erase(current);
+  else goTo(current);
+}
+
 function undo() {
   const card = answers.undo();
   if (!card) return paintAll();

@@ -9,6 +9,9 @@ function assignDigits(names) {
   return new Map(names.map((name) => [name, /^\d$/.test(name) ? name : free.shift()]));
 }
 
+/** Among the beats N, S and V, whoever presses S means that class and not the suggestion. */
+const classNamed = (letter) => classes.find((name) => name.toLowerCase() === letter.toLowerCase());
+
 function choice(answer, key, text = answer, className = "") {
   const kbd = element("kbd", { ariaHidden: "true", hidden: !key || key === text }, key);
   const made = element("button", { type: "button", value: answer, className }, kbd, element("bdi", {}, text));
@@ -18,19 +21,18 @@ function choice(answer, key, text = answer, className = "") {
 
 function classChoice(card, name) {
   const { given, offered, flagged } = card.dataset;
-  const tag = (text, key, className) => {
-    const kbd = hasButtons ? [" ", element("kbd", {}, key)] : [];
-    return element("small", { ariaHidden: "true", className }, text, ...kbd);
-  };
-  const made = choice(name, digitOf.get(name) ?? (name === given ? "Y" : "S"));
-  if (name === given) {
-    made.classList.add("given");
-    made.ariaDescription = "the label";
-    made.append(tag("label", "Y", ""));
-  } else if (name === offered) {
-    made.classList.toggle("hint", !hasButtons);
-    made.append(tag(flagged === "1" || !given ? "suggested" : "next likeliest", "S", "hint"));
-  }
+  const isGiven = name === given;
+  const letter = isGiven ? "Y" : "S";
+  const key = classNamed(letter) ? "" : letter;
+  const made = choice(name, digitOf.get(name) ?? key);
+  if (!isGiven && name !== offered) return made;
+  const text = isGiven ? "label" : flagged === "1" || !given ? "suggested" : "runner-up";
+  const tag = element("small", { ariaHidden: "true", className: isGiven ? "" : "hint" }, text);
+  if (hasButtons && key) tag.append(element("kbd", {}, key));
+  made.append(tag);
+  made.classList.toggle("given", isGiven);
+  made.classList.toggle("hint", !isGiven && !hasButtons);
+  if (isGiven) made.ariaDescription = "the label";
   return made;
 }
 

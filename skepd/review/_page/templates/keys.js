@@ -13,14 +13,15 @@ const COMMANDS = {
   k: () => move(-1),
   u: undo,
   h: () => byId("hide").click(),
-  y: () => answerByKey(current?.dataset.given),
-  s: () => isBlind() || answerByKey(current?.dataset.offered),
+  y: () => answerByKey(classNamed("y") ?? current?.dataset.given),
+  s: () => answerByKey(classNamed("s") ?? (isBlind() ? "" : current?.dataset.offered)),
   "?": () => answerByKey(settings.notSure),
   // A download cannot be taken back, so it waits to see whether a word begins.
   d: () => (downloadTimer = setTimeout(download, startsWord("d", classes) ? WORD_GAP_MS : 0)),
   z: () => enlarge(current?.querySelector("img")),
   "/": () => openPicker(""),
-  delete: () => current && (isReadable() ? erase(current) : goTo(current)),
+  delete: eraseByKey,
+  backspace: eraseByKey,
 };
 
 /** The letter or digit itself or, on another alphabet's layout, the one in that key's place. */
@@ -114,5 +115,6 @@ function onKey(event) {
 function startKeys() {
   byId("digits").hidden = !hasButtons;
   byId("typing").hidden = hasButtons;
+  for (const letter of "ys") byId(`key-${letter}`).hidden = Boolean(classNamed(letter));
   addEventListener("keydown", onKey);
 }

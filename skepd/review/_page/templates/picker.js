@@ -9,12 +9,14 @@ const plainNames = new Map(classes.map((name) => [name, plain(name)]));
 function classesLike(text) {
   const query = plain(text);
   const words = query.split(/\s+/);
+  // "stage 1" is all that can be typed for it, though "stage 12" has those letters too.
+  const hasNumber = (bare) => /\d$/.test(query) && ` ${bare} `.includes(` ${query} `);
   const rank = (name, bare = plainNames.get(name)) =>
-    [name === text.trim(), bare === query, bare.startsWith(query), true].indexOf(true);
+    [name === text.trim(), bare === query, hasNumber(bare), bare.startsWith(query), true].indexOf(true);
   const found = classes.filter((name) => words.every((word) => plainNames.get(name).includes(word)));
   found.sort((a, b) => rank(a) - rank(b));
-  const isClear = found.length === 1 || (found.length > 1 && rank(found[0]) < Math.min(rank(found[1]), 2));
-  return { found, isClear };
+  const [best, second] = found.slice(0, 2).map((name) => rank(name));
+  return { found, isClear: found.length === 1 || best < Math.min(second, 3) };
 }
 
 function highlight(field, option) {

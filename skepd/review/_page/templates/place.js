@@ -7,6 +7,7 @@ let scrollTimer = null;
 
 const topOfView = () => byId("toolbar").offsetHeight;
 const fitsView = (card) => card.offsetHeight + 24 <= innerHeight - topOfView();
+const endOfList = () => byId(byId("finish").hidden ? "listed" : "finish");
 const exhibitBox = (card) => card.querySelector(".exhibit").getBoundingClientRect();
 
 function isInView(box) {
@@ -57,8 +58,7 @@ function goTo(card, { delay = 0, staysIfReadable = false } = {}) {
 
 function scrollToCurrent() {
   cancelScroll();
-  const end = byId(byId("finish").hidden ? "listed" : "finish");
-  const { top, height } = (current ?? end).getBoundingClientRect();
+  const { top, height } = (current ?? endOfList()).getBoundingClientRect();
   scrollBy(0, top - topOfView() - Math.max((innerHeight - topOfView() - height) / 2, 14));
   hasSeenStart = true;
 }
@@ -76,9 +76,9 @@ function move(step) {
 
 function followScroll() {
   if (scrollTimer || options.isConnected) return;
-  if (!isInView(current ?? byId("finish"))) {
+  if (!isInView(current ?? endOfList())) {
     const visible = listed.slice(0, nShown).filter(isInView);
-    const isBack = isInView(place ?? byId("finish"));
+    const isBack = isInView(place ?? endOfList());
     select(isBack ? place : (visible.find(showsStart) ?? visible[0] ?? place));
   }
   hasSeenStart ||= Boolean(current) && showsStart(current);
