@@ -13,6 +13,7 @@ nav:
       - scaling.md
   - Get them reviewed:
       - review.md
+      - answering.md
       - checked-rows.md
       - annotators.md
   - Check a score:

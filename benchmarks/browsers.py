@@ -26,12 +26,14 @@ class Tab:
     """Input goes through the browser, as a person's would. Elements are named by CSS."""
 
     def open(self, path):
-        self._load(Path(path).as_uri())
-        self.js(_NOTE_ERRORS)
+        self._watch(Path(path).as_uri())
 
     def reload(self):
+        self._watch(None)
+
+    def _watch(self, url):
         assert not self.js("window.errors")
-        self._load(None)
+        self._load(url)
         self.js(_NOTE_ERRORS)
 
     def one(self, css, expression):

@@ -23,16 +23,16 @@ def browser(request, tmp_path_factory):
     if program_of(request.param) is None:
         pytest.skip(f"needs {' or '.join(PROGRAMS[request.param])} on the PATH")
     with launched(request.param, tmp_path_factory.mktemp("downloads")) as tab:
+        tab.resize(1366, 768)
         yield tab
 
 
 @pytest.fixture
 def tab(browser):
     """Also fails the test if the page raises an error, or asks for anything but itself."""
-    browser.resize(1366, 768)
     yield browser
     faults = browser.js("[...window.errors ?? [], ...performance.getEntriesByType('resource')]")
-    browser.js("localStorage.clear()")
+    browser.js("localStorage.clear(), (window.errors = null)")
     assert not faults
 
 
@@ -200,6 +200,7 @@ def test_only_a_changed_row_loses_its_answer_and_that_is_set_aside(tab, show, ma
     assert set(states(tab)) == set(IDS[2:11])
     # r01 has been mended to this very answer, which still counts.
     assert answers(tab, changed) == dict.fromkeys(IDS[1:11], "Sports")
+    assert tab.text("#pending") == "2 set aside"
     assert list(lines_of(download(tab, "#leftovers button")).index) == ["r00", "r11"]
 
 
@@ -353,7 +354,8 @@ def test_a_row_without_a_label_is_answered_after_the_batch(tab, show, make_issue
     assert answers(tab, issues) == {"7": "Sports"}
 
 
-def test_users_text_stays_text_and_fits_a_phone(tab, show, make_issues):
+def test_users_text_stays_text_and_fits_a_phone(tab, show, make_issues, request):
+    request.addfinalizer(lambda: tab.resize(1366, 768))
     markup = "</script><img src=x onerror=\"document.title='run'\">{{7*7}}'"
     issues = make_issues([markup, '=a,"b"'], classes=[markup, "=1+1"])
     context = {markup: [markup, "w" * 400], "العمر": ["1", "2"], "city": ["دبي", "مصر"]}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -224,6 +225,11 @@ def _templates() -> Any:
     with needs_extra("review"):
         import jinja2
 
+    return _environment(jinja2)
+
+
+@cache  # compiling the templates takes longer than filling them in
+def _environment(jinja2: Any) -> Any:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("skepd.review._page"),
         autoescape=True,

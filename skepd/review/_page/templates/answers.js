@@ -78,6 +78,10 @@ class Answers {
     return [...this.records.values()].filter((record) => this.fits(record) && isDue(record));
   }
 
+  setAside() {
+    return [...this.records.values()].filter((record) => !this.fits(record));
+  }
+
   noteDownload(records) {
     for (const { mark, key, answer } of records) this.downloaded[mark] = `${key} ${answer}`;
     remember("downloaded", this.downloaded);

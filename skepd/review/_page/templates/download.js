@@ -11,6 +11,7 @@ function save(records, header, name) {
   const download = `${name}-${now.slice(0, 10)}-${now.slice(11, 19).replaceAll(":", "")}.csv`;
   element("a", { href, download }).click();
   answers.noteDownload(records);
+  paintProgress();
   notify(`${counted(records.length, "answer")} in ${download}`);
 }
 
@@ -19,5 +20,4 @@ function download() {
   if (!due.length) return notify("There is no answer to download yet.");
   const part = isSplit() ? `-rows-${partOfBatch().join("-to-")}` : "";
   save(due, settings.header, `answers-round-${settings.round}${part}`);
-  paintProgress();
 }

@@ -18,16 +18,17 @@ function offerToAdopt(isUrgent, records, describe) {
   });
 }
 
-/** They go in a file of their own, which only the data that they were given for will accept. */
+/** They go in a file of their own, so that they cannot spoil the download for this data. */
 function offerChangedRows() {
-  const unfit = [...answers.records.values()].filter((record) => !answers.fits(record));
+  const unfit = answers.setAside();
   for (const data of new Set(unfit.map((record) => record.data))) {
     const records = unfit.filter((record) => record.data === data);
     const header = recall(`data/${data}`)?.header ?? settings.header;
     offer(
       records.some((record) => answers.isPending(record)),
       `Set aside: ${counted(records.length, "answer")} from an earlier version of this page, ` +
-        "whose rows have changed since or come from other data.",
+        "whose rows have changed since or come from other data. They hold only for the rows " +
+        "that it showed.",
       "Save as a separate file",
       () => save(records, header, "answers-set-aside"),
     );

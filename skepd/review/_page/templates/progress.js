@@ -1,16 +1,20 @@
 /* How far the reviewer is, what is not downloaded yet, and the end of the list. */
 
 const isBatchLeft = () => cards.filter(SHOWS.batch).some(isOpen);
-const nPending = () => answers.due().filter((record) => answers.isPending(record)).length;
+const nPending = (records) => records.filter((record) => answers.isPending(record)).length;
 
 function paintProgress() {
-  const [nDone, nDue, nWaiting] = [chosen.filter(isAnswered).length, answers.due().length, nPending()];
+  const [nDone, due] = [chosen.filter(isAnswered).length, answers.due()];
+  const [nWaiting, nAside] = [nPending(due), nPending(answers.setAside())];
   byId("progress-text").textContent = `${count(nDone)} of ${count(chosen.length)} answered`;
   Object.assign(byId("progress"), { max: chosen.length || 1, value: nDone });
-  byId("pending").textContent = nWaiting ? `${count(nWaiting)} not downloaded` : nDue ? "All downloaded" : "";
-  byId("pending").classList.toggle("waiting", nWaiting > 0);
+  byId("pending").textContent =
+    (nWaiting && `${count(nWaiting)} not downloaded`) ||
+    (nAside && `${count(nAside)} set aside`) ||
+    (due.length ? "All downloaded" : "");
+  byId("pending").classList.toggle("waiting", nWaiting + nAside > 0);
   byId("undo").disabled = !answers.history.length;
-  byId("download").disabled = !nDue;
+  byId("download").disabled = !due.length;
   byId("clear").disabled = !cards.some(isAnswered);
   byId("finish").hidden = !chosen.length || nDone < chosen.length;
   if (!byId("finish").hidden) paintFinish(nWaiting);

@@ -13,7 +13,7 @@ addEventListener("storage", ({ key }) => {
   if (/\/(history|downloaded)$/.test(key)) paintAll();
 });
 addEventListener("beforeunload", (event) => {
-  if (!byId("unsaved").hidden && nPending()) event.preventDefault();
+  if (!byId("unsaved").hidden && nPending(answers.due())) event.preventDefault();
 });
 document.documentElement.classList.remove("loading");
 restorePlace();
