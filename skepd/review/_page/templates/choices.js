@@ -30,6 +30,7 @@ function classChoice(card, name) {
   const tag = element("small", { ariaHidden: "true", className: isGiven ? "" : "hint" }, text);
   if (hasButtons && key) tag.append(element("kbd", {}, key));
   made.append(tag);
+  made.classList.add("tagged");
   made.classList.toggle("given", isGiven);
   made.classList.toggle("hint", !isGiven && !hasButtons);
   if (isGiven) made.ariaDescription = "the label";
