@@ -19,16 +19,16 @@ function offerToAdopt(isUrgent, records, describe) {
 }
 
 /** They go in a file of their own, so that they cannot spoil the download for this data. */
-function offerChangedRows() {
-  const unfit = answers.setAside();
+function offerChangedRows(isPending) {
+  const unfit = answers.setAside().filter((record) => answers.isPending(record) === isPending);
   for (const data of new Set(unfit.map((record) => record.data))) {
     const records = unfit.filter((record) => record.data === data);
     const header = recall(`data/${data}`)?.header ?? settings.header;
     offer(
-      records.some((record) => answers.isPending(record)),
-      `Set aside: ${counted(records.length, "answer")} from an earlier version of this page, ` +
-        "whose rows have changed since or come from other data. They hold only for the rows " +
-        "that it showed.",
+      isPending,
+      `${isPending ? "Set aside" : "Downloaded before"}: ${counted(records.length, "answer")} ` +
+        "from an earlier version of this page, whose rows have changed since or come from other " +
+        "data. They hold only for the rows that it showed.",
       "Save as a separate file",
       () => save(records, header, "answers-set-aside"),
     );
@@ -70,7 +70,8 @@ function offerFirstStorage(isUrgent) {
 
 function offerLeftovers() {
   const isFresh = !answers.due().length;
-  offerChangedRows();
+  offerChangedRows(true);
+  offerChangedRows(false);
   offerOtherCopies(isFresh);
   offerFirstStorage(isFresh);
 }
