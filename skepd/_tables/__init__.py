@@ -1,7 +1,17 @@
-"""The one reader of users' tables: data files, review sheets and tables of events."""
+"""Users' tables: the one reader of data files, sheets and events, and copies with new cells."""
 
+from skepd._tables._editing import ColumnInFile, copy_with_cells, locate_column
 from skepd._tables._formulas import escape_formula, unescape_formula
 from skepd._tables._header import find_column, loose_spelling
 from skepd._tables._reading import read_table
 
-__all__ = ["escape_formula", "find_column", "loose_spelling", "read_table", "unescape_formula"]
+__all__ = [
+    "ColumnInFile",
+    "copy_with_cells",
+    "escape_formula",
+    "find_column",
+    "locate_column",
+    "loose_spelling",
+    "read_table",
+    "unescape_formula",
+]

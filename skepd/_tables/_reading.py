@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from skepd._compat import SharedTuple
 from skepd._extras import needs_extra
 from skepd._tables._delimited import delimited_rows
 from skepd._tables._formulas import unescape_formula
@@ -48,7 +49,8 @@ def read_table(
         A workbook's dates read as 2024-01-31 or 2024-01-31 22:30:00, and its times as 22:30:00.
         Parquet keeps its types, and counts its rows from 1. ``attrs["decimal_commas"]`` says
         whether a comma in a number may be a decimal mark, and ``attrs["row_word"]`` whether a
-        message should call an index entry a "line" or a "row".
+        message should call an index entry a "line" or a "row". The other ``attrs`` say where the
+        cells lie in the file, for ``copy_with_cells``.
     """
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
@@ -58,15 +60,17 @@ def read_table(
         raise ValueError(f"{file}: {suffix} files cannot be read. Save it as .xlsx or 'CSV UTF-8'.")
     if suffix in (".parquet", ".pq"):
         table = _parquet(file, max_cells)
-        table.attrs = {"decimal_commas": False, "row_word": "row"}
+        table.attrs = {"decimal_commas": False, "row_word": "row", "format": "parquet"}
     elif suffix in (".xlsx", ".xlsm"):
-        with workbook_rows(file, columns, sheet) as rows:
+        with workbook_rows(file, columns, sheet) as (rows, title):
             table = _under_header(rows, columns, file, max_cells, is_delimited=False)
-        table.attrs = {"decimal_commas": True, "row_word": "row"}
+        table.attrs |= {"decimal_commas": True, "row_word": "row"}
+        table.attrs |= {"format": "workbook", "sheet": title}
     else:
         with delimited_rows(file, columns, encoding, encoding_errors) as (rows, separator):
             table = _under_header(rows, columns, file, max_cells, is_delimited=True)
-        table.attrs = {"decimal_commas": separator != ",", "row_word": "line"}
+        table.attrs |= {"decimal_commas": separator != ",", "row_word": "line"}
+        table.attrs |= {"format": "delimited", "separator": separator, "encoding": encoding}
     return table
 
 
@@ -102,7 +106,9 @@ def _under_header(
         cells += [""] * (width - len(cells))
     table = pd.DataFrame(list(body.values()), list(body), range(width), dtype=object)
     kept = [at for at, name in enumerate(names) if name or table[at].ne("").any()]
-    return table[kept].set_axis([names[at] or f"column {at + 1}" for at in kept], axis=1)
+    table = table[kept].set_axis([names[at] or f"column {at + 1}" for at in kept], axis=1)
+    table.attrs["positions"] = SharedTuple(kept)
+    return table
 
 
 def _tidy(cell: str) -> str:

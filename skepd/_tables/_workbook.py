@@ -17,7 +17,10 @@ _PADDED_WITH_ZEROS = re.compile("00+")
 
 
 @contextmanager
-def workbook_rows(path: Path, columns: Sequence[str], sheet: str | None) -> Iterator[Iterator[Row]]:
+def workbook_rows(
+    path: Path, columns: Sequence[str], sheet: str | None
+) -> Iterator[tuple[Iterator[Row], str]]:
+    """The rows, and the name of their sheet."""
     with needs_extra("review"):
         import openpyxl
 
@@ -25,7 +28,8 @@ def workbook_rows(path: Path, columns: Sequence[str], sheet: str | None) -> Iter
     with path.open("rb") as stream, filtering("ignore", module="openpyxl"):
         try:
             with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-                yield _rows(_choose_sheet(book.worksheets, columns, sheet, path))
+                chosen = _choose_sheet(book.worksheets, columns, sheet, path)
+                yield _rows(chosen), chosen.title
         except (BadZipFile, KeyError, SyntaxError) as error:  # XML parsers raise the last
             raise ValueError(
                 f"{path} is damaged, has a password, or is no workbook. Open it in a spreadsheet, "
