@@ -25,7 +25,7 @@ TABLES = {
     "census": "100,000 rows: numbers, categories and dates",
     "census-notes": "the same with a text column",
 }
-ROUNDS = 3
+ROUNDS, ACCEPT = 3, 0.8
 
 
 def news(data):
@@ -100,22 +100,31 @@ def measure_command(options, table):
     }
 
 
-def measure_rounds(options, n_rounds):
+def measure_rounds(options, n_rounds, accept):
     """The tutorial, with the data's true labels standing in for the reviewer."""
     rows, truth = news(options.data)
-    printed, sheets = [], []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows.to_csv(folder / "data.csv", index=False)
+        printed, n_wrong = [audit(folder)[1]], []
+        if options.results == RESULTS:
+            take_screenshots(folder / "audit" / "report.html")
         for number in range(1, n_rounds + 2):
-            printed.append(audit(folder, *(["--verified", *sheets] if sheets else []))[1])
-            if number == 1 and options.results == RESULTS:
-                take_screenshots(folder / "audit" / "report.html")
-            sheet = pd.read_csv(folder / "audit" / "review.csv", dtype=str)
-            sheet["answer"] = sheet["id"].map(dict(zip(rows["id"], truth, strict=True)))
-            sheets.append(f"done-{number}.csv")
-            sheet.to_csv(folder / sheets[-1], index=False)
-    return {"printed": printed}
+            more = ["--accept", str(accept)]
+            if number <= n_rounds:
+                more = ["--verified", answer_sheet(folder, rows, truth, number)]
+            printed.append(audit(folder, *more)[1])
+            corrected = pd.read_csv(folder / "audit" / "corrected.csv")
+            n_wrong.append(corrected["topic"].ne(truth).sum())
+    return {"printed": printed, "n_wrong": n_wrong}
+
+
+def answer_sheet(folder, rows, truth, number):
+    """Answers the current batch with the true labels, and returns the file's name."""
+    sheet = pd.read_csv(folder / "audit" / "review.csv", dtype=str)
+    sheet["answer"] = sheet["id"].map(dict(zip(rows["id"].astype(str), truth, strict=True)))
+    sheet.to_csv(folder / f"done-{number}.csv", index=False)
+    return f"done-{number}.csv"
 
 
 def measure_page(options, n_rows):
@@ -183,15 +192,18 @@ def main():
             "Errors in the worst 100": runs["wrong_in_worst"],
         }
         publish_table("review-command", pd.DataFrame(table), options)
-    if len(runs := run("rounds", measure_rounds, n_rounds=[ROUNDS])):
+    if len(runs := run("rounds", measure_rounds, n_rounds=[ROUNDS], accept=[ACCEPT])):
         printed = runs["printed"][0]
         pattern = r"About ([\d,]+) .*? \((.+?)\).*?range is (.+? to .+?%)"
         rows = [re.search(pattern, text, re.DOTALL).groups() for text in printed[1:]]
         table = pd.DataFrame(rows, columns=["Probably wrong", "Share", "95% range"])
-        table.insert(0, "Rows checked", 100 * (table.index + 1))
+        table.insert(0, "Rows checked", 100 * np.minimum(table.index + 1, ROUNDS))
+        table["Accepted from"] = ["none"] * ROUNDS + [str(ACCEPT)]
+        table["Truly wrong in corrected.csv"] = list(map("{:,}".format, runs["n_wrong"][0]))
         publish_table("review-rounds", table, options)
         for number, text in enumerate(printed[:2], start=1):
             publish_output(f"round {number}", text, options)
+        publish_output("accept", printed[-1].partition("Open audit")[0], options)
     if len(runs := run("page", measure_page, n_rows=[1_000_000])):
         table = {
             "Rows": runs["n_rows"].map("{:,}".format),

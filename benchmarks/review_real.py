@@ -1,12 +1,13 @@
 """What ``skepd audit`` prints on labels that people really got wrong, beside the truth."""
 
+import re
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
-from benchmarks.review import audit, news, publish_output
+from benchmarks.review import answer_sheet, audit, news, publish_output
 
 TABLES = {
     "ag-news": "News topics",
@@ -14,6 +15,8 @@ TABLES = {
     "wilms-histology": "Tumour histology",
 }
 NEWS_ROWS = 4000
+ROUNDS, LEAST = 2, [0.5, 0.7, 0.9]
+CLAIM = r"about ([\d,]+) of them will be wrong, and perhaps as many as ([\d,]*\d)"
 
 
 def load(data, name):
@@ -42,9 +45,39 @@ def measure(options, table):
     }
 
 
+def measure_accepting(options, table):
+    """With the better labels standing in for the reviewer."""
+    rows, truth = load(options.data, table)
+    results = []
+    with tempfile.TemporaryDirectory() as name:
+        folder, more = Path(name), []
+        rows.to_csv(folder / "data.csv", index=False)
+        for number in range(1, ROUNDS + 1):
+            audit(folder, *more, label="given")
+            more = ["--verified", answer_sheet(folder, rows, truth, number)]
+        for least in LEAST:
+            labels, printed, _, _ = audit(folder, *more, "--accept", str(least), label="given")
+            taken, claim = labels["label_source"] == "suggestion", re.search(CLAIM, printed)
+            results.append(
+                {
+                    "Data": TABLES[table],
+                    "`--accept`": str(least),
+                    "Accepted": taken.sum(),
+                    "Said to be wrong": "{}, up to {}".format(*claim.groups()) if claim else "",
+                    "Truly wrong": labels["final_label"].ne(truth)[taken].sum(),
+                    "Were wrong before": labels["given_label"].ne(truth)[taken].sum(),
+                }
+            )
+    return {"results": results}
+
+
 def main():
     options = option_parser(__doc__).parse_args()
-    runs = run_cells("review-real", measure, grid(table=TABLES), options, parallel=False)
+    cells = grid(table=TABLES)
+    runs = run_cells("review-accept", measure_accepting, cells, options, parallel=False)
+    if len(runs):
+        publish_table("review-accept", pd.DataFrame(runs["results"].sum()), options)
+    runs = run_cells("review-real", measure, cells, options, parallel=False)
     if not len(runs):
         return
 

@@ -25,7 +25,7 @@ TEXTS = [
 ]
 _PAIRS = ("_features._MOST_CHARACTERS_FOR_PAIRS", 0)
 _NEIGHBOURS = ("_model._MOST_ROWS_FOR_NEIGHBOURS", 0)
-_FOLDS = ("_run.member_options", lambda *_: {"n_members": 12})
+_FOLDS = ("_judging.member_options", lambda *_: {"n_members": 12})
 MODELS = {
     "As it is": [],
     "Without word pairs": [_PAIRS],

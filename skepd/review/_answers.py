@@ -10,17 +10,15 @@ import pandas as pd
 
 from skepd._data._batches import DRAW_COLUMNS
 from skepd._data._parameters import check_choice
-from skepd._tables import find_column, loose_spelling, read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._classes import class_meant, is_answer, with_new_classes
-from skepd.review._format import ANSWER, KEY, as_text, draw_in_key, id_columns
+from skepd.review._classes import with_new_classes
+from skepd.review._format import ANSWER, draw_in_key, id_columns
 from skepd.review._issues import check_issues, classes_of
+from skepd.review._lines import answered_lines
 from skepd.review._matching import RowFinder
-from skepd.review._rewrites import may_be_rewritten
 
 AnyPath = str | os.PathLike[str]
-_MOST_LISTED = 5
 
 
 class Answer(NamedTuple):
@@ -29,13 +27,6 @@ class Answer(NamedTuple):
     place: str  # the file and the line
     given_label: Any  # when the sheet was written
     draw: tuple[float, ...]
-
-
-class OptionNames(NamedTuple):
-    """What messages call the options, in Python and on the command line."""
-
-    new_class: str = "new_classes="
-    drop_conflicts: str = "on_conflict='drop'"
 
 
 def read_sheet(
@@ -98,7 +89,7 @@ def read_sheet(
     if not paths:
         raise ValueError("path lists no sheet. Check the folder and the pattern.")
     issues = check_issues(issues, ["given_label"])
-    table = merge_sheets(paths, issues, new_classes, on_conflict == "drop", OptionNames())
+    table = _merge_sheets(paths, issues, new_classes, on_conflict == "drop")
     if as_frame:
         return table
     answers = np.full(len(issues), None, dtype=object)
@@ -106,19 +97,18 @@ def read_sheet(
     return pd.Series(answers, issues.index, dtype=object, name=ANSWER)
 
 
-def merge_sheets(
+def _merge_sheets(
     paths: Iterable[AnyPath],
     issues: pd.DataFrame,
     new_classes: Iterable[Any],
     drops_conflicts: bool,
-    options: OptionNames,
 ) -> pd.DataFrame:
     classes = with_new_classes(classes_of(issues), new_classes)
     rows, id_names = RowFinder(issues), id_columns(issues.index)
     first: dict[int, Answer] = {}
     conflicts: dict[int, str] = {}
     for path in paths:
-        for answer in _answers(Path(path), rows, id_names, classes, options):
+        for answer in _answers(Path(path), rows, id_names, classes):
             earlier = first.setdefault(answer.position, answer)
             if earlier.label == answer.label:
                 # A row counts for the first round that drew it, whatever the order of the files.
@@ -129,12 +119,12 @@ def merge_sheets(
                     f"but {answer.label!r} in {answer.place}"
                 )
     if conflicts:
-        listed = "; ".join(list(conflicts.values())[:_MOST_LISTED])
+        listed = "; ".join(conflicts.values())
         message = f"The answers conflict on {len(conflicts)} of {len(first)} rows: {listed}."
         if not drops_conflicts:
             raise ValueError(
                 f"{message} Agree on one answer, or leave such rows unanswered with "
-                f"{options.drop_conflicts}."
+                "on_conflict='drop'."
             )
         warn(f"{message} Those rows count as unanswered.", ReviewWarning)
     kept = [first[position] for position in sorted(first.keys() - conflicts.keys())]
@@ -152,49 +142,12 @@ def _round_of(answer: Answer) -> float:
 
 
 def _answers(
-    file: Path, rows: RowFinder, id_names: list[str], classes: list[Any], options: OptionNames
+    file: Path, rows: RowFinder, id_names: list[str], classes: list[Any]
 ) -> Iterator[Answer]:
-    if file.suffix.lower() in (".html", ".htm"):
-        raise ValueError(
-            f"{file} is the page, whose answers stay in the reviewer's browser. Have them press "
-            "'Download answers', and use that file."
-        )
-    # Keys are ASCII, so a context that was saved in another encoding need not stop the answers.
-    table = read_table(file, columns=[ANSWER, KEY, *id_names], encoding_errors="replace")
-    if any("\0" in name for name in table):
-        raise ValueError(f"{file} is not UTF-8 text. Save it as .xlsx or 'CSV UTF-8'.")
-
-    def cells(name: str) -> list[str] | None:
-        if loose_spelling(name) not in map(loose_spelling, table):
-            return None
-        return [as_text(cell) for cell in table[find_column(table, name, file)].tolist()]
-
-    typed = [as_text(cell) for cell in table[find_column(table, ANSWER, file)].tolist()]
-    keys = cells(KEY) or [""] * len(table)
-    levels = [level for name in id_names if (level := cells(name)) is not None]
-    is_rewritten = _has_rewritten_labels(cells("given_label") or [], keys, rows)
-    meant: dict[str, Any] = {}
-    for at, (line, cell) in enumerate(zip(table.index, typed, strict=True)):
-        if not is_answer(cell):
+    for line in answered_lines(file, id_names, classes, "new_classes="):
+        if line.label is None:
             continue
-        place = f"{file}, {table.attrs['row_word']} {line}"
-        ids = [level[at] for level in levels] if len(levels) == len(id_names) else None
-        try:
-            if cell not in meant:
-                meant[cell] = class_meant(cell, classes, is_rewritten, options.new_class)
-            position = rows.find(keys[at], ids, meant[cell])
-        except ValueError as error:
-            row = f" (id {', '.join(ids)})" if ids and any(ids) else ""
-            raise ValueError(f"{place}{row}: {error}") from None
-        then = rows.label_then(keys[at], position, classes)
-        yield Answer(position, meant[cell], place, then, draw_in_key(keys[at]))
-    if not meant:
-        warn(
-            f"{file} holds no answers. They go in the column {ANSWER!r}; was the sheet saved?",
-            ReviewWarning,
-        )
-
-
-def _has_rewritten_labels(cells: list[str], keys: list[str], rows: RowFinder) -> bool:
-    pairs = {(rows.label_of(key), cell) for key, cell in zip(keys, cells, strict=False)}
-    return any(label and label != cell and may_be_rewritten(label, cell) for label, cell in pairs)
+        with line.named_in_errors(id_names):
+            position = rows.find(line.key, line.ids(id_names), line.label)
+        then = rows.label_then(line.key, position, classes)
+        yield Answer(position, line.label, line.place, then, draw_in_key(line.key))

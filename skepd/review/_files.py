@@ -1,7 +1,10 @@
 """Writing files so that a failure leaves the old ones as they were."""
 
 import csv
-import tempfile
+import hashlib
+import os
+import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,23 +13,45 @@ import pandas as pd
 
 from skepd._tables import escape_formula
 
+SCRATCH = ".skepd-"
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Not tempfile's, whose files only their owner may open on Windows, even once moved out."""
+    folder = parent / f"{SCRATCH}{secrets.token_hex(6)}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A place to write to, which becomes ``path`` if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skepd-") as folder:
-        draft = Path(folder) / path.name
+    with scratch_folder(path.parent) as folder:
+        draft = folder / path.name
         yield draft
+        with draft.open("r+b") as stream:
+            os.fsync(stream.fileno())  # or a power cut could leave neither the old file nor this
         draft.replace(path)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:24]
+
+
+def write_csv(table: pd.DataFrame, path: Path, *, appends: bool = False) -> None:
     # Excel needs the byte-order mark to read UTF-8. LibreOffice cuts unquoted text at semicolons.
     table.map(escape_formula).rename(columns=escape_formula).to_csv(
         path,
+        mode="a" if appends else "w",
+        header=not appends,
         index=False,
-        encoding="utf-8-sig",
+        encoding="utf-8" if appends else "utf-8-sig",
         errors="replace",
         quoting=csv.QUOTE_NONNUMERIC,
         lineterminator="\n",

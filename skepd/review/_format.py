@@ -1,9 +1,10 @@
 """The format of a review sheet. Users keep their sheets, so every release must read this one.
 
-A row's key is "k1-", a digest of its id, "-" and a digest of its given label. A row of a batch has
-"k2-" instead, and goes on with how it was drawn: "-r2-p0.0125-n4500" is round 2, with a chance of
-0.0125, from 4,500 rows. No spreadsheet takes a key for a number, a date or a formula, as it would
-a column of chances. Another recipe needs another prefix.
+A row's key is "k1-", a digest of its id, "-" and a digest of its given label. A key that says more
+has "k2-" instead, and goes on with either or both of these. "-c" and 16 digits are the digest of
+the row's content, which the command makes. "-r2-p0.0125-n4500" is how it was drawn: in round 2,
+with a chance of 0.0125, from 4,500 rows. No spreadsheet takes a key for a number, a date or a
+formula, as it would a column of chances. Another recipe needs another prefix.
 """
 
 import hashlib
@@ -17,14 +18,16 @@ from skepd._data._batches import ANSWER, DRAW_COLUMNS, NOT_DRAWN, draws_in
 from skepd._tables import loose_spelling
 
 KEY = "skepd_key"
+CONTENT = "skepd_content"  # a column of the command's issue table
 NOT_SURE = "?"
 VERDICT = ["given_label", "suggested_label", "label_quality"]
 ALTERNATIVE = "alternative_label"  # older tables and sheets lack it
 KEY_PATTERN = re.compile(
-    r"k[12]-(?P<id>[0-9a-f]{16})-(?P<label>[0-9a-f]{4})"
+    r"k[12]-(?P<id>[0-9a-f]{16})-(?P<label>[0-9a-f]{4})(-c(?P<content>[0-9a-f]{16}))?"
     r"(-r(?P<round>[0-9]+)-p(?P<chance>1|0\.[0-9]+)-n(?P<drawn_from>[0-9]+))?"
 )
 _RESERVED = [KEY, ANSWER, *VERDICT, ALTERNATIVE, "corrected_label", "is_issue", "is_verified"]
+_RESERVED += ["is_unsure", "final_label", "label_source"]
 
 
 def as_text(value: Any) -> str:
@@ -53,19 +56,28 @@ def label_digest(label: Any) -> str:
 def row_keys(issues: pd.DataFrame) -> list[str]:
     draws = draws_in(issues)
     draws = np.full(len(issues), NOT_DRAWN) if draws is None else draws
-    return list(map(_row_key, issues.index, issues["given_label"].tolist(), draws.tolist()))
+    contents = issues[CONTENT].tolist() if CONTENT in issues else [""] * len(issues)
+    labels = issues["given_label"].tolist()
+    return list(map(_row_key, issues.index, labels, contents, draws.tolist()))
 
 
-def _row_key(name: Any, label: Any, draw: tuple[int, float, int]) -> str:
-    row, (number, chance, pool) = f"{id_digest(id_texts(name))}-{label_digest(label)}", draw
+def _row_key(name: Any, label: Any, content: str, draw: tuple[int, float, int]) -> str:
+    number, chance, pool = draw
     digits = np.format_float_positional(chance, 6, fractional=False, trim="-")
-    return f"k2-{row}-r{number}-p{digits}-n{pool}" if number else f"k1-{row}"
+    more = f"-c{content}" * bool(content) + f"-r{number}-p{digits}-n{pool}" * bool(number)
+    return f"k{2 if more else 1}-{id_digest(id_texts(name))}-{label_digest(label)}{more}"
+
+
+def parts_of_key(key: str) -> dict[str, str]:
+    """Empty where the key lacks a part, or is none of ours."""
+    match = KEY_PATTERN.fullmatch(key.lower())
+    return match.groupdict("") if match else dict.fromkeys(KEY_PATTERN.groupindex, "")
 
 
 def draw_in_key(key: str) -> tuple[float, ...]:
     """The values of ``DRAW_COLUMNS``, which are NaN for a row that was not drawn."""
-    match = KEY_PATTERN.fullmatch(key.lower())
-    return tuple(float((match and match[name]) or "nan") for name in DRAW_COLUMNS)
+    parts = parts_of_key(key)
+    return tuple(float(parts[name] or "nan") for name in DRAW_COLUMNS)
 
 
 def _digest(text: str) -> str:

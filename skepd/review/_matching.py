@@ -56,11 +56,6 @@ class RowFinder:
     def name(self, position: int) -> str:
         return repr(", ".join(id_texts(self._names[position])))
 
-    def label_of(self, key: str) -> str | None:
-        match = KEY_PATTERN.fullmatch(key.lower())
-        position = self._positions.get(match["id"]) if match else None
-        return None if position is None else as_text(self.labels[position])
-
     def _find_by_id(self, ids: list[str] | None) -> int:
         if ids is None or not any(ids):
             raise ValueError(f"this answer has neither {KEY} nor an id. Put one of them back.")

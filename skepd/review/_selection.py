@@ -100,8 +100,11 @@ def next_round(issues: pd.DataFrame) -> int:
 
 
 def unchecked(issues: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have a label which nobody has verified."""
-    return issues[issues["label_quality"].notna().to_numpy() & ~is_verified(issues)]
+    """The rows that have a label which nobody has verified, or has been asked about in vain."""
+    is_left = issues["label_quality"].notna().to_numpy() & ~is_verified(issues)
+    if "is_unsure" in issues:
+        is_left &= ~issues["is_unsure"].eq(True).to_numpy(dtype=bool, na_value=False)
+    return issues[is_left]
 
 
 def is_verified(issues: pd.DataFrame) -> np.ndarray:

@@ -16,6 +16,7 @@ from skepd.review._issues import check_issues, classes_of
 from skepd.review._selection import BATCH, Goal, is_batch, next_rows
 
 MOST_ROWS = 100_000
+HOLDS_ANSWERS = "holds answers"
 _MOST_COLUMNS = 200
 _LONGEST_CELL = 16_000  # Excel holds 32,767 code units, and an emoji takes two
 # With more columns of context than this, the answer comes first, so that it is on the screen.
@@ -99,11 +100,16 @@ def why_kept(file: Path) -> str | None:
     try:
         table = read_table(file, columns=[ANSWER, KEY], encoding_errors="replace")
         if table[find_column(table, ANSWER, file)].ne("").any():
-            return "holds answers"
+            return HOLDS_ANSWERS
         added = table.iloc[:, list(table).index(find_column(table, KEY, file)) + 1 :]
     except ValueError:
         return "exists and cannot be read as a review sheet"
-    return "holds a reviewer's notes" if added.ne("").any(axis=None) else None
+    has_notes = added.ne("").any(axis=None)
+    if table.attrs["format"] == "workbook":
+        from skepd.review._workbook import has_notes_apart
+
+        has_notes = has_notes or has_notes_apart(file)
+    return "holds a reviewer's notes" if has_notes else None
 
 
 def _sheet(rows: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:

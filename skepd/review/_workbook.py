@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from skepd._extras import needs_extra
+from skepd._warnings import filtering
 from skepd.review._format import ANSWER, KEY, NOT_SURE
 
 with needs_extra("review"):
-    from openpyxl import Workbook
+    from openpyxl import Workbook, load_workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
     from openpyxl.utils import get_column_letter
@@ -52,6 +53,14 @@ def write_workbook(
     sheet.add_data_validation(drop_down)
     sheet.column_dimensions[letter].width = min(max(14, *map(len, classes)) + 4, _WIDEST)
     book.save(path)
+
+
+def has_notes_apart(path: Path) -> bool:
+    """On a further worksheet, or as a comment on a cell."""
+    with filtering("ignore", module="openpyxl"):
+        book = load_workbook(path)
+    sheets = [sheet for sheet in book if sheet.title != "classes"]
+    return len(sheets) > 1 or any(cell.comment for each in sheets for row in each for cell in row)
 
 
 def _write_column(sheet: Any, number: int, name: str, values: list[Any], is_context: bool) -> None:

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skepd.review._command import _model, _run, main
+from skepd.review._command import _judging, _model, _run, main
 
 WRONG = ["003", "010", "017", "024"]
-FILES = ["labels.csv", "report.html", "review.csv", "review.xlsx"]
+FILES = ["corrected.csv", "labels.csv", "report.html", "review.csv", "review.xlsx"]
 
 
 @pytest.fixture
 def quick(monkeypatch):
     """For tests of files and rounds, which need no good model."""
     monkeypatch.setattr(_model.Trial, "best", lambda self, candidates: candidates[-1])
-    monkeypatch.setattr(_run, "member_options", lambda *_: {"n_members": 3})
+    monkeypatch.setattr(_judging, "member_options", lambda *_: {"n_members": 3})
 
 
 @pytest.fixture
@@ -62,8 +62,10 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
     assert run.stdout.startswith(f"The model disputes {labels()['is_issue'].sum()} of 90 labels. ")
     assert "only checking rows can tell" in run.stdout and "%" not in run.stdout
     assert "number: weight, pulse\n  date: seen\n  category: ward" in run.stderr
-    assert sorted(path.name for path in Path("audit").iterdir()) == FILES
-    for name in FILES[:3]:
+    assert sorted(path.name for path in Path("audit").iterdir()) == sorted(
+        [*FILES, "history", "ledger.csv"]
+    )
+    for name in FILES[:4]:
         assert Path("audit", name).read_bytes() == Path("out", name).read_bytes()
     assert list(labels()) == [
         "given_label",
@@ -73,6 +75,9 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
         "alternative_label",
         "corrected_label",
         "is_verified",
+        "is_unsure",
+        "final_label",
+        "label_source",
     ]
     assert sorted(labels()["label_quality"].nsmallest(4).index) == WRONG
 
@@ -107,8 +112,7 @@ def test_rounds_keep_every_answer(table, quick, capsys):
     second = fill_in("out/review-2.csv", "done.csv", 5)
     assert audit("--verified", "out/review.csv", "done.csv") == 0
     assert labels()["is_verified"].sum() == len(first | second) == 17
-    audit("--verified", "out/review.csv")
-    assert "5 rows were verified in the last run" in capsys.readouterr().err
+    assert audit() == 0 and labels()["is_verified"].sum() == 17
 
 
 def test_a_sheet_answered_in_the_wrong_column_is_kept(table, quick, capsys):
@@ -143,7 +147,7 @@ def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, c
     table.assign(who=["A", "B", ""] * 30, secret=table["state"]).to_csv("data.csv", index=False)
     assert audit("--groups", "ward", "--annotator", "who", "--ignore", "secret,seen") == 0
     assert "classes\n  number: weight, pulse\nChoosing" in capsys.readouterr().err
-    assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2, 2, 2]
+    assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2, 2, 2, 2, 0, 2]
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "Which annotators" in page and "Which groups" in page and "secret" not in page
 
@@ -191,6 +195,7 @@ def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, quic
         (None, ["--verified", "data.csv"], "no column 'answer'"),
         (None, ["--verified", "report.html"], "Download answers"),
         (None, ["--out", "data.csv/deeper"], "another --out"),
+        (None, ["--accept", "90"], "such as 0.9"),
         (None, ["--rows", "0"], "from 1 to"),
         (None, ["--encoding", "klingon"], "try cp1252"),
         (None, ["--colour"], "unrecognized"),

@@ -222,6 +222,14 @@ def test_a_sheet_with_notes_in_an_added_column_is_kept(tmp_path, make_issues, na
         write_sheet(make_issues(), path)
 
 
+def test_a_workbook_with_notes_on_another_worksheet_is_kept(tmp_path, make_issues):
+    book = openpyxl.load_workbook(path := write_sheet(make_issues(), tmp_path / "s.xlsx"))
+    book.create_sheet("mine")["A1"] = "ask the lab"
+    book.save(path)
+    with pytest.raises(FileExistsError, match="notes"):
+        write_sheet(make_issues(), path)
+
+
 def test_text_that_starts_like_a_formula_stays_text(tmp_path, make_issues):
     issues = make_issues(["=A1", "@b"], classes=["+a", "=1+1"])
     context = pd.DataFrame({"=name": ["-2+3", "#N/A\x1b"]})
@@ -280,13 +288,13 @@ def test_doubtful_pairings_are_pointed_out(tmp_path, make_issues, audited):
         write_sheet(make_issues(pd.RangeIndex(2)), tmp_path / "s.csv", context=shuffled)
 
 
-@pytest.mark.filterwarnings("ignore:The interval of the noise rate")
 def test_answers_go_into_a_fit_on_arrays(tmp_path):
     X, y = make_blobs(90, centers=[[0, 0], [9, 9]], random_state=0)
     y[5] = 1 - y[5]
     model = EPDClassifier(GaussianNB(), 3, random_state=0).fit(X, y)
     path = answered(model.label_issues(), tmp_path / "s.csv", [str(1 - y[5])])
-    issues = model.fit(X, y, verified=read_sheet(path, model.label_issues())).label_issues()
+    with pytest.warns(ReviewWarning, match="checked rows alone"):
+        issues = model.fit(X, y, verified=read_sheet(path, model.label_issues())).label_issues()
     assert issues.query("is_verified and is_issue").index.tolist() == [5]
     assert 5 not in next_rows(issues).index
 

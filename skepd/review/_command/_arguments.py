@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from skepd.review._command._dataset import LIMITS
+from skepd.review._rewrites import as_number
 from skepd.review._selection import BATCH
 from skepd.review._sheet import MOST_ROWS
 
@@ -23,7 +24,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "audit",
         help="audit the labels of a table, and write a report and a sheet of rows to check",
         description="Audit the labels of a table. Writes report.html, the next rows to check as "
-        "review.xlsx and review.csv, and the model's view of every row as labels.csv.",
+        "review.xlsx and review.csv, the model's view of every row as labels.csv, and your file "
+        "with the answers so far as corrected.csv. The folder remembers every answer.",
         epilog=f"Example: skepd audit data.csv --label topic --id id --out audit/  {LIMITS}",
         allow_abbrev=False,  # or a later option could break a script that abbreviates this one
     )
@@ -42,7 +44,14 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add_column("--groups", "the patient, or other unit, whose rows belong together")
     add_column("--annotator", "who gave each label")
     add_list("--ignore", "COLUMN", "columns that neither the model nor the reviewer should see")
-    add_list("--verified", "SHEET", "the finished sheets of every round so far")
+    add_list("--verified", "SHEET", "sheets or downloads with new answers")
+    add_list("--ruling", "SHEET", "answers that settle a conflict, or replace earlier ones")
+    add(
+        "--accept",
+        type=_probability,
+        metavar="P",
+        help="also put suggestions with a probability of P or more into the corrected file",
+    )
     add_list("--new-class", "NAME", "answers to accept although no row has that label")
     add("--drop-conflicts", action="store_true", help="leave out rows whose answers conflict")
     add("--rows", type=_row_count, default=BATCH, metavar="N", help="rows to check (default: 100)")
@@ -55,6 +64,13 @@ def _row_count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= MOST_ROWS:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 to {MOST_ROWS}")
     return int(text)
+
+
+def _probability(text: str) -> float:
+    number = as_number(text)
+    if number is None or not 0 < number <= 1:
+        raise argparse.ArgumentTypeError("give a probability above 0 and up to 1, such as 0.9")
+    return number
 
 
 def _encoding(name: str) -> str:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skepd._tables import find_column, loose_spelling, read_table
+from skepd._tables import ColumnInFile, find_column, locate_column, loose_spelling, read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
+from skepd.review._command._content import cell_digests
+from skepd.review._files import file_digest
 from skepd.review._format import as_text
 
 MOST_CELLS, MOST_MEGABYTES, MOST_CLASSES = 10_000_000, 500, 200
@@ -34,10 +36,22 @@ class Dataset:
     decimal_commas: bool
 
 
-def load_dataset(options: argparse.Namespace) -> Dataset:
+@dataclass(frozen=True)
+class DataFile:
+    """What it takes to know the rows again, and to write the file back."""
+
+    label_column: ColumnInFile
+    digest: str
+    cells: pd.DataFrame  # a digest of each cell but the labels
+    aside: list[str]  # the columns that may change without making a row another one
+    models: dict[str, int]  # for each class, a line that spells it as usual
+
+
+def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
     file = options.data.expanduser()
     if file.stat().st_size > MOST_MEGABYTES * 10**6:
         raise ValueError(f"{file} is over the limit of {MOST_MEGABYTES} MB. Split it by rows.")
+    digest = file_digest(file)
     roles = {role: getattr(options, role) for role in ("label", "id", "groups", "annotator")}
     table = read_table(
         file,
@@ -55,6 +69,7 @@ def load_dataset(options: argparse.Namespace) -> Dataset:
     for name in table.columns[table.columns.duplicated()]:
         find_column(table, name, file)  # refuses it
     word, decimal_commas = table.attrs["row_word"], table.attrs["decimal_commas"]
+    whole = table
     table = table.drop(columns=list(set(ignored) - set(names.values())))
     for name in table.columns.difference(list(names.values())):
         _check_plain(table[name])
@@ -71,7 +86,7 @@ def load_dataset(options: argparse.Namespace) -> Dataset:
     if "annotator" in names:
         annotators = _in_one_spelling(table[names["annotator"]]).replace("", "(not named)")
         annotators = annotators.set_axis(index)
-    return Dataset(
+    data = Dataset(
         labels.set_axis(index),
         groups,
         annotators,
@@ -79,6 +94,14 @@ def load_dataset(options: argparse.Namespace) -> Dataset:
         pd.Series(table.index, index),
         word,
         decimal_commas,
+    )
+    usual = labels[labels == table[names["label"]]].drop_duplicates()
+    return data, DataFile(
+        locate_column(whole, names["label"], file),
+        digest,
+        cell_digests(whole.drop(columns=names["label"]), decimal_commas),
+        [name for name in whole if name not in table or name == names.get("annotator")],
+        dict(zip(usual, usual.index.tolist(), strict=True)),
     )
 
 

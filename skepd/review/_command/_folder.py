@@ -1,93 +1,151 @@
-"""The output folder: what may be replaced in it, and writing it all or not at all."""
+"""The output folder: what may be replaced in it, and writing it all or not at all.
 
-import filecmp
+``history/written.txt`` lists the digest and name of every file that a run wrote. Any other file
+may be a person's work, and is never overwritten.
+"""
+
 import os
-import tempfile
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-import pandas as pd
-
 from skepd._tables import read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._sheet import why_kept
+from skepd.review._command._history import HISTORY
+from skepd.review._files import SCRATCH, file_digest, replacing, scratch_folder
+from skepd.review._sheet import HOLDS_ANSWERS, why_kept
 
-REPORT, LABELS = "report.html", "labels.csv"
+REPORT, LABELS, LEDGER = "report.html", "labels.csv", "ledger.csv"
 
 
-def check_folder(folder: Path, data: Path, verified: list[Path], answers: pd.Series) -> list[str]:
-    """The names for this round's sheets. Those that hold earlier answers stay where they are."""
+def check_folder(folder: Path, data: Path) -> None:
     existing = _nearest_existing(folder)
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise ValueError(
             f"{existing} is not a folder that can be written to. Choose another --out."
         )
-    sheets = _free_sheets(folder, verified)
-    for file in (folder / name for name in (REPORT, LABELS, *sheets)):
-        if not file.exists():
-            continue
-        if file.samefile(data):
-            raise ValueError(f"The results would overwrite {data}. Choose another --out.")
-        file.open("r+b").close()  # Windows refuses this while a spreadsheet has the file open
-    if (folder / LABELS).exists():
-        _check_earlier_labels(folder / LABELS, answers)
-    return sheets
+    if any(_is_among(folder / name, [data]) for name in (REPORT, LABELS, LEDGER)):
+        raise ValueError(f"The results would overwrite {data}. Choose another --out.")
+    labels = folder / LABELS
+    if labels.exists() and not has_record(folder):
+        earlier = read_table(labels, columns=["is_verified"], encoding_errors="replace")
+        if "is_verified" not in earlier:
+            raise ValueError(f"{labels} is not from an audit, so it is kept. Choose another --out.")
 
 
-def _free_sheets(folder: Path, verified: list[Path]) -> list[str]:
+def has_record(folder: Path) -> bool:
+    """Whether a release that notes what it writes has written here."""
+    return bool(_written(folder))
+
+
+def check_not_open(folder: Path, names: list[str]) -> None:
+    for file in (folder / name for name in names):
+        if file.exists():
+            file.open("r+b").close()  # Windows refuses this while a spreadsheet has the file open
+
+
+def corrected_name(folder: Path, data: Path) -> str:
+    """The owner may be auditing the corrected file itself."""
+    suffix = "".join(data.suffixes[-2:]) if data.suffix.lower() == ".gz" else data.suffix
+    is_taken = _is_among(folder / f"corrected{suffix}", [data])
+    return f"corrected{'-2' * is_taken}{suffix}"
+
+
+def free_sheets(
+    folder: Path, names: list[str], inputs: list[Path], is_in_ledger: Callable[[Path], bool]
+) -> list[str]:
+    """Those names, with a number if need be. A sheet that someone has worked in stays as it is."""
+    written = _written(folder)
+
+    def stays(file: Path) -> bool:
+        if _is_among(file, inputs):  # its answers may be in the wrong column
+            return True
+        if not file.exists() or (file.is_file() and _mark(file) in written):
+            return False
+        why = why_kept(file)
+        if why == HOLDS_ANSWERS and not is_in_ledger(file):
+            option = "--ruling" if file.name.startswith("conflicts") else "--verified"
+            raise ValueError(
+                f"{file} holds answers that were not handed in. Pass it with {option}, or move it "
+                "out of the folder."
+            )
+        # 0.2.0 noted no digests, and scripts expect its next sheet under the same name.
+        return why is not None or bool(written)
+
     for number in count(1):
-        stem = "review" if number == 1 else f"review-{number}"
-        names = [f"{stem}.xlsx", f"{stem}.csv"]
-        kept = [name for name in names if _is_handed_in(folder / name, verified)]
-        if not kept:
+        free = [name if number == 1 else name.replace(".", f"-{number}.") for name in names]
+        if not [name for name in free if stays(folder / name)]:
             break
-    return names
+    return free
 
 
-def _is_handed_in(file: Path, verified: list[Path]) -> bool:
-    """A sheet that is handed in without answers may have them in the wrong column."""
-    if not file.exists():
-        return False
-    if any(file.samefile(sheet) for sheet in verified):
-        return True
-    why = why_kept(file)
-    if why and not any(filecmp.cmp(file, sheet, shallow=False) for sheet in verified):
-        raise ValueError(
-            f"{file} {why}, so it is not overwritten. Pass it with --verified, or choose another "
-            "--out."
-        )
-    return why is not None
+def clear_leftovers(folder: Path) -> None:
+    """Those of runs that were killed."""
+    for place in folder, folder / HISTORY:
+        for scratch in place.glob(f"{SCRATCH}*/"):
+            shutil.rmtree(scratch)
 
 
-def _check_earlier_labels(file: Path, answers: pd.Series) -> None:
-    earlier = read_table(file, columns=["is_verified"], encoding_errors="replace")
-    if "is_verified" not in earlier:
-        raise ValueError(f"{file} is not from an audit, so it is kept. Choose another --out.")
-    checked = earlier.iloc[:, 0][earlier["is_verified"].str.lower() == "true"]
-    if forgotten := set(checked) - set(map(str, answers.dropna().index)):
-        warn(
-            f"{len(forgotten):,} rows were verified in the last run, but have no answer in this "
-            "one. Give --verified the sheets of every round.",
-            ReviewWarning,
-        )
+def remove_unedited(folder: Path, pattern: str) -> None:
+    written = _written(folder)
+    for file in folder.glob(pattern):
+        if file.is_file() and _mark(file) in written:
+            file.unlink()
 
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A folder to write to, whose files move to ``folder`` once all of them are there."""
-    with tempfile.TemporaryDirectory(dir=_nearest_existing(folder), prefix=".skepd-") as scratch:
-        yield Path(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        drafts = sorted(Path(scratch).iterdir())
-        # A reviewer may have saved answers while the audit ran.
-        for draft in drafts:
-            if draft.name not in (REPORT, LABELS) and (why := why_kept(folder / draft.name)):
-                raise ValueError(f"{folder / draft.name} now {why}. Pass it with --verified.")
-        for draft in drafts:
-            draft.replace(folder / draft.name)
+    made = [each for each in (folder, *folder.absolute().parents) if not each.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with scratch_folder(folder) as scratch:
+            yield scratch
+            _move_in(sorted(scratch.iterdir()), folder)
+    except BaseException:
+        for each in made:
+            if not any(each.iterdir()):
+                each.rmdir()
+        raise
+
+
+def set_aside(file: Path, why: str, keeps_original: bool = False) -> None:
+    names = (file.with_name(f"kept-{number}-{file.name}") for number in count(1))
+    kept = next(name for name in names if not name.exists())
+    if keeps_original:
+        shutil.copyfile(file, kept)
+    else:
+        file.rename(kept)
+    warn(f"{file} {why}, so it is kept as {kept.name}. Nothing is read from that.", ReviewWarning)
+
+
+def _move_in(drafts: list[Path], folder: Path) -> None:
+    known = _written(folder)
+    why = "has been edited" if known else "may have been edited"
+    with replacing(folder / HISTORY / "written.txt") as draft:
+        draft.write_text("\n".join(sorted(known | set(map(_mark, drafts)))), encoding="utf-8")
+    for draft in drafts:
+        file = folder / draft.name
+        # Checked last, since a reviewer may have saved while the audit ran.
+        if draft.name != REPORT and file.exists() and _mark(file) not in known:
+            set_aside(file, why)
+        draft.replace(file)
+
+
+def _mark(file: Path) -> str:
+    return f"{file_digest(file)} {file.name}"
+
+
+def _written(folder: Path) -> set[str]:
+    file = folder / HISTORY / "written.txt"
+    return set(file.read_text(encoding="utf-8").splitlines()) if file.exists() else set()
+
+
+def _is_among(file: Path, others: list[Path]) -> bool:
+    return file.exists() and any(other.exists() and file.samefile(other) for other in others)
 
 
 def _nearest_existing(folder: Path) -> Path:

@@ -19,11 +19,13 @@ _AGREEMENT_OF_A_COPY = 0.6
 _NOTABLE_SHARE_OF_COPIES = 0.05
 
 
-def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> None:
+def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> bool:
+    """Whether there is one."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.notna()))[:_ROWS_SAMPLED]
     names = labels.iloc[rows].map(loose_spelling).to_numpy()
     if len(rows) < _LEAST_ROWS or len(set(names)) < 2:
-        return
+        return False
+    is_found = False
     for column in columns:
         values = column.values[rows]
         if (
@@ -31,12 +33,14 @@ def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> None:
             or (column.kind == "text" and _spells_the_label(values, names))
             or (column.kind != "text" and _is_another_label(values, names))
         ):
+            is_found = True
             warn(
                 f"The column {column.name!r} gives the label away. If it was filled in from the "
                 "label, or is another version of it, this audit cannot be relied on: run it again "
                 f'with --ignore "{column.name}".',
                 LeakageWarning,
             )
+    return is_found
 
 
 def warn_of_copies(columns: list[Column], data: Dataset) -> None:

@@ -2,39 +2,42 @@
 
 import argparse
 import sys
+import tempfile
 import warnings
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
-from threadpoolctl import threadpool_limits
 
-from skepd import audit_labels
-from skepd._data._batches import DRAW_COLUMNS
+from skepd._data._batches import ANSWER, DRAW_COLUMNS
 from skepd._extras import needs_extra
-from skepd._warnings import noting_warnings
-from skepd.review._answers import OptionNames, merge_sheets
+from skepd._warnings import noting_warnings, warn
+from skepd.exceptions import ReviewWarning
+from skepd.review._command import _folder
+from skepd.review._command._accepting import accept_suggestions
 from skepd.review._command._columns import Column, typed_columns
-from skepd.review._command._dataset import Dataset, load_dataset
-from skepd.review._command._features import Features
-from skepd.review._command._folder import LABELS, REPORT, check_folder, staged
+from skepd.review._command._corrected import SUGGESTION, final_labels, write_corrected
+from skepd.review._command._dataset import DataFile, Dataset, load_dataset
+from skepd.review._command._disputes import agreement_lines, conflict_lines, write_conflicts
+from skepd.review._command._draws import answers_table
+from skepd.review._command._folder import LABELS, LEDGER, REPORT
 from skepd.review._command._giveaways import warn_of_copies, warn_of_giveaways
-from skepd.review._command._model import choose_model, member_options
+from skepd.review._command._intake import Intake
+from skepd.review._command._judging import judge
+from skepd.review._command._memory import Memory
+from skepd.review._command._settling import Settled, settle
 from skepd.review._files import write_csv
-from skepd.review._format import id_table
+from skepd.review._format import CONTENT, id_table
 from skepd.review._page._cards import Exhibits
 from skepd.review._page._caveats import caveats_in_words
 from skepd.review._page._estimate import estimate
 from skepd.review._page._numbers import counted
 from skepd.review._page._report import PAGE_ROWS, annotators_of, write_page
-from skepd.review._selection import is_verified, unchecked
+from skepd.review._selection import is_verified, next_round, unchecked
 from skepd.review._sheet import write_sheet
 
 _SEED = 0
-_MEGABYTES_OF_DISTANCES = 32
-_OPTIONS = OptionNames("--new-class", "--drop-conflicts")
 # What whoever runs the command can do about a caveat.
 _ADVICE = {
     "chance_level": "Check --label, and that the file holds what the labels were based on.",
@@ -43,38 +46,137 @@ _ADVICE = {
 }
 
 
+@dataclass(frozen=True)
+class _Job:
+    """A run that has passed every check."""
+
+    data: Dataset  # with the labels that the review began with
+    source: DataFile
+    memory: Memory
+    settled: Settled
+    sheets: list[str]
+    conflicts: str
+    corrected: str
+
+
 def run_audit(options: argparse.Namespace) -> None:
     with needs_extra("review"):
         import jinja2  # noqa: F401
         import openpyxl  # noqa: F401
 
-    folder = options.out.expanduser()
-    verified = [Path(sheet).expanduser() for sheet in options.verified]
     with warnings.catch_warnings(), noting_warnings() as notes:
         # Ours are noted. Other libraries' warnings are about a model that the user did not choose.
         warnings.simplefilter("ignore")
-        data = load_dataset(options)
-        given = data.labels.to_frame("given_label")
-        answers = merge_sheets(verified, given, options.new_class, options.drop_conflicts, _OPTIONS)
-        sheets = check_folder(folder, options.data.expanduser(), verified, answers["answer"])
-        columns, unused = typed_columns(data)
-        warn_of_giveaways(columns, data.labels)
-        warn_of_copies(columns, data)
-        _progress(_describe(data, columns, unused))
-        issues = _audit(data, columns, answers)
-    messages = list(dict.fromkeys(notes))
+        job = _checked_job(options)
+        columns, unused = typed_columns(job.data)
+        _folder.clear_leftovers(job.memory.folder)
+        with noting_warnings() as of_files:  # no concern of the page's readers
+            _record_answers(job, options)
+        has_giveaway = warn_of_giveaways(columns, job.data.labels)
+        warn_of_copies(columns, job.data)
+        _progress(_describe(job.data, columns, unused))
+        issues, closing = _audit(job, columns, has_giveaway, options.accept)
+        messages = list(dict.fromkeys(notes))
+        _progress("Writing the results")
+        with noting_warnings() as of_results:
+            n_changed = _write_results(job, issues, messages, options)
+    for message in [*caveats_in_words(issues, _ADVICE), *messages, *of_files, *of_results]:
+        print("Warning:", message, file=sys.stderr)
+    print(*_closing_lines(job, issues, n_changed, closing, options), sep="\n")
 
-    _progress("Writing the results")
+
+def _checked_job(options: argparse.Namespace) -> _Job:
+    folder, file = options.out.expanduser(), options.data.expanduser()
+    sheets, rulings = (
+        [Path(name).expanduser() for name in names] for names in (options.verified, options.ruling)
+    )
+    data, source = load_dataset(options)
+    _folder.check_folder(folder, file)
+    memory = Memory(folder, data, source)
+    intake = Intake(memory, data, options.new_class)
+    intake.take_in(sheets, rulings)
+    settled = settle(memory, file.name)
+    if options.accept is not None and not settled.answers:
+        raise ValueError(
+            "--accept needs checked rows, since until then the probabilities rest on an "
+            "assumption. Have the first batch checked, and pass it with --verified."
+        )
+    inputs = [file, *sheets, *rulings]
+    with noting_warnings():  # of sheets that were not listed
+        next_sheets, (conflicts,) = (
+            _folder.free_sheets(folder, names, inputs, intake.is_in_ledger)
+            for names in (["review.xlsx", "review.csv"], ["conflicts.csv"])
+        )
+    corrected = _folder.corrected_name(folder, file)
+    _folder.check_not_open(folder, [REPORT, LABELS, LEDGER, corrected, conflicts, *next_sheets])
+    if memory.has_news:  # the file may be unable to hold an answer
+        with tempfile.TemporaryDirectory() as scratch:
+            labels = final_labels(settled, memory.file_labels)["final_label"]
+            write_corrected(labels, memory.file_labels, data, source, Path(scratch, corrected))
+    memory.now.labels = settled.labels
+    labels = pd.Series(settled.labels, data.labels.index, object, data.labels.name)
+    data = replace(data, labels=labels.where(labels != "", np.nan))
+    return _Job(data, source, memory, settled, next_sheets, conflicts, corrected)
+
+
+def _record_answers(job: _Job, options: argparse.Namespace) -> None:
+    """Before the long work, and before a conflict stops it, so that they need not come again."""
+    memory, settled = job.memory, job.settled
+    if memory.has_news or settled.conflicts:
+        memory.save()
+    if not settled.conflicts:
+        _folder.remove_unedited(memory.folder, "conflicts*.csv")
+        return
+    with _folder.staged(memory.folder) as scratch:
+        write_conflicts(settled, job.data, memory.now.contents, scratch / job.conflicts)
+    file, rows = memory.folder / job.conflicts, counted(len(settled.conflicts), "row")
+    advice = f"Fill in 'answer' in {file}, and run this again with --ruling {file}"
+    if options.drop_conflicts:
+        warn(f"The answers conflict on {rows}, left unanswered. {advice}.", ReviewWarning)
+        return
+    _progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, job.data)]))
+    raise ValueError(
+        f"The answers conflict on {rows}, listed above. All answers are kept in {LEDGER}. "
+        f"{advice}, or go on without those rows with --drop-conflicts."
+    )
+
+
+def _audit(
+    job: _Job, columns: list[Column], has_giveaway: bool, least: float | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The issue table with the command's own columns, and what to say of --accept."""
+    index = job.data.labels.index
+    asked = answers_table(job.memory, job.settled, index)
+    issues, inference = judge(job.data, columns, asked[asked[ANSWER].notna()], _SEED, _progress)
+    if has_giveaway:
+        issues.attrs["caveats"] = (*issues.attrs["caveats"], "giveaway")
+    issues["is_verified"] = is_verified(issues)
+    issues["is_unsure"] = index.isin(asked.index) & ~issues["is_verified"]
+    issues[DRAW_COLUMNS] = asked[DRAW_COLUMNS].reindex(index)
+    for name, column in final_labels(job.settled, job.memory.file_labels).items():
+        issues[name] = column.set_axis(index)
+    issues[CONTENT] = job.memory.now.contents
+    return (issues, []) if least is None else accept_suggestions(issues, inference, least)
+
+
+def _write_results(
+    job: _Job, issues: pd.DataFrame, messages: list[str], options: argparse.Namespace
+) -> int:
+    """Returns how many labels the corrected file changes."""
+    data, memory, now = job.data, job.memory, job.memory.now
+    tags = pd.Series(now.tags, issues.index)
+    suggested = issues["final_label"][issues["label_source"] == SUGGESTION]
+    now.round, now.pool = next_round(issues), tags.loc[unchecked(issues).index].tolist()
+    now.accepted = list(zip(tags.loc[suggested.index].tolist(), suggested, strict=True))
     context = pd.concat([data.groups, data.columns], axis=1)
-    with staged(folder) as scratch:
+    with _folder.staged(memory.folder) as scratch:
         write_csv(_labels_table(issues), scratch / LABELS)
-        for name in sheets:
+        n_changed = write_corrected(
+            issues["final_label"], memory.file_labels, data, job.source, scratch / job.corrected
+        )
+        for name in job.sheets:
             write_sheet(
-                issues,
-                scratch / name,
-                context=context,
-                n_rows=options.rows,
-                random_state=_SEED,
+                issues, scratch / name, context=context, n_rows=options.rows, random_state=_SEED
             )
         write_page(
             issues,
@@ -87,38 +189,13 @@ def run_audit(options: argparse.Namespace) -> None:
             n_batch=min(options.rows, PAGE_ROWS),
             random_state=_SEED,
         )
-    for message in [*caveats_in_words(issues, _ADVICE), *messages]:
-        print("Warning:", message, file=sys.stderr)
-    print(*_closing_lines(issues, folder, sheets[0], options), sep="\n")
-
-
-def _audit(data: Dataset, columns: list[Column], answers: pd.DataFrame) -> pd.DataFrame:
-    evidence: dict[str, Any] = {"groups": data.groups, "annotators": data.annotators}
-    if data.labels.hasnans:
-        evidence["unlabeled"] = np.nan
-    if len(answers):
-        evidence["verified"] = answers
-    # Sums over several threads would make the result depend on the number of cores.
-    with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):
-        _progress("Choosing a model")
-        features = Features(columns, data.labels.nunique())
-        model = choose_model(features, data.labels, data.groups)
-        _progress(f"Judging each label with {model.name}")
-        return audit_labels(
-            model.estimator,
-            model.X,
-            data.labels,
-            **{name: values for name, values in evidence.items() if values is not None},
-            **member_options(features, len(data.labels), data.groups),
-            random_state=_SEED,
-            verbose=1,
-        )
+        memory.save()  # before anyone can see a sheet of this run
+    return n_changed
 
 
 def _labels_table(issues: pd.DataFrame) -> pd.DataFrame:
-    table = issues.drop(columns=["quality_before", *DRAW_COLUMNS], errors="ignore")
-    table = table.assign(is_verified=is_verified(issues)).reset_index(drop=True)
-    return pd.concat([id_table(issues.index), table], axis=1)
+    table = issues.drop(columns=["quality_before", *DRAW_COLUMNS, CONTENT], errors="ignore")
+    return pd.concat([id_table(issues.index), table.reset_index(drop=True)], axis=1)
 
 
 def _describe(data: Dataset, columns: list[Column], unused: list[str]) -> str:
@@ -133,9 +210,13 @@ def _describe(data: Dataset, columns: list[Column], unused: list[str]) -> str:
 
 
 def _closing_lines(
-    issues: pd.DataFrame, folder: Path, sheet: str, options: argparse.Namespace
+    job: _Job,
+    issues: pd.DataFrame,
+    n_changed: int,
+    of_accepting: list[str],
+    options: argparse.Namespace,
 ) -> list[str]:
-    found = estimate(issues)
+    found, folder, settled = estimate(issues), job.memory.folder, job.settled
     lines = [" ".join(found.headline), found.certainty]
     if found.n_unlabelled:
         first = issues["given_label"].isna().idxmax()
@@ -143,12 +224,22 @@ def _closing_lines(
             f"{counted(found.n_unlabelled, 'row')} had no label, and got a suggestion. "
             f"The first is {str(first)!r}."
         )
+    if settled.unsure:
+        lines.append(
+            f"The answer was “not sure” on {counted(len(settled.unsure), 'row')}. Such rows count "
+            "as unchecked, and are not asked again."
+        )
+    lines += agreement_lines(settled)
+    if settled.lines:
+        lines.append(
+            f"{folder / job.corrected} is your file with {counted(n_changed, 'label')} changed."
+        )
+    lines += of_accepting
     lines.append(f"Open {folder / REPORT}. {folder / LABELS} has the model's view of every row.")
     if n_next := min(options.rows, len(unchecked(issues))):
-        how = "the new file added to --verified" if options.verified else "--verified FILE"
         lines.append(
-            f"Next: have {counted(n_next, 'row')} checked, on that page or in {folder / sheet}, "
-            f"and run this again with {how}."
+            f"Next: have {counted(n_next, 'row')} checked, on that page or in "
+            f"{folder / job.sheets[0]}, and run this again with --verified FILE."
         )
     return lines
 

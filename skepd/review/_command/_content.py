@@ -1,0 +1,59 @@
+"""Digests of what the rows hold, which stay the same when a file is saved in another way.
+
+Keys and folders store them, so the recipe cannot change.
+"""
+
+import hashlib
+import re
+
+import numpy as np
+import pandas as pd
+
+from skepd.review._format import as_text
+from skepd.review._rewrites import as_number
+
+_DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)(?:[ T](\d\d?):(\d\d)(?::00)?(.*))?")
+_SECOND_IS_A_DAY = re.compile(r"\d\d?[-/.](1[3-9]|[23]\d)[-/.]")
+_FIRST_IS_A_DAY = re.compile(r"(1[3-9]|[23]\d)[-/.]\d\d?[-/.]")
+_LONG_WHOLE_NUMBER = re.compile(r"[+-]?\d{16,}")
+_LONGEST_VALUE = 40
+
+
+def cell_digests(table: pd.DataFrame, decimal_commas: bool) -> pd.DataFrame:
+    """With the columns in the order of their names."""
+    columns = {name: _digests(table[name], decimal_commas) for name in sorted(table)}
+    return pd.DataFrame(columns, pd.RangeIndex(len(table)), dtype="<u8")
+
+
+def row_digests(cells: pd.DataFrame) -> list[str]:
+    rows = np.ascontiguousarray(cells.to_numpy("<u8"))
+    return [hashlib.blake2b(row.tobytes(), digest_size=8).hexdigest() for row in rows]
+
+
+def _digests(column: pd.Series, decimal_commas: bool) -> np.ndarray:
+    if column.dtype == np.float32:  # 4.9, and not 4.900000095
+        column = pd.Series(column.to_numpy().astype(str).astype(float))
+    codes, texts = pd.factorize(np.array(list(map(as_text, column.tolist())), dtype=object))
+    dates = [text for text in texts if len(text) <= _LONGEST_VALUE and _DATE.fullmatch(text)]
+    is_day_first = any(map(_FIRST_IS_A_DAY.match, dates)) or not any(
+        "/" in text or _SECOND_IS_A_DAY.match(text) for text in dates
+    )
+    plain = (_plain(text, decimal_commas, is_day_first) for text in texts)
+    encoded = (text.encode(errors="backslashreplace") for text in plain)
+    digests = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in encoded)
+    return np.frombuffer(digests, "<u8")[codes]
+
+
+def _plain(text: str, decimal_commas: bool, is_day_first: bool) -> str:
+    text = " ".join(text.split())
+    if len(text) > _LONGEST_VALUE or _LONG_WHOLE_NUMBER.fullmatch(text):
+        return text
+    if (decimal_commas or "," not in text) and (number := as_number(text)) is not None:
+        # Formats differ in the last digits of a fraction.
+        return f"{number + 0:.{15 if abs(number) >= 1e9 else 12}g}"
+    if date := _DATE.fullmatch(text):
+        first, second, third = int(date[1]), int(date[3]), int(date[4])
+        day = (third, second, first) if is_day_first else (third, first, second)
+        year, month, number = (first, second, third) if len(date[1]) == 4 else day
+        return f"{year % 100}-{month}-{number} {int(date[5] or 0)}:{date[6] or '00'}{date[7] or ''}"
+    return text.lower() if text.lower() in ("true", "false") else text

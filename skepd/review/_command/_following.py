@@ -1,0 +1,119 @@
+"""Telling which rows of the file are those of earlier runs. A row in doubt counts as a new one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from skepd.review._command._history import Run
+
+_NEW = -1
+
+
+def tag_rows(new: Run, runs: list[Run], mends: Mapping[int, set[str]]) -> list[int]:
+    """``mends`` gives, for a row's tag, the labels that it may have been given since."""
+    tags = np.full(len(new.ids), _NEW)
+    for old in reversed(runs):  # an older run knows the rows that were removed and put back
+        pairing = _Pairing(old, new, tags)
+        if pairing.is_free.any() and (tags == _NEW).any():
+            pairing.pair_all(mends)
+    first = 1 + max((max(run.tags, default=-1) for run in runs), default=-1)
+    tags[tags == _NEW] = first + np.arange(np.sum(tags == _NEW))
+    return tags.tolist()
+
+
+def rewritten_columns(old: Run, new: Run) -> list[str]:
+    """Those that are gone, or in which most of the old values are."""
+    before, now = old.table, new.table
+    return [name for name in before if name not in now or before[name].isin(now[name]).mean() < 0.5]
+
+
+class _Pairing:
+    """Fills in ``tags``. A kind is a code for each row of the old run and then of the new one."""
+
+    def __init__(self, old: Run, new: Run, tags: np.ndarray) -> None:
+        self.old, self.new, self.tags = old, new, tags
+        self.old_tags = np.array(old.tags, dtype=int)
+        self.is_free = ~np.isin(self.old_tags, tags)
+
+    def pair_all(self, mends: Mapping[int, set[str]]) -> None:
+        old, new = self.old, self.new
+        common = [name for name in old.columns if name in new.columns]
+        shown = [name for name in common if name not in (*new.aside, old.id_name, new.id_name)]
+        if not shown:
+            return
+        lost = set(old.columns) - set(common)
+        everything, seen = self._kinds(common), self._kinds(shown)
+        ids, labels = _codes(old.ids + new.ids), _codes(old.labels + new.labels)
+        is_same_column = old.id_name == new.id_name or old.id_name in lost
+        has_ids = old.id_name is not None and new.id_name is not None and is_same_column
+        if has_ids and lost <= {*old.aside, old.id_name}:
+            self._pair(*self._in_order(_both(ids, seen)))
+        if not lost:
+            self._pair_twins(everything, labels, mends)
+        if not self.is_free.any() or _NEW not in self.tags:
+            return
+        # Otherwise only what no other row has will do.
+        before, after = self._unique(everything)
+        if not has_ids or old.id_name in common:
+            self._pair(before, after)
+        before, after = self._unique(seen)
+        if has_ids and not self.is_free.all():
+            # A new id on a like row is another patient, unless the rows were numbered anew.
+            old_ids, new_ids = np.split(ids, [len(old.ids)])
+            is_reused = np.isin(old_ids[before], new_ids) | np.isin(new_ids[after], old_ids)
+            before, after = before[is_reused], after[is_reused]
+        self._pair(before, after)
+
+    def _pair_twins(
+        self, kinds: np.ndarray, labels: np.ndarray, mends: Mapping[int, set[str]]
+    ) -> None:
+        """Rows that are alike in every cell keep their order, unless their labels say otherwise."""
+        before, after = self._in_order(kinds)
+        old, new, n_old = self.old, self.new, len(self.old.ids)
+        is_odd = np.not_equal(*self._counts(kinds))
+        for at in np.flatnonzero(labels[before] != labels[n_old + after]):
+            if new.labels[after[at]] not in mends.get(old.tags[before[at]], ()):
+                is_odd[kinds[before[at]]] = True
+        is_plain = ~is_odd[kinds[before]]
+        self._pair(before[is_plain], after[is_plain])
+        self._pair(*self._in_order(_both(kinds, labels)))
+        self._pair(*self._in_order(kinds))
+
+    def _kinds(self, columns: list[str]) -> np.ndarray:
+        kinds = np.zeros(len(self.old.ids) + len(self.new.ids), dtype=int)
+        tables = self.old.table, self.new.table
+        for name in columns:
+            kinds = _both(kinds, pd.factorize(np.concatenate([each[name] for each in tables]))[0])
+        return kinds
+
+    def _counts(self, kinds: np.ndarray) -> list[np.ndarray]:
+        halves = np.split(kinds, [len(self.old.ids)])
+        return [np.bincount(half, minlength=len(kinds)) for half in halves]
+
+    def _unique(self, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        before, after = self._in_order(kinds)
+        n_before, n_after = (counts[kinds[before]] for counts in self._counts(kinds))
+        is_unique = (n_before == 1) & (n_after == 1)
+        return before[is_unique], after[is_unique]
+
+    def _in_order(self, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Positions of rows without a partner: the first of a kind with the first, and so on."""
+        halves = np.split(kinds, [len(self.old.ids)])
+        sides = []
+        for half, is_free in zip(halves, (self.is_free, self.tags == _NEW), strict=True):
+            side = pd.DataFrame({"kind": half[is_free], "at": np.flatnonzero(is_free)})
+            sides.append(side.assign(turn=side.groupby("kind").cumcount()))
+        pairs = sides[0].merge(sides[1], on=["kind", "turn"])
+        return pairs["at_x"].to_numpy(), pairs["at_y"].to_numpy()
+
+    def _pair(self, before: np.ndarray, after: np.ndarray) -> None:
+        self.tags[after], self.is_free[before] = self.old_tags[before], False
+
+
+def _codes(texts: list[str]) -> np.ndarray:
+    return pd.factorize(np.array(texts, dtype=object))[0]
+
+
+def _both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return pd.factorize(first * len(second) + second)[0]

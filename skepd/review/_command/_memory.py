@@ -1,0 +1,140 @@
+"""What the folder remembers, joined to the rows of today's file."""
+
+from collections import Counter, defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from skepd._tables import loose_spelling
+from skepd.review._command._content import row_digests
+from skepd.review._command._dataset import DataFile, Dataset
+from skepd.review._command._folder import LEDGER
+from skepd.review._command._following import tag_rows
+from skepd.review._command._history import HISTORY, Run, read_runs, remove_runs, write_run
+from skepd.review._command._ledger import Entry, append_to_ledger, read_ledger
+from skepd.review._command._upgrade import earlier_release
+from skepd.review._format import as_text, label_digest, parts_of_key
+
+
+class Placed(NamedTuple):
+    entry: Entry
+    run: Run  # in which the reviewer saw the row
+    position: int | None  # in today's file, if the row is still there
+
+
+class Memory:
+    """Nothing is written until ``save``."""
+
+    def __init__(self, folder: Path, data: Dataset, source: DataFile) -> None:
+        self.folder, self._state = folder, _state(folder)
+        self.entries, self.runs = read_ledger(folder), read_runs(folder)
+        self._n_saved = len(self.entries)
+        self.file_labels = list(map(as_text, data.labels.tolist()))
+        self.now = Run(
+            number=self.runs[-1].number + 1 if self.runs else 1,
+            label_name=str(data.labels.name),
+            id_name=data.labels.index.name,
+            ids=list(map(str, data.labels.index.tolist())),
+            labels=self.file_labels,
+            columns=list(source.cells),
+            aside=source.aside,
+            cells=source.cells.to_numpy(),
+        )
+        self.inherited: list[Entry] = []
+        self._unsaved: list[Run] = []
+        # Until the ledger has a line, runs may be those of an upgrade that was killed.
+        if not self.entries and (found := earlier_release(folder, self.now, data)):
+            self.runs, self._unsaved, self.inherited = [found[0]], [found[0]], found[1]
+            self.now.tags = found[2]
+        else:
+            self.now.tags = tag_rows(self.now, self.runs, self._mends())
+        self.position_of = {tag: at for at, tag in enumerate(self.now.tags)}
+
+    def placed(self) -> list[Placed]:
+        """The entries, in the order in which they came."""
+        runs = {run.name: run for run in (*self.runs, self.now)}
+        placed = []
+        for entry in self.entries:
+            name, _, at = entry.place.rpartition("-")
+            if run := runs.get(name):
+                placed.append(Placed(entry, run, self.position_of.get(run.tags[int(at)])))
+            else:  # the history is lost
+                placed.append(Placed(entry, self.now, self.find_by_key(entry.key, entry.answer)))
+        return placed
+
+    def find_by_key(self, key: str, answer: str) -> int | None:
+        """The row in today's file, for a key of a run that the folder does not know."""
+        parts = parts_of_key(key)
+        alike = self._by_content.get(parts["content"], {})
+        for digest in parts["label"], label_digest(answer):
+            if fitting := alike.get(digest):
+                named = self.now.positions.get(parts["id"], -1)
+                return named if named in fitting else min(fitting) if len(fitting) == 1 else None
+        return None
+
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """Classes that the file now calls otherwise, as after a spreadsheet made 01 into 1."""
+        renames, classes = {}, set(self.file_labels)
+        for run in self.runs:
+            then = {"", *run.labels}
+            moves = Counter(
+                (label, self.file_labels[self.position_of[tag]])
+                for tag, label in zip(run.tags, run.labels, strict=True)
+                if label and label not in classes and tag in self.position_of
+            )
+            for (old, new), _ in moves.most_common()[::-1]:
+                renames[old] = old if new in then else new
+        return renames
+
+    def renamed(self, label: str) -> str:
+        return self.renames.get(label, label)
+
+    def is_of_this_label(self, run: Run) -> bool:
+        return loose_spelling(run.label_name) == loose_spelling(self.now.label_name)
+
+    def save(self) -> None:
+        """In an order that leaves a sound folder wherever it is cut short."""
+        if _state(self.folder) != self._state:
+            raise ValueError(
+                f"{self.folder / LEDGER} or {self.folder / HISTORY} changed while this ran. Run "
+                "one audit at a time in a folder, and run this one again."
+            )
+        if self._unsaved:
+            remove_runs(self.folder)
+        is_needed = any(entry.place.startswith(f"{self.now.name}-") for entry in self.entries)
+        if is_needed or not self.runs or not self.now.repeats(self.runs[-1]):
+            self._unsaved.append(self.now)
+        while self._unsaved:
+            write_run(self._unsaved.pop(0), self.folder)
+        append_to_ledger(self.folder, self.entries[: self._n_saved], self.entries[self._n_saved :])
+        self._n_saved, self._state = len(self.entries), _state(self.folder)
+
+    @property
+    def has_news(self) -> bool:
+        return len(self.entries) > self._n_saved
+
+    def _mends(self) -> dict[int, set[str]]:
+        mends, runs = defaultdict(set), {run.name: run for run in self.runs}
+        for tag, label in (pair for run in self.runs for pair in run.accepted):
+            mends[tag].add(label)
+        for entry in self.entries:
+            name, _, at = entry.place.rpartition("-")
+            if name in runs:
+                mends[runs[name].tags[int(at)]].add(entry.answer)
+        return mends
+
+    @cached_property
+    def _by_content(self) -> dict[str, dict[str, set[int]]]:
+        """Positions, by content and label. A column that is ignored may have been added since."""
+        found: dict[str, dict[str, set[int]]] = {}
+        digests = {label: label_digest(label) for label in set(self.file_labels)}
+        for contents in self.now.contents, row_digests(self.now.table.drop(columns=self.now.aside)):
+            for at, (content, label) in enumerate(zip(contents, self.file_labels, strict=True)):
+                found.setdefault(content, {}).setdefault(digests[label], set()).add(at)
+        return found
+
+
+def _state(folder: Path) -> tuple[bytes, list[Path]]:
+    ledger = folder / LEDGER
+    return ledger.read_bytes() if ledger.exists() else b"", sorted((folder / HISTORY).glob("run*"))
