@@ -180,6 +180,9 @@ def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, quic
     assert audit() == 0
     assert capsys.readouterr().err.count("gives the label away") == 1
     assert "billed&#39; gives the label away" in Path("out/report.html").read_text(encoding="utf-8")
+    fill_in("out/review.csv", "done.csv", 40)
+    assert audit("--verified", "done.csv", "--accept", "0.5") == 0
+    assert "accepted, since a column gives the label away" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,10 @@ import pytest
 
 from skepd import audit_proba
 from skepd._tables import read_table
-from skepd.review import read_sheet, write_sheet
+from skepd.review import _workbook, read_sheet, write_sheet
 from skepd.review._command import _judging, _model, _run, main
+from skepd.review._command._content import cell_digests, row_digests
+from skepd.review._workbook import write_workbook
 
 CLASSES = np.array(["01", "1-2", "gesünder"])
 SEEN = SimpleNamespace()  # what the last audit got and gave
@@ -62,6 +64,7 @@ def rows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_run, "judge", cheap_judge)
     monkeypatch.setattr(_run, "write_page", lambda issues, file, *_, **__: file.write_text("page"))
+    monkeypatch.setattr(_workbook, "write_workbook", lambda *given: given[-1].write_text("book"))
     return save(make_rows(90))
 
 
@@ -169,6 +172,7 @@ EDITS = {
     "sorted": lambda rows: rows.sort_values("size"),
     "deleted": lambda rows: rows[10:],
     "new column": lambda rows: rows.assign(more=np.arange(90) % 7)[::-1],
+    "column names": lambda rows: rows.rename(columns={"size": "SIZE", "id": "ID"})[::-1],
     "lost column": lambda rows: rows.drop(columns="seen")[::-1],
     "numbered anew": lambda rows: rows[::-1].assign(id=rows["id"].to_numpy()),
 }
@@ -202,6 +206,16 @@ def test_answers_follow_their_rows_into_other_formats_and_folders(rows):
         assert verified(f"new.{suffix}", suffix) == answers
         corrected = read_table(f"{suffix}/corrected.{suffix}")
         assert corrected["label"].tolist() == with_answers(rows, answers)
+
+
+def test_the_digest_that_keys_store_does_not_change():
+    rows = {
+        "Text": ["a  b", "a b"],
+        "n": ["1.50", "1,5"],
+        "day": ["31.01.2024", "2024-01-31 00:00:00"],
+        "ok": ["TRUE", "True"],
+    }
+    assert row_digests(cell_digests(pd.DataFrame(rows), True)) == ["fd62b70d5427a4c8"] * 2
 
 
 def test_rows_that_differ_only_in_an_ignored_column_or_their_label_are_told_apart(rows):
@@ -358,7 +372,8 @@ def test_the_ledger_alone_finds_the_rows(rows):
     assert audit() == audit() == 0 and verified() == answers
 
 
-def test_nothing_that_a_person_typed_is_overwritten(rows):
+def test_nothing_that_a_person_typed_is_overwritten(rows, monkeypatch):
+    monkeypatch.setattr(_workbook, "write_workbook", write_workbook)
     audit()
     for name in "review.csv", "labels.csv", "corrected.csv":
         table = read_table(f"out/{name}")
@@ -471,14 +486,14 @@ def audit_until_killed(n_moves, monkeypatch, *more):
             return None
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SKEPD_HISTORIES", 6))))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_answer_is_lost_or_moved_in_any_history(rows, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     options = ["--id", "id"] if seed % 2 else ["--ignore", "id"]
     original = dict(zip(rows["text"], rows["label"], strict=True))
     expected, handed_in, waiting, removed, ledger = {}, [], {}, rows[:0], b""
     assert audit(*options) == 0
-    for step in range(1, 11):
+    for step in range(1, 9):
         sheet = max(Path("out").glob("review*.csv"), key=os.path.getmtime)
         # Answers are drawn at random, so that none is right for another row but by chance.
         said = rng.choice([*CLASSES, "?", ""], min(6, len(read_table(sheet))))

@@ -9,6 +9,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from skepd._tables import loose_spelling
 from skepd.review._format import as_text
 from skepd.review._rewrites import as_number
 
@@ -20,9 +21,13 @@ _LONGEST_VALUE = 40
 
 
 def cell_digests(table: pd.DataFrame, decimal_commas: bool) -> pd.DataFrame:
-    """With the columns in the order of their names."""
-    columns = {name: _digests(table[name], decimal_commas) for name in sorted(table)}
-    return pd.DataFrame(columns, pd.RangeIndex(len(table)), dtype="<u8")
+    """Under the loose spellings of the columns' names, and in their order."""
+    columns: dict[str, np.ndarray] = {}
+    for name in sorted(table):
+        loose = loose_spelling(name)
+        free = f"{loose} ({name})" if loose in columns else loose
+        columns[free] = _digests(table[name], decimal_commas)
+    return pd.DataFrame(dict(sorted(columns.items())), pd.RangeIndex(len(table)), dtype="<u8")
 
 
 def row_digests(cells: pd.DataFrame) -> list[str]:

@@ -95,12 +95,13 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
         word,
         decimal_commas,
     )
+    aside = [name for name in whole if name not in table or name == names.get("annotator")]
     usual = labels[labels == table[names["label"]]].drop_duplicates()
     return data, DataFile(
         locate_column(whole, names["label"], file),
         digest,
         cell_digests(whole.drop(columns=names["label"]), decimal_commas),
-        [name for name in whole if name not in table or name == names.get("annotator")],
+        list(map(loose_spelling, aside)),
         dict(zip(usual, usual.index.tolist(), strict=True)),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skepd.review._command._dataset import Dataset
+from skepd.review._command._folder import LABELS
 from skepd.review._command._ledger import ANSWERED
 from skepd.review._command._settling import Settled
 from skepd.review._context import context_table
@@ -24,7 +25,8 @@ def agreement_lines(settled: Settled) -> list[str]:
     shared: Counter[tuple[str, str]] = Counter()
     agreed: Counter[tuple[str, str]] = Counter()
     for row in settled.lines.values():
-        entries = (each.entry for each in row)
+        # The answers that 0.2.0 left in its labels.csv are those of some sheet.
+        entries = (each.entry for each in row if each.entry.file != LABELS)
         said = {e.file: e.answer for e in entries if e.kind == ANSWERED and e.answer != NOT_SURE}
         for pair in combinations(sorted(said), 2):
             shared[pair] += 1

@@ -39,15 +39,15 @@ class _Pairing:
     def pair_all(self, mends: Mapping[int, set[str]]) -> None:
         old, new = self.old, self.new
         common = [name for name in old.columns if name in new.columns]
-        shown = [name for name in common if name not in (*new.aside, old.id_name, new.id_name)]
+        shown = [name for name in common if name not in (*new.aside, old.id_column, new.id_column)]
         if not shown:
             return
         lost = set(old.columns) - set(common)
         everything, seen = self._kinds(common), self._kinds(shown)
         ids, labels = _codes(old.ids + new.ids), _codes(old.labels + new.labels)
-        is_same_column = old.id_name == new.id_name or old.id_name in lost
-        has_ids = old.id_name is not None and new.id_name is not None and is_same_column
-        if has_ids and lost <= {*old.aside, old.id_name}:
+        is_same_column = old.id_column == new.id_column or old.id_column in lost
+        has_ids = old.id_column is not None and new.id_column is not None and is_same_column
+        if has_ids and lost <= {*old.aside, old.id_column}:
             self._pair(*self._in_order(_both(ids, seen)))
         if not lost:
             self._pair_twins(everything, labels, mends)
@@ -55,7 +55,7 @@ class _Pairing:
             return
         # Otherwise only what no other row has will do.
         before, after = self._unique(everything)
-        if not has_ids or old.id_name in common:
+        if not has_ids or old.id_column in common:
             self._pair(before, after)
         before, after = self._unique(seen)
         if has_ids and not self.is_free.all():

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from skepd._tables import loose_spelling
 from skepd.review._command._content import row_digests
 from skepd.review._files import replacing
 from skepd.review._format import id_columns, id_digest
@@ -56,6 +57,11 @@ class Run:
     @cached_property
     def contents(self) -> list[str]:
         return row_digests(self.table)
+
+    @property
+    def id_column(self) -> str | None:
+        """Its name among ``columns``."""
+        return self.id_name and loose_spelling(self.id_name)
 
     @cached_property
     def id_names(self) -> list[str]:

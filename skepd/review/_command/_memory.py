@@ -129,7 +129,10 @@ class Memory:
         """Positions, by content and label. A column that is ignored may have been added since."""
         found: dict[str, dict[str, set[int]]] = {}
         digests = {label: label_digest(label) for label in set(self.file_labels)}
-        for contents in self.now.contents, row_digests(self.now.table.drop(columns=self.now.aside)):
+        for contents in (
+            self.now.contents,
+            row_digests(self.now.table.drop(columns=self.now.aside, errors="ignore")),
+        ):
             for at, (content, label) in enumerate(zip(contents, self.file_labels, strict=True)):
                 found.setdefault(content, {}).setdefault(digests[label], set()).add(at)
         return found
