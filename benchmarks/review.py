@@ -171,10 +171,10 @@ def publish_output(name, printed, options):
     print(f"\n{name}\n{text}", end="")
     if options.results != RESULTS:
         return
-    page = DOCS / "review.md"
     marked = re.compile(rf"(<!-- output of {name} -->\n```text\n).*?```", re.DOTALL)
-    new = marked.sub(lambda match: f"{match[1]}{text}```", page.read_text(encoding="utf-8"))
-    page.write_text(new, encoding="utf-8")
+    for page in DOCS / "review.md", DOCS / "command.md":
+        new = marked.sub(lambda match: f"{match[1]}{text}```", page.read_text(encoding="utf-8"))
+        page.write_text(new, encoding="utf-8")
 
 
 def main():
