@@ -40,6 +40,7 @@ from skepd._inference._infer import Inference
 from skepd._inference._lesson import lesson_as_given
 from skepd._inference._noise_model import fit_noise_model
 from skepd._inference._pool import pooled_log_proba
+from skepd._inference._strata import givers_of_labels, strata_of_rows
 from skepd._learners import Learner, make_learner, without_balancing
 from skepd._learners._base import spread_columns
 from skepd._learners._groups import with_groups
@@ -70,6 +71,7 @@ class Job:
     memory: Any
     plan_seed: int
     final_seed: int
+    annotator_column: str | None
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,14 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
     is_weighted = learner.estimator is not base
-    return Job(settings, data, index, learner, is_weighted, known, memory, *seeds)
+    column = _name_of(columns.get("annotators"))
+    return Job(
+        settings, data, index, learner, is_weighted, known, memory, seeds[0], seeds[1], column
+    )
+
+
+def _name_of(column: Any) -> str | None:
+    return None if getattr(column, "name", None) is None else str(column.name)
 
 
 def _known_noise(noise_model: Any, evidence: Evidence, order: Any = None) -> np.ndarray | None:
@@ -135,7 +144,8 @@ def run_audit(job: Job, progress: tqdm) -> Findings:
     else:
         shares, thresholds = evaluation.vote_shares, settings.thresholds
         targets, weights = paper_targets(settings.targets, shares, job.data.labels, thresholds)
-    return Findings(_record(inference, targets, weights), evaluation, inference, targets, weights)
+    audit = _record(inference, targets, weights, job.annotator_column)
+    return Findings(audit, evaluation, inference, targets, weights)
 
 
 def _judge(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
@@ -174,10 +184,21 @@ def _infer(
     )
 
 
-def _record(inference: Inference, targets: np.ndarray, weights: np.ndarray | None) -> Audit:
+def _record(
+    inference: Inference,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    annotator_column: str | None,
+) -> Audit:
     data, verdict = inference.evidence, inference.verdict
     corrected = labels_under(targets, np.ones(len(data)) if weights is None else weights, data)
-    audit = replace(verdict.audit(data, corrected), caveats=find_caveats(inference))
+    audit = replace(
+        verdict.audit(data, corrected),
+        caveats=find_caveats(inference),
+        strata=strata_of_rows(inference),
+        givers=givers_of_labels(inference),
+        annotator_column=annotator_column,
+    )
     if data.annotations is not None:
         audit = replace(audit, annotators=annotator_columns(data.annotations, inference))
     warn_of_caveats(audit, inference)
@@ -391,7 +412,8 @@ def audit_proba(
     values = spread_columns(values, places_among(evidence.classes, classes), len(evidence.classes))
     known = _known_noise(noise_model, evidence, classes_as_passed)
     inference = _infer(evidence, lesson_as_given(evidence), noise_model, known, values)
-    return _record(inference, cleaned_proba(inference, False), None).table(index, unlabeled)
+    audit = _record(inference, cleaned_proba(inference, False), None, _name_of(annotators))
+    return audit.table(index, unlabeled)
 
 
 def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._compat import SharedTuple
+from skepd._data._like_rows import LIKE_ROWS, packed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,9 @@ class Audit:
     unjudged: np.ndarray  # the classes whose labels could not be judged
     more_columns: dict[str, np.ndarray] = field(default_factory=dict)
     annotators: dict[str, np.ndarray] | None = None  # the columns of their report
+    strata: np.ndarray | None = None  # rows that are alike by their features share a number
+    givers: np.ndarray | None = None  # each label's annotator, as a row of their report
+    annotator_column: str | None = None  # what the user calls them
 
     def table(self, index: pd.Index | None, marker: Any) -> pd.DataFrame:
         """A row without a label shows ``marker`` in its place."""
@@ -58,6 +62,9 @@ class Audit:
             # NaN differs from itself, which would make pandas drop all attrs in a concat.
             records = report.where(report.notna(), None).to_dict("records")
             table.attrs["annotators"] = SharedTuple(records)
+        if self.strata is not None:
+            like_rows = packed(self.quality, strata=self.strata, givers=self.givers)
+            table.attrs[LIKE_ROWS] = like_rows | {"annotator_column": self.annotator_column}
         return table
 
     def annotator_report(self) -> pd.DataFrame:

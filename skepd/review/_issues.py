@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from skepd._data._like_rows import LIKE_ROWS, unpacked
 from skepd.review._format import ALTERNATIVE
 
 
@@ -34,13 +36,35 @@ def classes_of(issues: pd.DataFrame) -> list[Any]:
     return sorted(found, key=str)
 
 
-def is_at_chance(issues: pd.DataFrame) -> bool:
-    return "chance_level" in issues.attrs.get("caveats", ())
+def class_numbers(issues: pd.DataFrame, column: str) -> np.ndarray:
+    """Places among ``classes_of``, and -1 for no label."""
+    return pd.Index(classes_of(issues), dtype=object).get_indexer(issues[column].astype(object))
+
+
+def annotators_in(issues: pd.DataFrame) -> pd.Series | None:
+    """Who gave each label, if the audit was told."""
+    givers = unpacked(issues, "givers")
+    if givers is None:
+        return None
+    names = pd.Series(
+        [*(row["annotator"] for row in issues.attrs["annotators"]), None], dtype=object
+    )
+    column = issues.attrs[LIKE_ROWS]["annotator_column"]
+    return pd.Series(names.to_numpy()[givers], issues.index, dtype=object, name=column)
+
+
+def has_caveat(issues: pd.DataFrame, code: str) -> bool:
+    return code in issues.attrs.get("caveats", ())
+
+
+def is_void(issues: pd.DataFrame) -> bool:
+    """Whether the model's view is worthless: it guesses, or reads the label off a column."""
+    return has_caveat(issues, "chance_level") or has_caveat(issues, "giveaway")
 
 
 def is_guessing(issues: pd.DataFrame) -> bool:
     """Annotators who check each other can judge the labels even if the model cannot."""
-    return is_at_chance(issues) and share_with_several_answers(issues) < 0.5
+    return is_void(issues) and share_with_several_answers(issues) < 0.5
 
 
 def share_with_several_answers(issues: pd.DataFrame) -> float:

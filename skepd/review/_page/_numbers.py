@@ -11,3 +11,8 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rounded(count: float) -> int:
+    """To two digits, since it is an estimate."""
+    return int(float(f"{round(count):.2g}"))

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from skepd.review._context import entries_at
-from skepd.review._issues import classes_of, is_at_chance
+from skepd.review._issues import classes_of
+from skepd.review._issues import is_void as is_at_chance
 from skepd.review._page import _findings as findings
 from skepd.review._page._cards import Exhibits
 from skepd.review._page._caveats import caveats_in_words
