@@ -145,7 +145,7 @@ def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, c
     assert "classes\n  number: weight, pulse\nChoosing" in capsys.readouterr().err
     assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2, 2, 2]
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "Which annotators" in page and "Which groups" in page and "secret" not in page
+    assert "Each <bdi>who<" in page and "Each <bdi>ward<" in page and "secret" not in page
 
 
 def test_a_caveat_is_given_once_in_each_readers_words(table, quick, capsys):

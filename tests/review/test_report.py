@@ -136,7 +136,7 @@ def test_at_chance_other_evidence_counts_but_no_annotator_gets_a_figure(html_of,
     assert ("rest on the annotators' answers alone" in text) == ("n_annotations" in more)
 
 
-@pytest.mark.parametrize("code", [*_WARNINGS, "worse_batch"])
+@pytest.mark.parametrize("code", [*_WARNINGS, "worse_batch", "giveaway"])
 def test_every_caveat_has_plain_words(html_of, audited, code):
     text = words_of(html_of(with_attrs(audited, caveats=(code,)), n_rows=1))
     warning = re.search(r"1 warning (.+?\.) ", text)[1]
@@ -151,7 +151,8 @@ def test_a_models_other_warnings_follow_its_caveats(html_of):
     html = html_of(model)
     (other,) = model._warnings
     assert model.caveats_ == ("unjudged_classes",)
-    assert "2 warnings The model never learned to recognise “<b>”" in words_of(html)
+    assert "1 warning The model never learned to recognise “<b>”" in top_of(html)
+    assert other in words_of(re.search("<details.*?</details>", html, re.DOTALL)[0])
     assert words_of(html).count(other) == 1
     assert card_of(html, 99).endswith("cannot judge")
 
@@ -174,9 +175,9 @@ def test_an_undisputed_card_offers_the_alternative_if_the_table_has_one(html_of,
 
 def test_a_group_stands_out_only_beyond_chance(html_of, audited):
     text = words_of(html_of(audited, groups=[f"ward {at // 30}" for at in range(300)]))
-    assert "1 of 10 has clearly more" in text
-    assert "ward 0 30 100%" in text and "or the rows only harder" in text
-    assert "None of the 7 groups" in words_of(html_of(audited, groups=np.arange(300) % 7))
+    assert "More labels are disputed for group “ward 0”." in text
+    assert "ward 0 30 30 0" in text and "or its rows harder" in text
+    assert "none of the 7 differs" in words_of(html_of(audited, groups=np.arange(300) % 7))
 
 
 @pytest.mark.filterwarnings("ignore::skepd.exceptions.ClassOverlapWarning")
@@ -187,12 +188,7 @@ def test_a_careless_annotator_stands_out(html_of, noise_model):
     y[(who == "C") & (np.arange(600) < 300)] = 0
     model = EPDClassifier(GaussianNB(), 3, noise_model=noise_model, random_state=0)
     text = words_of(html_of(model.fit(X, y, annotators=who), n_rows=5))
-    accuracy = model.annotator_report().loc["C", "accuracy"]
-    figure, words = {
-        "any": (int(100 * accuracy), "it is not an accuracy"),
-        "random": (f"{accuracy:.0%} .*?", "assume that errors are as likely on easy rows"),
-    }[noise_model]
-    assert re.search(rf"1 of 3, marked ▼.*{words}.*▼ C 200 {figure} 1 labelled as 0", text)
+    assert "The annotator “C” stands out." in text and text.count("▼ C 200 ") == 1
 
 
 def test_rows_without_a_label_are_counted_apart(html_of):

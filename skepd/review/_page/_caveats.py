@@ -6,10 +6,13 @@ import pandas as pd
 
 from skepd.review._format import as_text
 from skepd.review._issues import is_guessing
+from skepd.review._page._names import listed
 
 _MOST_NAMED = 10
 _FINDINGS = {
     "chance_level": "The model predicts the labels no better than guessing, so {outcome}.",
+    "giveaway": "One column all but repeats the label, so the model agrees with wrong labels too, "
+    "and {outcome}.",
     "class_overlap": "The classes are hard to tell apart in these data, so the model also "
     "disputes right labels on hard rows.",
     "unjudged_classes": "The model never learned to recognise {classes}, so it disputes no row "
@@ -28,6 +31,7 @@ _FINDINGS = {
 _ON_THE_PAGE = {
     "chance_level": "Ask whoever ran the audit whether the data hold what the labels were based "
     "on, and enough rows.",
+    "giveaway": "Whoever ran the audit was told which column it is.",
     "unjudged_classes": "Look for a typo, or check those rows yourself.",
     "one_sided_review": "Answer every row of the next batch, also where the label is right.",
 }
@@ -35,10 +39,9 @@ _ON_THE_PAGE = {
 
 def caveats_in_words(issues: pd.DataFrame, advice: Mapping[str, str] = _ON_THE_PAGE) -> list[str]:
     """What each caveat means, and then what ``advice`` says that its reader can do about it."""
-    names = [f"“{as_text(name)}”" for name in issues.attrs.get("unjudged_classes", ())]
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    names = [as_text(name) for name in issues.attrs.get("unjudged_classes", ())]
     facts = {
-        "classes": ", ".join(names[:_MOST_NAMED]) + more or "some classes",
+        "classes": listed(names, _MOST_NAMED) or "some classes",
         "outcome": "its doubts and suggestions mean nothing"
         if is_guessing(issues)
         else "the findings rest on the annotators' answers alone",

@@ -36,7 +36,7 @@ class Comparison:
         variance = allowed["variance"] + self._spread_of_groups() * allowed["mean"] ** 2
         p_value = _upper_tail(allowed["score"], allowed["mean"], variance)
         # The allowance only raises a p-value, so the others can do without it.
-        for unit in p_value.index[p_value < _LEVEL / len(p_value)]:
+        for unit in p_value.index[is_significant(p_value, len(p_value))]:
             variance[unit] *= self._design_effect(unit)
         others = (cells["all_events"] - cells["events"]) / (cells["all_rows"] - cells["rows"])
         return pd.DataFrame(

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skepd.review._issues import is_guessing, share_with_several_answers
-from skepd.review._page._numbers import counted, percent
+from skepd._data._like_rows import is_part
+from skepd.review._issues import has_caveat, is_guessing, share_with_several_answers
+from skepd.review._page._numbers import counted, percent, rounded
+from skepd.review._planning import rows_needed
 from skepd.review._selection import is_verified
 
 _ROUNDING = 1e-9
+# The widths of range that are worth aiming for. One that is nearly reached is passed over.
+_WIDTHS, _NEARLY = (0.1, 0.04, 0.02), 1.1
 
 
 @dataclass(frozen=True)
@@ -20,60 +24,119 @@ class Estimate:
     n_flagged: int  # among the rows that nobody has checked
     n_checked: int
     n_corrected: int
-    rate: float | None  # only with checked rows: without them it is largely a prior
+    n_unsure: int
+    rate: float | None  # only where checked rows measure it: without them it is largely a prior
     low: float | None
     high: float | None  # None too where the data give no upper bound
     has_several_answers: bool
-    is_blind: bool  # whether neither the model nor a person has told any labels apart
+    is_blind: bool  # whether neither the model nor a sample of checked rows says anything
+    is_guessing: bool  # whether the flags mean nothing
+    has_giveaway: bool
+    is_one_sided: bool
+    width: float | None  # of the next range to aim for
+    n_needed: int  # more checked rows, for that width
 
     @property
     def n_at_least(self) -> int:
-        return math.floor((self.low or 0) * self.n_labels + _ROUNDING)
+        return max(math.floor((self.low or 0) * self.n_labels + _ROUNDING), self.n_corrected)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_checked == self.n_labels
 
     @property
     def headline(self) -> list[str]:
         """One or two sentences."""
         total = f"{self.n_labels:,}"
+        if self.is_complete:
+            return [f"{self.n_corrected:,} of {total} labels {_are(self.n_corrected)} wrong."]
         if self.is_blind:
             return ["The data cannot tell which labels are wrong."]
-        if self.n_checked == self.n_labels:
-            return [f"{self.n_corrected:,} of {total} labels {_are(self.n_corrected)} wrong."]
         if self.rate is not None:
-            count = round(self.rate * self.n_labels)
-            if not count:
+            if not (count := self._n_estimated):
                 return [f"No wrong labels show among {total}, but some may be hidden."]
-            rounded = min(int(float(f"{count:.2g}")), self.n_labels)
             share = percent(self.rate)
-            return [f"About {rounded:,} of {total} labels {_are(count)} probably wrong ({share})."]
+            return [f"About {count:,} of {total} labels {_are(count)} probably wrong ({share})."]
         n_flagged = f"{self.n_flagged:,}" if self.n_flagged else "none"
         labels = "unchecked labels" if self.n_checked else "labels"
         disputes = f"The model disputes {n_flagged} of {self.n_labels - self.n_checked:,} {labels}."
-        if n_wrong := self.n_at_least or self.n_corrected:
+        if n_wrong := self.n_at_least:
             return [disputes, f"At least {n_wrong:,} of the {total} {_are(n_wrong)} wrong."]
         return [disputes, "How many are wrong is not known."]
 
     @property
     def certainty(self) -> str:
+        if self.is_complete:
+            return "Every label has been checked."
+        return " ".join(filter(None, [self._grounds(), self._unsure()]))
+
+    @property
+    def next_step(self) -> str:
+        n_left = self.n_labels - self.n_checked
+        if self.is_complete:
+            return "No label is left to check."
+        if self.has_giveaway:
+            return "Have the audit run again without the column that repeats the label."
+        if self.width is None:
+            return "The range is narrow already. Checking more rows would mend more labels."
+        if rounded(self.n_needed) >= n_left or self.n_needed == n_left:
+            return (
+                f"Checking the {counted(n_left, 'unchecked row')} would settle how many are wrong."
+            )
+        points = counted(round(50 * self.width), "percentage point")
+        rows = counted(rounded(self.n_needed), "more row" if self.n_checked else "row")
+        return f"Checking about {rows} would give the share of wrong labels to within {points}."
+
+    @property
+    def flags_explained(self) -> str:
+        """Why the labels that are disputed are not as many as those said to be wrong."""
+        if self.is_guessing or self.is_complete:
+            return ""
+        if self.rate is None:
+            is_short = self.n_at_least > self.n_flagged + self.n_corrected
+            return (
+                "Fewer are disputed, since the model cannot tell which rows hold the rest."
+                * is_short
+            )
+        disputes = f"The model disputes {counted(self.n_flagged, 'unchecked label')}"
+        if self.n_flagged + self.n_corrected < self._n_estimated:
+            return f"{disputes}; other wrong ones look right to it."
+        return f"{disputes}, some of which are right but hard to judge." * (self.n_flagged > 0)
+
+    @property
+    def _n_estimated(self) -> int:
+        return min(max(rounded((self.rate or 0) * self.n_labels), self.n_corrected), self.n_labels)
+
+    def _grounds(self) -> str:
+        checked = (
+            f"{counted(self.n_checked, 'checked row')}, of which {self.n_corrected:,} had a wrong "
+            "label"
+        )
+        if self.is_one_sided:
+            return f"The {checked}, cannot stand for the others, so there is no estimate."
+        if self.rate is not None:
+            parts = [
+                self._span(),
+                f"It rests on {checked}",
+                self._why_the_sample_differs(self.rate),
+            ]
+            return ". ".join(filter(None, parts)) + "."
+        if self.n_checked:
+            return f"This table has {checked}. It lacks the audit's estimate for the other rows."
         if self.is_blind:
             return "Only checking rows can tell how many are wrong."
-        if self.n_checked == self.n_labels:
-            return "Every label has been checked."
-        if self.n_checked:
-            rows = counted(self.n_checked, "checked row")
-            span = self._span or "There is no range"
-            return f"{span}. It rests on {rows}, of which {self.n_corrected:,} had a wrong label."
-        if self._span:
+        if span := self._span():
             assumption = (
                 "the annotators do not share their errors. One that they share passes for right"
                 if self.has_several_answers
                 else "errors are as likely on easy rows as on hard ones. People err most on hard "
                 "rows, and then many more may be wrong"
             )
-            return f"{self._span}, if {assumption}. Only checking rows can tell."
+            return f"{span}, if {assumption}. Only checking rows can tell."
         either = "A disputed label may be right, and an undisputed one wrong."
         if self.n_at_least:
             return (
-                "That minimum takes the labels that go against the clearest rows for errors. Many "
+                "That minimum comes from how often labels go against the clearest rows. Many "
                 f"more may be wrong, and only checking rows can tell. {either}"
             )
         if self.low is None:
@@ -83,10 +146,23 @@ class Estimate:
             f"{either}"
         )
 
-    @property
-    def _span(self) -> str | None:
+    def _why_the_sample_differs(self, rate: float) -> str:
+        share = self.n_corrected / self.n_checked
+        if abs(share - rate) < 0.01:
+            return ""
+        if share > rate:
+            return "Doubtful rows were checked more often, and the estimate allows for that"
+        return "The estimate is higher, since it allows for which rows were checked"
+
+    def _unsure(self) -> str:
+        if not self.n_unsure:
+            return ""
+        rows = f"{counted(self.n_unsure, 'row')} answered “not sure”"
+        return f"The {rows} {_are(self.n_unsure)} not counted as checked."
+
+    def _span(self) -> str:
         if self.low is None or self.high is None:
-            return None
+            return ""
         return f"The 95% range is {percent(self.low)} to {percent(self.high)}"
 
 
@@ -94,22 +170,39 @@ def estimate(issues: pd.DataFrame) -> Estimate:
     quality = issues["label_quality"].dropna()
     has_label = issues["label_quality"].notna().to_numpy()
     is_checked, is_issue = is_verified(issues) & has_label, issues["is_issue"].to_numpy(dtype=bool)
-    is_measured = bool(is_checked.any())
-    low, high = issues.attrs.get("noise_rate_interval") or (None, None)
+    is_unsure = (
+        issues["is_unsure"].eq(True).to_numpy(bool, na_value=False)
+        if "is_unsure" in issues
+        else False
+    )
+    is_one_sided = bool(is_checked.any()) and has_caveat(issues, "one_sided_review")
+    # pandas hands attrs on to a part of the table, of which the audit's figures are not true.
+    totals = {} if is_part(issues) else issues.attrs
+    rate = totals.get("noise_rate") if is_checked.any() and not is_one_sided else None
+    low, high = totals.get("noise_rate_interval") or (None, None)
+    is_blind = is_guessing(issues) and rate is None
     # An interval that leaves out only the labels known to be right has no upper bound of its own.
-    if not is_measured and high is not None and high > quality.lt(1).mean() - _ROUNDING:
+    if is_one_sided or (rate is None and (high or 0) > quality.lt(1).mean() - _ROUNDING):
         high = None
+    reached = 1 if rate is None or low is None or high is None else high - low
+    width = next((each for each in _WIDTHS if _NEARLY * each < reached), None)
     return Estimate(
         n_labels=len(quality),
         n_unlabelled=int(np.sum(~has_label)),
         n_flagged=int(np.sum(is_issue & ~is_checked)),
         n_checked=int(is_checked.sum()),
         n_corrected=int(np.sum(is_issue & is_checked)),
-        rate=issues.attrs.get("noise_rate") if is_measured else None,
-        low=low,
-        high=high,
+        n_unsure=int(np.sum(is_unsure & has_label & ~is_checked)),
+        rate=rate,
+        low=None if is_blind else low,
+        high=None if is_blind else high,
         has_several_answers=share_with_several_answers(issues) > 0,
-        is_blind=is_guessing(issues) and not is_measured,
+        is_blind=is_blind,
+        is_guessing=is_guessing(issues),
+        has_giveaway=has_caveat(issues, "giveaway"),
+        is_one_sided=is_one_sided,
+        width=width,
+        n_needed=rows_needed(issues, width) if width else 0,
     )
 
 

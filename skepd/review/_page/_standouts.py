@@ -42,6 +42,10 @@ class Standouts:
         return self.table[self.table["stands_out"]]
 
     @property
+    def is_all_checked(self) -> bool:
+        return "n_checked" in self.table and self.table.eval("n_checked == n_labels").all()
+
+    @property
     def listed(self) -> pd.DataFrame:
         return self.table if len(self.table) <= _MOST_LISTED else self.named.head(_MOST_LISTED)
 

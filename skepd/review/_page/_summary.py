@@ -1,31 +1,88 @@
 """What the template of the findings is filled in with."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skepd.review._context import entries_at
-from skepd.review._issues import classes_of
-from skepd.review._issues import is_void as is_at_chance
+from skepd.review._issues import annotators_in, is_guessing, is_void, share_with_several_answers
 from skepd.review._page import _findings as findings
+from skepd.review._page import _statements as statements
 from skepd.review._page._cards import Exhibits
 from skepd.review._page._caveats import caveats_in_words
 from skepd.review._page._estimate import estimate
+from skepd.review._page._standouts import Standouts, standouts, units_of
+from skepd.review._page._statements import Statement
+from skepd.review._selection import is_verified
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    statements: list[Statement]
+    standouts: list[Standouts]
+    crowd: dict[str, Any] | None
 
 
 def first_screen(
     issues: pd.DataFrame, exhibits: Exhibits, annotators: pd.DataFrame | None, warnings: list[str]
 ) -> dict[str, Any]:
-    groups = None
-    if exhibits.groups is not None:
-        every_group = entries_at(exhibits.groups, issues, np.arange(len(issues)), "groups")
-        groups = findings.standout_groups(issues, every_group)
+    """``annotators`` is their report. ``linked`` has the rows that each link should lead to."""
+    found = _compare(issues, exhibits.groups, exhibits.annotators, annotators)
+    totals, said = estimate(issues), list(found.statements)
+    confusions = None if is_guessing(issues) else findings.confusions(issues)
+    pairs = confusions["pairs"] if confusions else []
+    if pairs:
+        said.append(statements.of_confusion(pairs[0], totals.n_corrected > 0))
+    targets = [(statements.filter_of(pair), pair["rows"]) for pair in pairs]
+    for each in found.standouts:
+        for number, name in each.listed["name"].items():
+            targets.append(({each.units.role: name}, np.flatnonzero(each.units.numbers == number)))
+    # The page holds no checked rows, so a link to nothing else is left out.
+    is_open = issues["label_quality"].notna().to_numpy() & ~is_verified(issues)
+    targets = [(link, rows[is_open[rows]]) for link, rows in targets if is_open[rows].any()]
     return {
-        "warnings": [*caveats_in_words(issues), *warnings],
-        "estimate": estimate(issues),
-        "is_at_chance": is_at_chance(issues),
-        "confusions": findings.confusions(issues, classes_of(issues)),
-        "annotators": None if annotators is None else findings.standout_annotators(annotators),
-        "groups": groups,
+        "estimate": totals,
+        "caveats": caveats_in_words(issues),
+        "warnings": warnings,
+        "statements": said,
+        "confusions": confusions,
+        "standouts": [each for each in found.standouts if len(each.listed) and len(each.table) > 1],
+        "crowd": found.crowd,
+        "is_void": is_void(issues),
+        "span": statements.span,
+        "groups": exhibits.groups is not None,
+        "links": [link for link, _ in targets],
+        "linked": [rows for _, rows in targets],
     }
+
+
+def standout_sentences(
+    issues: pd.DataFrame, groups: pd.Series | None, annotators: pd.Series | None
+) -> list[str]:
+    """What the first screen says of the annotators, and of the groups."""
+    return [str(each) for each in _compare(issues, groups, annotators, None).statements]
+
+
+def _compare(
+    issues: pd.DataFrame, groups: Any, annotators: Any, report: pd.DataFrame | None
+) -> Comparisons:
+    known = annotators_in(issues)
+    raters = units_of(known if annotators is None else annotators, issues, "annotator")
+    sites = units_of(groups, issues, "group")
+    said, crowd = [], None
+    if report is not None and known is None and share_with_several_answers(issues) > 0:
+        # Annotators who check each other can be compared without the model.
+        crowd = None if is_guessing(issues) else findings.crowd(report)
+    if crowd:
+        said.append(statements.of_crowd(crowd))
+    # An older model, or a table in another order, has their report but not whose each label is.
+    unplaced = ["annotator"] * (report is not None and raters is None and crowd is None)
+    if is_void(issues):
+        columns = [*unplaced, *(each.column for each in (raters, sites) if each)]
+        why = "No accuracy is given, since the model is no fair judge of these labels."
+        return Comparisons(said + [statements.cannot_tell(columns, why)] * bool(columns), [], crowd)
+    if unplaced:
+        said.append(statements.cannot_tell(unplaced, "This table does not say who gave each."))
+    found = [standouts(issues, each, sites) for each in (raters, sites) if each]
+    return Comparisons([*said, *map(statements.of_standouts, found)], found, crowd)
