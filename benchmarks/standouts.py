@@ -1,19 +1,22 @@
 """How often the report names a site or rater: the one that errs more, and those that do not."""
 
+import tempfile
 import warnings
 from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import grid, option_parser, publish_table, run_cells
+from benchmarks.harness import DOCS, RESULTS, grid, option_parser, publish_table, run_cells
 from benchmarks.problems import TABLES
 from benchmarks.standout_problems import SCENARIOS, make_model, simulate
 from skepd import audit_labels
-from skepd.review import next_rows
+from skepd.review import next_rows, write_report
 from skepd.review._page._standouts import standouts, units_of
 
+SOILS = ["red soil", "cotton crop", "grey soil", "damp grey soil", "stubble", "very damp grey soil"]
 MODELS = ["logistic", "trees"]
 _PAGE = "skepd.review._page"
 _TEST = f"{_PAGE}._comparison.Comparison"
@@ -58,6 +61,27 @@ def measure(options, scenario, table, model, seed):
     return named
 
 
+def take_screenshot(options):
+    """The manual's picture of the first screen."""
+    from benchmarks.review import browser_page  # only this needs a browser
+
+    X, given, _, roles = simulate(options.data, "satimage", SCENARIOS["site"], 0)
+    site = pd.Series(np.array(list("DABCEF"))[roles["groups"]], name="site")
+    rater = pd.Series(np.arange(len(X)) % 4 + 1, name="rater")
+    issues = audit_labels(
+        make_model("trees"),
+        X,
+        np.array(SOILS)[given],
+        groups=site,
+        annotators=rater,
+        random_state=0,
+    )
+    with tempfile.TemporaryDirectory() as folder, browser_page(1180, 800) as page:
+        page.goto(write_report(issues, Path(folder) / "report.html", groups=site).as_uri())
+        top = {"x": 0, "y": 0, "width": 1180, "height": page.locator(".panels").bounding_box()["y"]}
+        page.screenshot(path=DOCS / "images" / "report.png", clip=top)
+
+
 def is_hit(runs, column):
     """The first one was named, where it differs from the rest; and otherwise any was."""
     scenarios = runs["scenario"].map(SCENARIOS)
@@ -73,6 +97,8 @@ def main():
     runs = run_cells("standouts", measure, cells, options)
     if not len(runs):
         return
+    if not options.report and options.results == RESULTS:
+        take_screenshot(options)
     titles = runs["scenario"].map({name: each.title for name, each in SCENARIOS.items()})
     titles = titles.rename("Scenario")
     is_worse = runs["scenario"].map(lambda name: SCENARIOS[name].is_worse)

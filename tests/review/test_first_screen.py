@@ -73,11 +73,15 @@ def test_a_site_with_three_times_the_errors_is_named_where_classes_overlap(n_cla
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("rate", [0, 0.1])
-def test_the_rater_of_the_hard_rows_is_not_named_nor_is_anyone_cleared(n_classes, rate):
+def test_the_rater_of_the_hard_rows_is_not_named_nor_is_anyone_cleared(
+    findings_of, n_classes, rate
+):
     given, _, proba = overlapping(rate, n_classes)
     clarity = proba.max(axis=1)
     rater = SITE.mask(clarity < np.quantile(clarity, 0.2), "hard").rename("rater")
-    text = said(audit_proba(given, proba, annotators=rater))
+    issues = audit_proba(given, proba, annotators=rater)
+    text = said(issues)
+    assert "hard got harder rows" in words_of(findings_of(issues))
     assert text.startswith("The data cannot tell whether any rater has worse labels.")
     assert "does not clear them" in text
 
@@ -93,7 +97,9 @@ def test_one_odd_patient_does_not_count_as_many_errors_of_their_rater():
     given, _, proba = overlapping(np.where(patient == 0, 0.95, 0.02))
     issues = audit_proba(given, proba)
     assert "The site “A” stands out" in said(issues, None, SITE)
-    assert re.match("The data cannot tell.* The group “0” stands", said(issues, patient, SITE))
+    assert re.match(
+        "The group “0” stands.* cannot tell whether any site", said(issues, patient, SITE)
+    )
 
 
 def test_checked_rows_name_a_site_whose_errors_look_right_to_the_model():

@@ -30,9 +30,10 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """For each unit that shares a stratum with another: the events ``observed``, those
-        ``expected`` at the others' rates, and the ``p_value`` of an excess."""
-        cells = self._cells
-        allowed = self._moments(self._hardness_allowance() * self._mix_allowance())
+        ``expected`` at the others' rates, the ``p_value`` of an excess, and its rows' ``hardness``
+        as a multiple of the others'."""
+        cells = self._cells.assign(hardness=self._hardness_allowance())
+        allowed = self._moments(cells["hardness"] * self._mix_allowance())
         variance = allowed["variance"] + self._spread_of_groups() * allowed["mean"] ** 2
         p_value = _upper_tail(allowed["score"], allowed["mean"], variance)
         # The allowance only raises a p-value, so the others can do without it.
@@ -44,6 +45,7 @@ class Comparison:
                 "observed": cells["events"].groupby(cells["unit"]).sum(),
                 "expected": (cells["rows"] * others).groupby(cells["unit"]).sum(),
                 "p_value": _upper_tail(allowed["score"], allowed["mean"], variance),
+                "hardness": cells["hardness"].groupby(cells["unit"]).first(),
             }
         )
 

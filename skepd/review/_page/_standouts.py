@@ -17,6 +17,8 @@ from skepd.review._selection import is_verified
 _MOST_LISTED = 12
 # Checked rows overrule the model if they rule out this many times the others' errors.
 _NOTABLY_MORE = 1.25
+# From here on, the page says that a unit's rows are harder than the others'.
+_NOTABLY_HARDER = 1.25
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Units:
 @dataclass(frozen=True)
 class Standouts:
     units: Units
-    # By the units' numbers: name, n_labels, observed, expected, times, by_checks and stands_out.
-    # After a review, n_checked, low and high. Those that stand out come first.
+    # By the units' numbers: name, n_labels, observed, expected, times, is_harder, by_checks and
+    # stands_out. After a review, n_checked, low and high. Those that stand out come first.
     table: pd.DataFrame
     is_on_like_rows: bool
 
@@ -96,6 +98,7 @@ def standouts(issues: pd.DataFrame, units: Units, groups: Units | None) -> Stand
     by_model = compared(is_judged, disagrees, strata, classes).reindex(table.index)
     table = table.join(by_model.fillna({"observed": 0, "expected": 0, "p_value": 1}))
     table = table.assign(times=table["observed"] / table["expected"], by_checks=False)
+    table["is_harder"] = is_on_like_rows & (table["hardness"] >= _NOTABLY_HARDER)
     is_reviewed = (
         is_on_like_rows and is_checked.any() and not has_caveat(issues, "one_sided_review")
     )

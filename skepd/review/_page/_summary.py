@@ -85,4 +85,5 @@ def _compare(
     if unplaced:
         said.append(statements.cannot_tell(unplaced, "This table does not say who gave each."))
     found = [standouts(issues, each, sites) for each in (raters, sites) if each]
+    found.sort(key=lambda each: each.named.empty)
     return Comparisons([*said, *map(statements.of_standouts, found)], found, crowd)
