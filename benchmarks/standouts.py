@@ -92,7 +92,7 @@ def is_hit(runs, column):
 
 
 def main():
-    options = option_parser(__doc__, seeds=10).parse_args()
+    options = option_parser(__doc__, seeds=8).parse_args()
     cells = grid(seed=range(options.seeds), table=TABLES, scenario=SCENARIOS, model=MODELS)
     runs = run_cells("standouts", measure, cells, options)
     if not len(runs):

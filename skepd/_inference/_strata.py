@@ -14,12 +14,14 @@ def strata_of_rows(inference: Inference) -> np.ndarray:
 
     The predictions are held out, so neither a row's label nor its annotator has a say.
     """
-    likeliest = inference.log_given.argmax(axis=0)
-    ranks = pd.Series(inference.log_given.max(axis=0)).groupby(likeliest).rank(pct=True).to_numpy()
-    n_bands = (np.bincount(likeliest) // _LEAST_IN_BAND).clip(1, BANDS)[likeliest]
-    # Where a small class has fewer bands, they still span the same scale.
-    bands = (np.ceil(ranks * n_bands) - 1) * BANDS // n_bands
-    return (likeliest * BANDS + bands).astype(np.int32)
+    likeliest, clarity = inference.log_given.argmax(axis=0), inference.log_given.max(axis=0)
+    strata = (likeliest * BANDS).astype(np.int32)
+    for rows in pd.Series(likeliest).groupby(likeliest).indices.values():
+        n_bands = np.clip(len(rows) // _LEAST_IN_BAND, 1, BANDS)
+        edges = np.sort(clarity[rows])[np.arange(1, n_bands) * len(rows) // n_bands - 1]
+        # Where a small class has fewer bands, they still span the same scale.
+        strata[rows] += np.searchsorted(edges, clarity[rows]) * BANDS // n_bands
+    return strata
 
 
 def givers_of_labels(inference: Inference) -> np.ndarray | None:

@@ -179,7 +179,7 @@ def test_figures_that_seem_to_differ_are_explained(reviewed):
     assert found.n_corrected / found.n_checked > found.rate + 0.05
     assert "Doubtful rows were checked more often" in found.certainty
     few_flags = reviewed.assign(is_issue=reviewed["is_issue"] & reviewed["is_verified"])
-    assert "other wrong ones look right to it" in estimate(few_flags).flags_explained
+    assert "some wrong labels look right" in estimate(few_flags).flags_explained
     unsure = reviewed.assign(is_unsure=(~reviewed["is_verified"]).cumsum().between(1, 7))
     assert "The 7 rows answered “not sure”" in estimate(unsure).certainty
 

@@ -98,10 +98,9 @@ class Estimate:
                 "Fewer are disputed, since the model cannot tell which rows hold the rest."
                 * is_short
             )
-        disputes = f"The model disputes {counted(self.n_flagged, 'unchecked label')}"
         if self.n_flagged + self.n_corrected < self._n_estimated:
-            return f"{disputes}; other wrong ones look right to it."
-        return f"{disputes}, some of which are right but hard to judge." * (self.n_flagged > 0)
+            return "Fewer are disputed, since some wrong labels look right to the model."
+        return "A label that is still disputed may be right." * (self.n_flagged > 0)
 
     @property
     def _n_estimated(self) -> int:
