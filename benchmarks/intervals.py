@@ -111,7 +111,7 @@ def measure_plan(options, data_set, change, plan):
     kinds = {"class": given, "site": unlike_groups(subject, N_SITES)}
     matrix = pd.crosstab(true, given, normalize="index").stack()
     tally, found = Tally(), defaultdict(list)
-    for number in range(options.reviews):
+    for number in range(options.reviews // (2 if is_bare or goal == "correct" else 1)):
         rounds = list(subject.review(first, sizes, goal, is_bare, rng))
         for _, issues in rounds:
             n_checked = int(issues["is_verified"].sum())
@@ -290,7 +290,7 @@ def main():
     parser.add_argument("--reviews", type=int, default=200, help="simulated for each cell")
     options = parser.parse_args()
     cells = grid(data_set=SETS, change=["none"], plan=PLANS)
-    cells += grid(change=["1% wrong", "2% class"], data_set=HARDER, plan=["200", "3 x 100"])
+    cells += grid(change=["1% wrong", "2% class"], data_set=HARDER, plan=["3 x 100"])
     runs = run_cells("intervals", measure_plan, cells, options)
     cells = grid(data_set=HARDER, unit=["rows", "groups"])
     new = run_cells("intervals-new", measure_new, cells, options)

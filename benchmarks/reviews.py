@@ -9,10 +9,10 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks.real_problems import load_real, make_base
 from skepd import EPDClassifier
-from skepd._audit import _infer, _record
+from skepd._audit import _infer
 from skepd._data._evidence import Evidence
-from skepd._data._labels import one_hot
 from skepd._data._verified import with_answers
+from skepd._inference._caveats import find_caveats
 from skepd._inference._infer import Inference
 from skepd._inference._lesson import lesson_as_given
 from skepd.review import next_rows
@@ -35,8 +35,8 @@ class Subject:
             evidence = with_answers(inference.evidence, verified, None, None)
             inference = replace(inference, evidence=evidence)
             vars(inference)["unreviewed"] = self.inference.verdict
-        targets = one_hot(self.given, self.logistic.shape[1])
-        return _record(inference, targets, None).table(None, None)
+        audit = inference.verdict.audit(inference.evidence, self.given)
+        return replace(audit, caveats=find_caveats(inference)).table(None, None)
 
     def review(self, first, sizes, goal, is_bare, rng):
         """The answers so far and the issue table, after each round."""

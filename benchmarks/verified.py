@@ -13,7 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks.harness import grid, option_parser, publish_figure, publish_table, run_cells
 from benchmarks.problems import load_problem, make_model
-from benchmarks.real_problems import MODELS, SETS, load_real, make_base
+from benchmarks.real_problems import SETS, load_real, make_base
 from benchmarks.reviews import choose
 from benchmarks.rivals import clean_learning
 from skepd import EPDClassifier
@@ -176,7 +176,8 @@ def main():
     publish_table("verified-budgets", budget_table(runs), options)
     publish_figure("verified", draw_budgets(runs), options)
 
-    cells = grid(model=MODELS, seed=seeds[:3], data_set=[*SETS, "trec"])
+    cells = grid(model=["logistic"], seed=seeds[:3], data_set=[*SETS, "trec"])
+    cells += grid(model=["forest"], seed=[0], data_set=SETS)
     runs = run_cells("verified-real", measure_real, cells, options)
     publish_table("verified-gap", gap_table(runs), options)
     publish_table("verified-real", real_table(runs), options)

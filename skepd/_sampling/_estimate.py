@@ -111,13 +111,15 @@ class Estimator:
         worst = np.where(most > 0, effects.argmax(axis=1), self.labels)
         totals = self._given_totals + self._changes(self.answers, self._known)
         totals += self._changes(worst, self.open)
-        # How far one row of each stratum could move the figure, beyond what its answers show.
-        reach = self._means(most, self._estimated)
+        # The pseudo-count is of a row that matters, since a few may matter far more than the rest.
+        typical = self._estimated * most
+        # How far such a row could move the figure, beyond what its stratum's answers show.
+        reach = self._means(most, typical)
         reach = (reach - self._means(effects[rows, self.answers], sample.weights)).clip(0)
         shares = self._sums(sample.variances) * (self._scales * reach) ** 2
         shares = shares / max(shares.sum(), 1e-300)
         if self._estimated.any():
-            totals = totals + self._bootstrap(worst, _PSEUDO_COUNT * shares)
+            totals = totals + self._bootstrap(worst, typical, _PSEUDO_COUNT * shares)
         values = np.nan_to_num(self.statistic(totals), nan=self.statistic.limits[side > 0])
         end = np.quantile(values, 0.5 + side * (0.5 - TAIL), method="nearest")
         # The draws are continuous but rows are whole, so half a row is added.
@@ -138,7 +140,9 @@ class Estimator:
         parts[rows] = 1 + places
         return parts, np.r_[0, keys[:, 0].astype(int)]
 
-    def _bootstrap(self, worst: np.ndarray, pseudo_counts: np.ndarray) -> np.ndarray:
+    def _bootstrap(
+        self, worst: np.ndarray, typical: np.ndarray, pseudo_counts: np.ndarray
+    ) -> np.ndarray:
         """Draws of what the estimated rows add to the totals."""
         sample, strata, sizes = self.sample, self.strata, self._sums(self._estimated)
         parts, owners = self._parts
@@ -149,7 +153,7 @@ class Estimator:
         owners = np.r_[owners, np.arange(len(sizes))]
         changes = np.r_[
             self._changes(self.answers, sample.weights / means.clip(1e-12)[parts], parts),
-            self._changes(worst, self._estimated / sizes.clip(1e-12)[strata], strata),
+            self._changes(worst, typical / self._sums(typical).clip(1e-300)[strata], strata),
         ]
         means, variances, owners, changes = (
             each[means > 1e-12] for each in (means, variances, owners, changes)

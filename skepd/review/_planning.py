@@ -43,9 +43,10 @@ def rows_needed(issues: Any, width: float = 0.1) -> int:
     issues = check_issues(issues, ["label_quality"])
     check_share("width", width)
     n_left, n_labels = len(unchecked(issues)), int(issues["label_quality"].notna().sum())
-    n_checked, rate, effect = n_labels - n_left, 0.5, _USUAL_EFFECT
+    n_checked = int(np.sum(is_verified(issues) & issues["label_quality"].notna().to_numpy()))
+    rate, effect = 0.5, _USUAL_EFFECT
     caveats = set(issues.attrs.get("caveats", ()))
-    is_sample = is_verified(issues).any() and not caveats & {"one_sided_review", "unchecked_band"}
+    is_sample = n_checked > 0 and not caveats & {"one_sided_review", "unchecked_band"}
     if not n_left:
         return 0
     if is_sample and "noise_rate_interval" in issues.attrs:
