@@ -13,6 +13,8 @@ nav:
       - scaling.md
   - Get them reviewed:
       - review.md
+      - report.md
+      - command.md
       - answering.md
       - checked-rows.md
       - annotators.md
@@ -39,6 +41,7 @@ nav:
       - benchmarks/crowds.md
       - benchmarks/speed.md
       - benchmarks/review.md
+      - benchmarks/standouts.md
       - benchmarks/apnea.md
       - benchmarks/diagnostics.md
 extra_css: [tables.css]

@@ -107,8 +107,6 @@ def measure_rounds(options, n_rounds, accept):
         folder = Path(name)
         rows.to_csv(folder / "data.csv", index=False)
         printed, n_wrong = [audit(folder)[1]], []
-        if options.results == RESULTS:
-            take_screenshots(folder / "audit" / "report.html")
         for number in range(1, n_rounds + 2):
             more = ["--accept", str(accept)]
             if number <= n_rounds:
@@ -150,19 +148,6 @@ def browser_page(width, height):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         yield browser.new_page(viewport={"width": width, "height": height})
-
-
-def take_screenshots(report):
-    with browser_page(1180, 800) as page:
-        page.goto(report.as_uri())
-        top = {"x": 0, "y": 0, "width": 1180, "height": page.locator("#review").bounding_box()["y"]}
-        page.screenshot(path=DOCS / "images" / "report.png", clip=top, full_page=True)
-        page.locator(".row.current .choices button").first.focus()
-        page.evaluate("document.querySelector('#review').scrollIntoView(); scrollBy(0, -20)")
-        suggested = page.locator(".row.current").get_attribute("data-suggested")
-        page.locator(".row.current").get_by_role("button", name=suggested).click()
-        page.locator(".row .text").nth(1).click()
-        page.screenshot(path=DOCS / "images" / "report-rows.png")
 
 
 def publish_output(name, printed, options):

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import DRAW_COLUMNS
+from skepd._data._batches import DRAW_COLUMNS, carrying_draws
 from skepd._data._parameters import check_choice
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._classes import with_new_classes
-from skepd.review._format import ANSWER, draw_in_key, id_columns
+from skepd.review._format import ANSWER, as_text, draw_in_key, id_columns
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._lines import answered_lines
 from skepd.review._matching import RowFinder
@@ -54,14 +54,15 @@ def read_sheet(
     on_conflict : {"raise", "drop"}, default="raise"
         For a row with two different answers: an error that lists them, or a warning and no answer.
     as_frame : bool, default=False
-        Whether to return the rows' chances with the answers, which makes the estimates unbiased.
+        Whether to return a table like an answered batch, which ``pd.concat`` can join to others.
 
     Returns
     -------
     verified : Series or DataFrame
         A Series has the index of ``issues``: the class for each answered row, and None for the
-        others. A DataFrame has the answered rows alone, with ``given_label``, ``answer``, and the
-        ``round``, ``chance`` and ``drawn_from`` of ``next_rows``, where the sheet has them.
+        others. It carries the rows' chances in its ``attrs``. A DataFrame has the answered rows
+        alone, with ``given_label``, ``answer``, and the ``round``, ``chance`` and ``drawn_from`` of
+        ``next_rows``, where the sheet has them.
 
     See Also
     --------
@@ -94,7 +95,12 @@ def read_sheet(
         return table
     answers = np.full(len(issues), None, dtype=object)
     answers[issues.index.get_indexer(table.index)] = table[ANSWER].to_numpy()
-    return pd.Series(answers, issues.index, dtype=object, name=ANSWER)
+    column = pd.Series(answers, issues.index, dtype=object, name=ANSWER)
+    # Once labels have been corrected, the answers are no longer a sample of those in the table.
+    now = issues["given_label"].loc[table.index].map(as_text)
+    return (
+        carrying_draws(column, table) if now.equals(table["given_label"].map(as_text)) else column
+    )
 
 
 def _merge_sheets(

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import ANSWER, DRAW_COLUMNS, NOT_DRAWN, draws_in
+from skepd._data._batches import ANSWER, DRAW_COLUMNS, NOT_DRAWN, draw_as_text, draws_in
 from skepd._tables import loose_spelling
 
 KEY = "skepd_key"
@@ -62,9 +62,7 @@ def row_keys(issues: pd.DataFrame) -> list[str]:
 
 
 def _row_key(name: Any, label: Any, content: str, draw: tuple[int, float, int]) -> str:
-    number, chance, pool = draw
-    digits = np.format_float_positional(chance, 6, fractional=False, trim="-")
-    more = f"-c{content}" * bool(content) + f"-r{number}-p{digits}-n{pool}" * bool(number)
+    more = f"-c{content}" * bool(content) + f"-{draw_as_text(*draw)}" * bool(draw[0])
     return f"k{2 if more else 1}-{id_digest(id_texts(name))}-{label_digest(label)}{more}"
 
 

@@ -135,9 +135,9 @@ def test_a_sheet_carries_the_chances(issues, audit, tmp_path, suffix):
     done.to_csv(tmp_path / "done.csv", index=False)
     back = read_sheet(tmp_path / "done.csv", issues, as_frame=True)
     assert_allclose(back["chance"], batch["chance"].sort_index(), rtol=1e-5)
-    assert audit(back).attrs["noise_rate"] == pytest.approx(
-        audit(answered(batch)).attrs["noise_rate"], abs=1e-4
-    )
+    expected = audit(answered(batch)).attrs["noise_rate"]
+    for verified in (back, read_sheet(tmp_path / "done.csv", issues)):
+        assert audit(verified).attrs["noise_rate"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_model_remembers_the_rounds(issues):

@@ -34,6 +34,7 @@ from skepd.review._page._caveats import caveats_in_words
 from skepd.review._page._estimate import estimate
 from skepd.review._page._numbers import counted
 from skepd.review._page._report import PAGE_ROWS, annotators_of, write_page
+from skepd.review._page._summary import standout_sentences
 from skepd.review._selection import is_verified, next_round, unchecked
 from skepd.review._sheet import write_sheet
 
@@ -218,6 +219,7 @@ def _closing_lines(
 ) -> list[str]:
     found, folder, settled = estimate(issues), job.memory.folder, job.settled
     lines = [" ".join(found.headline), found.certainty]
+    lines += standout_sentences(issues, job.data.groups, job.data.annotators)
     if found.n_unlabelled:
         first = issues["given_label"].isna().idxmax()
         lines.append(
@@ -225,10 +227,7 @@ def _closing_lines(
             f"The first is {str(first)!r}."
         )
     if settled.unsure:
-        lines.append(
-            f"The answer was “not sure” on {counted(len(settled.unsure), 'row')}. Such rows count "
-            "as unchecked, and are not asked again."
-        )
+        lines.append("Rows answered “not sure” are not asked again.")
     lines += agreement_lines(settled)
     if settled.lines:
         lines.append(
@@ -241,6 +240,7 @@ def _closing_lines(
             f"Next: have {counted(n_next, 'row')} checked, on that page or in "
             f"{folder / job.sheets[0]}, and run this again with --verified FILE."
         )
+        lines.append(found.next_step)
     return lines
 
 

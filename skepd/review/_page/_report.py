@@ -16,7 +16,7 @@ from skepd._extras import needs_extra
 from skepd._tables import escape_formula
 from skepd.review._files import replacing
 from skepd.review._format import ANSWER, KEY, NOT_SURE, VERDICT, as_text, id_columns, row_keys
-from skepd.review._issues import check_issues, classes_of
+from skepd.review._issues import annotators_in, check_issues, classes_of
 from skepd.review._page._cards import Exhibits, cards
 from skepd.review._page._memory import memory_settings, witness_rows
 from skepd.review._page._numbers import counted, percent
@@ -73,9 +73,10 @@ def write_report(
     sampling_rate : float, default=None
         Samples per second, which puts a time axis under the signals.
     groups : array-like of shape (n_rows,), default=None
-        Such as patients or sites. The page names those with unusually many flagged labels.
+        Such as patients or sites. The page names those whose labels look worse than on like rows.
     annotators : array-like of shape (n_rows,), default=None
-        Who gave each label. Rows show this and their group, under the name of a Series.
+        Who gave each label, if the fit was not told. Rows show this and their group, under the
+        name of a Series.
     n_rows : int, default=1000
         The most rows to show, up to 5,000: the 100 that ``write_sheet`` would choose, then rows
         that the findings link to, rows without a label, and the most doubtful. Fewer are shown if
@@ -83,7 +84,7 @@ def write_report(
     title : str, default="Label audit"
         The page's heading.
     random_state : int, RandomState instance or None, default=0
-        Fixes the rows that are chosen at random.
+        Fixes the draw of the batch.
 
     Returns
     -------
@@ -109,6 +110,7 @@ def write_report(
     if shown.get(kind) is not None:
         raise ValueError(f"context holds {kind}, and so does {kind}=. Pass only one of them.")
     shown[kind if kind in shown else "context"] = context
+    annotators = annotators_in(issues) if annotators is None else annotators
     write_page(
         issues,
         file,
@@ -157,7 +159,7 @@ def write_page(
     draws = drawn[DRAW_COLUMNS].reindex(numbered.index)
     keyed = issues.assign(**{name: draws[name].to_numpy() for name in DRAW_COLUMNS})
     summary = first_screen(issues, exhibits, annotators, warnings)
-    others = other_rows(issues, batch, summary.get("linked", []), n_rows)
+    others = other_rows(issues, batch, summary["linked"], n_rows)
     witnesses = witness_rows(issues)
     rows = cards(keyed, np.r_[witnesses, batch, others], exhibits)
     marks = [row["mark"] for row in islice(rows, len(witnesses))]
