@@ -4,7 +4,7 @@ import numpy as np
 
 from skepd._data._issues import Audit
 from skepd._inference._infer import Inference
-from skepd._sampling._sample import NOTABLY_OPEN
+from skepd._sampling._sample import LEAST_ANSWERS, NOTABLY_OPEN
 from skepd._warnings import warn
 from skepd.exceptions import (
     ChanceLevelWarning,
@@ -71,7 +71,9 @@ def find_caveats(inference: Inference) -> tuple[str, ...]:
     # Checked rows, or annotators who check each other, measure the noise without the features.
     is_measured = inference.is_crowd or inference.is_reviewed or model.is_known
     is_clean = model.supported_rate == 0
-    is_open = inference.verdict.open_share > NOTABLY_OPEN
+    is_open = (
+        inference.verdict.open_share > NOTABLY_OPEN and len(data.checked_rows) >= LEAST_ANSWERS
+    )
     applies = {
         "unjudged_classes": len(inference.verdict.unrecognised) > 0,
         "trusted_rows": not is_measured and is_clean and 0 < data.is_trusted.mean() < 1,

@@ -19,7 +19,7 @@ from skepd._data._evidence import Evidence
 _LEAST_GAIN = 7.0
 _MOST_KINDS = 10
 # Fewer answers cannot show whether they lie all over their band, or only at its edge.
-_LEAST_ANSWERS = 3
+LEAST_ANSWERS = 3
 _NEARLY_ALL = 0.8
 # From this share of open rows on, the user is told of them.
 NOTABLY_OPEN = 0.05
@@ -120,7 +120,7 @@ def _round(
     bands[left] = _bands(features[left], is_drawn[left])
     others = left & ~is_drawn
     n_others, n_drawn = np.bincount(bands, others), np.bincount(bands, is_drawn)
-    is_empty = (n_drawn < _LEAST_ANSWERS)[bands]
+    is_empty = (n_drawn < LEAST_ANSWERS)[bands]
     odds = np.where(is_drawn & ~is_empty, 1 / chances, 0)
     odds *= ((n_others + n_drawn) / np.bincount(bands, odds).clip(1e-12))[bands]
     odds = (odds - 1).clip(0)
