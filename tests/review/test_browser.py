@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.browsers import PROGRAMS, launched, program_of
 from skepd.review import _page, read_sheet, write_report
+from skepd.review._command import main
 from skepd.review._format import row_keys
 
 IDS = [f"r{at:02}" for at in range(12)]
@@ -188,6 +189,30 @@ def test_a_rerun_keeps_every_answer_under_the_key_that_it_was_given(tab, show, a
     show(rerun, context=texts, starts=False)
     tab.fill("#show", "answered")
     assert set(listed(tab)) == set(rows[3:15])  # and not the row that was "not sure"
+
+
+def test_an_answer_stays_due_until_the_audit_has_that_very_answer(tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = np.random.default_rng(0).uniform(0, 60, 60)
+    pd.DataFrame({"x": x, "label": np.where(x < 30, "a", "b")}).to_csv("data.csv", index=False)
+    command = ["audit", "data.csv", "--label", "label"]
+    main(command)
+    tab.open(tmp_path / "audit" / "report.html")
+    tab.click("#start")
+    tab.press(*"111")
+    mine = lines_of(download(tab))
+    mine.assign(answer=["a", "b", "?"]).to_csv("colleague.csv")
+    assert main([*command, "--verified", "colleague.csv"]) == 0
+    tab.reload()
+    assert lines_of(download(tab)).equals(mine[1:])
+
+
+def test_a_new_batch_opens_on_the_findings(tab, show, audited, tmp_path):
+    rows = show(audited)
+    tab.press(*"y" * 12)
+    write_report(audited.assign(is_verified=audited.index.isin(rows[:6])), tmp_path / "r.html")
+    tab.reload()
+    assert tab.js("scrollY") == 0
 
 
 def test_only_a_changed_row_loses_its_answer_and_that_is_set_aside(tab, show, make_issues):

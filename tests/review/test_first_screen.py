@@ -184,6 +184,13 @@ def test_figures_that_seem_to_differ_are_explained(reviewed):
     assert "The 7 rows answered “not sure”" in estimate(unsure).certainty
 
 
+def test_the_next_step_does_not_count_on_rows_that_will_not_be_asked_again(reviewed):
+    is_left = ~reviewed["is_verified"]
+    assert estimate(reviewed.assign(is_unsure=is_left)).next_step.startswith("No row is left")
+    found = estimate(reviewed.assign(is_unsure=is_left & (is_left.cumsum() > 5)))
+    assert found.next_step.startswith("Checking the 5 unchecked rows would settle all but the")
+
+
 def test_the_next_step_says_how_many_rows_a_narrower_range_takes(bad_site, reviewed):
     for issues in audit_proba(bad_site[0], bad_site[2]), reviewed:
         found = estimate(issues)

@@ -254,6 +254,52 @@ def test_an_edited_row_loses_its_answer_until_it_is_given_again(rows, capsys):
     assert "not used" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("change", ["edited", "replaced by a later cohort"])
+def test_an_answer_does_not_pass_to_a_new_patient_with_the_same_cells(rows, change):
+    audit("--id", "id")
+    save(rows.assign(answer="1-2")[["id", "answer"]][:1], "a.csv")
+    audit("--id", "id", "--verified", "a.csv")
+    later = make_rows(60, 1)
+    save(pd.concat([rows, later]))
+    save(later.assign(answer=later["label"])[["id", "answer"]][::6], "b.csv")
+    audit("--id", "id", "--verified", "b.csv")
+    earlier = rows.assign(size=[9.0, *rows["size"][1:]]) if change == "edited" else rows[:0]
+    save(pd.concat([earlier, later, rows[:1].assign(id="new")]))
+    assert audit("--id", "id") == 0 and len(verified()) == 10
+    assert read_table("out/corrected.csv")["label"].iloc[-1] == "01"
+
+
+@pytest.mark.parametrize("change", ["overruled", "edited"])
+def test_a_ruling_that_is_taken_for_an_old_one_is_not_dropped_in_silence(rows, capsys, change):
+    def rule(name, said, note=""):
+        Path(name).write_text(f"id,answer,note\n{rows['id'][0]},{said},{note}\n")
+        assert audit("--id", "id", "--ruling", name) == 0
+        return "repeats a ruling" in capsys.readouterr().err
+
+    assert not rule("a.csv", "1-2") and not rule("a.csv", "1-2")
+    if change == "edited":
+        save(rows.assign(size=[9.0, *rows["size"][1:]]))
+    else:
+        assert not rule("b.csv", "01")
+    assert rule("a.csv", "1-2") and rule("c.csv", "1-2")
+    assert not rule("c.csv", "1-2", "today") and verified() == {rows["text"][0]: "1-2"}
+
+
+def test_a_report_of_the_owners_is_not_overwritten(rows):
+    Path("report.html").write_text("mine")
+    assert audit(out=".") == audit(out=".") == 0
+    assert [file.read_text() for file in Path().glob("kept-*")] == ["mine"]
+
+
+def test_dropped_conflicts_are_not_said_to_be_answered_not_sure(rows, capsys):
+    audit()
+    answer("a.csv", ["01"] * 20)
+    answer("b.csv", ["1-2"] * 3)
+    audit("--verified", "a.csv", "b.csv", "--drop-conflicts")
+    printed = capsys.readouterr().out
+    assert "3 rows with conflicting" in printed and "not sure" not in printed
+
+
 @pytest.mark.parametrize("has_keys", [True, False])
 def test_an_old_sample_speaks_only_for_the_old_rows(rows, has_keys):
     old = save(make_rows(400, noise=0.03))

@@ -16,6 +16,7 @@ from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._command._history import HISTORY
 from skepd.review._files import SCRATCH, file_digest, replacing, scratch_folder
+from skepd.review._format import KEY
 from skepd.review._sheet import HOLDS_ANSWERS, why_kept
 
 REPORT, LABELS, LEDGER = "report.html", "labels.csv", "ledger.csv"
@@ -130,8 +131,11 @@ def _move_in(drafts: list[Path], folder: Path) -> None:
     for draft in drafts:
         file = folder / draft.name
         # Checked last, since a reviewer may have saved while the audit ran.
-        if draft.name != REPORT and file.exists() and _mark(file) not in known:
-            set_aside(file, why)
+        if file.exists() and _mark(file) not in known:
+            if draft.name != REPORT:
+                set_aside(file, why)
+            elif KEY.encode() not in file.read_bytes():  # nobody types into a page of ours
+                set_aside(file, "is not from an audit")
         draft.replace(file)
 
 

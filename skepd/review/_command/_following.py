@@ -58,10 +58,12 @@ class _Pairing:
         if not has_ids or old.id_column in common:
             self._pair(before, after)
         before, after = self._unique(seen)
-        if has_ids and not self.is_free.all():
-            # A new id on a like row is another patient, unless the rows were numbered anew.
+        if has_ids and (self.tags != _NEW).any():
+            # A new id on a like row is another patient, unless the rows were numbered anew, in
+            # which case some of them have taken over each other's ids.
             old_ids, new_ids = np.split(ids, [len(old.ids)])
             is_reused = np.isin(old_ids[before], new_ids) | np.isin(new_ids[after], old_ids)
+            is_reused &= np.isin(old_ids[before], new_ids[after]).any()
             before, after = before[is_reused], after[is_reused]
         self._pair(before, after)
 

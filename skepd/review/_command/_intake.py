@@ -1,7 +1,11 @@
 """From the files that are handed in to new lines of the ledger."""
 
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning
 from skepd.review._classes import with_new_classes
 from skepd.review._command._dataset import Dataset
 from skepd.review._command._history import Run
@@ -11,6 +15,7 @@ from skepd.review._command._upgrade import ROWS_MOVED, Context
 from skepd.review._files import file_digest
 from skepd.review._format import NOT_SURE, id_digest, label_digest, parts_of_key
 from skepd.review._lines import Line, answered_lines
+from skepd.review._page._numbers import counted
 
 
 class Intake:
@@ -39,6 +44,7 @@ class Intake:
                         f"The rulings differ on row {entry.row!r}: {first.answer!r} in "
                         f"{first.file}, and {entry.answer!r} in {entry.file}. Keep one of them."
                     )
+        self._warn_of_spent_rulings(rulings)
 
     def name_of(self, file: Path) -> str:
         """The same wherever the command is run from."""
@@ -59,6 +65,28 @@ class Intake:
             (line.key.lower(), _answer(line)) in known or (self._id(line), _answer(line)) in rows
             for line in lines
         )
+
+    def _warn_of_spent_rulings(self, rulings: list[Path]) -> None:
+        """Without keys, a new ruling can be just like an old one, and is then taken for it."""
+        memory = self._memory
+        said: dict[str, tuple[str, Path]] = {}
+        for file in rulings:
+            with suppress(ValueError):  # it was read under an earlier run's options
+                lines = (line for line in self._lines(file) if not line.key)
+                said |= {self._id(line): (_answer(line), file) for line in lines}
+        standing = {at: entry.answer for entry, _, at in memory.placed() if entry.kind == RULED}
+        spent = defaultdict(list)
+        for row, (answer, file) in said.items():
+            at = memory.now.positions.get(id_digest([row]))
+            if at is not None and standing.get(at) != answer:
+                spent[file].append(row)
+        for file, rows in spent.items():
+            warn(
+                f"{file} repeats a ruling that was handed in before, so it is not applied to "
+                f"{counted(len(rows), 'row')}, such as {rows[0]!r}. If it is meant as a new "
+                "ruling, add a column with today's date, and hand it in under a new name.",
+                ReviewWarning,
+            )
 
     def _lines(self, file: Path) -> list[Line]:
         return answered_lines(file, self._memory.now.id_names, self._classes, "--new-class")

@@ -153,6 +153,7 @@ def _audit(
         issues.attrs["caveats"] = (*issues.attrs["caveats"], "giveaway")
     issues["is_verified"] = is_verified(issues)
     issues["is_unsure"] = index.isin(asked.index) & ~issues["is_verified"]
+    issues.attrs["has_conflicts"] = bool(job.settled.conflicts)
     issues[DRAW_COLUMNS] = asked[DRAW_COLUMNS].reindex(index)
     for name, column in final_labels(job.settled, job.memory.file_labels).items():
         issues[name] = column.set_axis(index)
@@ -189,6 +190,10 @@ def _write_results(
             n_rows=PAGE_ROWS,
             n_batch=min(options.rows, PAGE_ROWS),
             random_state=_SEED,
+            heard={
+                at: [memory.renamed(line.entry.answer) for line in lines]
+                for at, lines in job.settled.lines.items()
+            },
         )
         memory.save()  # before anyone can see a sheet of this run
     return n_changed

@@ -25,6 +25,7 @@ class Estimate:
     n_checked: int
     n_corrected: int
     n_unsure: int
+    has_conflicts: bool  # whether those include rows on which reviewers differ
     rate: float | None  # only where checked rows measure it: without them it is largely a prior
     low: float | None
     high: float | None  # None too where the data give no upper bound
@@ -72,17 +73,19 @@ class Estimate:
 
     @property
     def next_step(self) -> str:
-        n_left = self.n_labels - self.n_checked
+        n_left = self.n_labels - self.n_checked - self.n_unsure
         if self.is_complete:
             return "No label is left to check."
         if self.has_giveaway:
             return "Have the audit run again without the column that repeats the label."
+        unclear = f"the {counted(self.n_unsure, 'row')} without a clear answer"
+        if not n_left:
+            return f"No row is left to ask about. Only a ruling can settle {unclear}."
         if self.width is None:
             return "The range is narrow already. Checking more rows would mend more labels."
         if rounded(self.n_needed) >= n_left or self.n_needed == n_left:
-            return (
-                f"Checking the {counted(n_left, 'unchecked row')} would settle how many are wrong."
-            )
+            settled = f"all but {unclear}" if self.n_unsure else "how many are wrong"
+            return f"Checking the {counted(n_left, 'unchecked row')} would settle {settled}."
         points = counted(round(50 * self.width), "percentage point")
         rows = counted(rounded(self.n_needed), "more row" if self.n_checked else "row")
         return f"Checking about {rows} would give the share of wrong labels to within {points}."
@@ -156,7 +159,8 @@ class Estimate:
     def _unsure(self) -> str:
         if not self.n_unsure:
             return ""
-        rows = f"{counted(self.n_unsure, 'row')} answered “not sure”"
+        how = "with conflicting or unsure answers" if self.has_conflicts else "answered “not sure”"
+        rows = f"{counted(self.n_unsure, 'row')} {how}"
         return f"The {rows} {_are(self.n_unsure)} not counted as checked."
 
     def _span(self) -> str:
@@ -192,6 +196,7 @@ def estimate(issues: pd.DataFrame) -> Estimate:
         n_checked=int(is_checked.sum()),
         n_corrected=int(np.sum(is_issue & is_checked)),
         n_unsure=int(np.sum(is_unsure & has_label & ~is_checked)),
+        has_conflicts=bool(totals.get("has_conflicts")),
         rate=rate,
         low=None if is_blind else low,
         high=None if is_blind else high,

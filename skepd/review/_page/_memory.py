@@ -8,6 +8,7 @@ has the marks of a few *witnesses*, rows that every audit of the same data picks
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,15 +32,19 @@ def witness_rows(issues: pd.DataFrame) -> np.ndarray:
 
 
 def memory_settings(
-    issues: pd.DataFrame, witnesses: list[str], batch_keys: list[str]
+    issues: pd.DataFrame,
+    witnesses: list[str],
+    batch_keys: list[str],
+    heard: Mapping[int, list[str]],
 ) -> dict[str, Any]:
-    handed_in = row_keys(issues[is_handed_in(issues)].head(_MOST_HANDED_IN))
+    positions = np.flatnonzero(is_handed_in(issues))[:_MOST_HANDED_IN]
+    handed_in = zip(row_keys(issues.iloc[positions]), positions.tolist(), strict=True)
     labels = pd.util.hash_pandas_object(issues["given_label"].astype(str)).to_numpy()
     return {
         "witnesses": witnesses,
         "data": _digest(witnesses),
         "edition": _digest([witnesses, batch_keys]),
-        "handedIn": [key.split("-")[1] for key in handed_in],
+        "handedIn": {key.split("-")[1]: heard.get(at) for key, at in handed_in},
         # Where the pages of 0.2.0 left their answers.
         "firstStorage": f"skepd-1-{hashlib.sha256(labels.tobytes()).hexdigest()[:16]}/",
     }

@@ -1,7 +1,7 @@
 """Filling in the page's template with as many rows as fit."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -150,8 +150,12 @@ def write_page(
     n_rows: int,
     n_batch: int,
     random_state: Any,
+    heard: Mapping[int, list[str]] | None = None,
 ) -> None:
-    """``warnings`` are those other than the caveats, which the table carries."""
+    """``warnings`` are those other than the caveats, which the table carries.
+
+    ``heard`` has all the answers that were handed in, by the rows' positions, if those are known.
+    """
     templates = _templates()
     numbered = issues.set_axis(range(len(issues)))
     drawn = next_rows(numbered, n_batch, random_state=random_state)
@@ -163,7 +167,7 @@ def write_page(
     witnesses = witness_rows(issues)
     rows = cards(keyed, np.r_[witnesses, batch, others], exhibits)
     marks = [row["mark"] for row in islice(rows, len(witnesses))]
-    memory = memory_settings(issues, marks, row_keys(keyed.iloc[batch]))
+    memory = memory_settings(issues, marks, row_keys(keyed.iloc[batch]), heard or {})
     summary |= {
         "title": title,
         "n_all": len(issues),

@@ -10,7 +10,12 @@ const contentIn = (mark) => mark.split("-")[2];
 const cardWithId = new Map(cards.map((card) => [idIn(card.dataset.mark), card]));
 const cellOf = new Map(settings.classes.map((name, at) => [name, settings.classCells[at]]));
 cellOf.set(settings.notSure, settings.notSure);
-const handedIn = new Set(settings.handedIn);
+
+/** An answer that the audit has to this row may be a colleague's. Null stands for any answer. */
+function isHandedIn({ mark, answer }) {
+  const heard = settings.handedIn[idIn(mark)];
+  return heard === null || Boolean(heard?.includes(answer));
+}
 
 function recordOf({ mark, key, cells }, answer) {
   const { data, round } = settings;
@@ -74,7 +79,7 @@ class Answers {
 
   /** What a download holds: all but the answers that have reached the audit already. */
   due() {
-    const isDue = (record) => this.isPending(record) || !handedIn.has(idIn(record.mark));
+    const isDue = (record) => this.isPending(record) || !isHandedIn(record);
     return [...this.records.values()].filter((record) => this.fits(record) && isDue(record));
   }
 

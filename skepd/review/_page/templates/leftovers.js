@@ -8,7 +8,7 @@ function offer(isUrgent, text, action, onclick) {
 
 function offerToAdopt(isUrgent, records, describe) {
   const isNew = (record) => !answers.records.has(record.mark);
-  const found = records.filter((record) => isNew(record) && !handedIn.has(idIn(record.mark)));
+  const found = records.filter((record) => isNew(record) && !isHandedIn(record));
   if (!found.length) return;
   offer(isUrgent, describe(counted(found.length, "answer")), "Use them here", (event) => {
     answers.change(found.filter(isNew).map((each) => [each.mark, { ...each, data: settings.data }]));

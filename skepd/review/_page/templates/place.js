@@ -84,10 +84,16 @@ function followScroll() {
   hasSeenStart ||= Boolean(current) && showsStart(current);
 }
 
-/** A page without answers opens on its findings. */
+/** A page without answers opens on its findings, and so does a new batch. */
 function restorePlace() {
   const saved = recall("place");
-  if (saved?.edition !== settings.edition || !cards.some(isAnswered)) return;
+  if (saved && saved.edition !== settings.edition) {
+    // The browser would go back to where the old batch ended, which is amid the new one.
+    history.scrollRestoration = "manual";
+    addEventListener("load", () => scrollTo(0, 0));
+    return;
+  }
+  if (!saved || !cards.some(isAnswered)) return;
   history.scrollRestoration = "manual";
   const card = listed.find(({ dataset }) => dataset.mark === saved.mark);
   if (card) goTo(card);
