@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import batch_answers, carried_draws
+from skepd._data._batches import ANSWER, batch_answers, carried_draws
 from skepd._data._evidence import Evidence
 from skepd._data._identity import joined, names_rows_otherwise
 from skepd._data._labels import (
@@ -30,12 +30,15 @@ def with_answers(given: Evidence, verified: Any, index: pd.Index | None, marker:
         by_row = _by_row(verified, len(given), index)
         values = one_per_row("verified", np.asarray(by_row, dtype=object), len(given))
         draws = carried_draws(verified, by_row) if isinstance(verified, pd.Series) else None
-    answers, classes = _encoded(values, given.labels, given.classes, marker)
+    # Categories that include the classes of y show that any further ones are meant.
+    dtype = verified[ANSWER].dtype if isinstance(verified, pd.DataFrame) else None
+    is_declared = set(given.classes.tolist()) <= set(getattr(dtype, "categories", ()))
+    answers, classes = _encoded(values, given.labels, given.classes, marker, is_declared)
     return replace(given.with_classes(classes), verified=answers, draws=draws)
 
 
 def _encoded(
-    values: np.ndarray, labels: np.ndarray, classes: np.ndarray, marker: Any
+    values: np.ndarray, labels: np.ndarray, classes: np.ndarray, marker: Any, is_declared: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     is_checked = ~pd.isna(values)
     is_checked[is_checked] = ~is_no_answer(values[is_checked], marker, classes)
@@ -50,7 +53,7 @@ def _encoded(
         )
     is_new = places_among(classes, found) < 0
     known, classes = classes, with_more_classes(classes, found, "verified")
-    if np.mean(is_new[codes]) > 0.5 and is_new.sum() > 1:
+    if np.mean(is_new[codes]) > 0.5 and is_new.sum() > 1 and not is_declared:
         raise ValueError(
             f"Most answers in verified are no class of y, such as {found[is_new].tolist()[0]!r}. "
             f"The classes of y are {known[:20].tolist()}. Use those names, and leave unchecked "

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._tables import find_column, read_table
+from skepd.review._cells import tidied
 from skepd.review._context import context_table
 from skepd.review._files import replacing, write_csv
 from skepd.review._format import ALTERNATIVE, ANSWER, KEY, VERDICT, as_text, id_table, row_keys
@@ -117,7 +118,8 @@ def _sheet(rows: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
     verdict = pd.DataFrame({name: list(map(_cell, labels[name].tolist())) for name in labels})
     verdict["label_quality"] = rows["label_quality"].to_numpy(dtype=float).round(4)
     verdict[ANSWER] = ""
-    context = context.astype(object).map(_cell)
+    cells = {name: tidied(list(map(_cell, context[name].tolist()))) for name in context}
+    context = pd.DataFrame(cells, context.index, dtype=object)
     middle = [context, verdict] if context.shape[1] <= _FEW_COLUMNS else [verdict, context]
     table = pd.concat([id_table(rows.index).map(_cell), *middle], axis=1)
     return table.assign(**{KEY: row_keys(rows)})

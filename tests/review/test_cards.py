@@ -11,7 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from skepd.review import write_report
-from skepd.review._page._cells import shown_cells
+from skepd.review._cells import shown_cells
 from skepd.review._page._rows import other_rows
 
 

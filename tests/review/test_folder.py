@@ -592,3 +592,28 @@ def test_no_answer_is_lost_or_moved_in_any_history(rows, monkeypatch, seed):
         now = files().get(Path("out/ledger.csv"), b"")
         assert now.startswith(ledger) and not list(Path().rglob(".skepd-*"))
         ledger = now
+
+
+def test_an_ignored_identifier_still_tells_patients_apart(rows):
+    audit("--ignore", "id")
+    answers = answer("a.csv")
+    audit("--ignore", "id", "--verified", "a.csv")
+    is_replaced = rows["text"] == next(iter(answers))
+    save(rows.assign(id=rows["id"].mask(is_replaced, "new")))
+    assert audit("--ignore", "id") == 0
+    assert verified() == dict(list(answers.items())[1:])
+
+
+def test_a_first_review_may_hold_only_new_classes(rows, monkeypatch):
+    monkeypatch.setattr(_run, "judge", _judging.judge)
+    save(pd.DataFrame({"id": rows["id"][:2], "answer": ["x", "z"]}), "a.csv")
+    assert audit("--id", "id", "--verified", "a.csv", "--new-class", "x", "z") == 0
+    assert list(verified().values()) == ["x", "z"]
+
+
+def test_a_sheet_shows_parquet_values_as_a_person_would_write_them(rows):
+    rows.astype({"size": "float32"}).to_parquet("data.parquet")
+    audit(data="data.parquet")
+    sheet = read_table("out/review.csv")
+    assert sheet["size"].str.len().max() <= 5
+    assert set(sheet["seen"].str.len()) == {10}

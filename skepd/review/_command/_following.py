@@ -65,7 +65,18 @@ class _Pairing:
             is_reused = np.isin(old_ids[before], new_ids) | np.isin(new_ids[after], old_ids)
             is_reused &= np.isin(old_ids[before], new_ids[after]).any()
             before, after = before[is_reused], after[is_reused]
+        for name in set(common) - {*shown, old.id_column, new.id_column}:
+            then, now = old.table[name].to_numpy(), new.table[name].to_numpy()
+            if self._is_identifier(then, now):
+                is_same = then[before] == now[after]
+                before, after = before[is_same], after[is_same]
         self._pair(before, after)
+
+    def _is_identifier(self, then: np.ndarray, now: np.ndarray) -> bool:
+        """Whether an ignored column names the rows, and most have kept their names."""
+        paired = pd.Index(self.old_tags).get_indexer(self.tags)
+        n_kept = np.sum((paired >= 0) & (then[paired] == now))
+        return bool(n_kept > min(len(then), len(now)) / 2 and len(np.unique(then)) > len(then) / 10)
 
     def _pair_twins(
         self, kinds: np.ndarray, labels: np.ndarray, mends: Mapping[int, set[str]]

@@ -8,6 +8,7 @@ from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
 from skepd._audit import prepare, run_audit
+from skepd._data._batches import ANSWER
 from skepd._ensemble._progress import progress_bar
 from skepd._inference._infer import Inference
 from skepd._settings import Settings
@@ -28,7 +29,8 @@ def judge(
 ) -> tuple[pd.DataFrame, Inference]:
     """The table of ``audit_labels``, and the probabilities of all classes, which that lacks."""
     evidence = {"groups": data.groups, "annotators": data.annotators}
-    evidence["verified"] = answers if len(answers) else None
+    classes = pd.CategoricalDtype(pd.concat([data.labels, answers[ANSWER]]).dropna().unique())
+    evidence["verified"] = answers.astype({ANSWER: classes}) if len(answers) else None
     marker = np.nan if data.labels.hasnans else None
     # Sums over several threads would make the result depend on the number of cores.
     with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):

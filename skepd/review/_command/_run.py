@@ -226,7 +226,7 @@ def _closing_lines(
     lines = [" ".join(found.headline), found.certainty]
     lines += standout_sentences(issues, job.data.groups, job.data.annotators)
     if found.n_unlabelled:
-        first = issues["given_label"].isna().idxmax()
+        first = (issues["given_label"].isna() & ~issues["is_verified"]).idxmax()
         lines.append(
             f"{counted(found.n_unlabelled, 'row')} had no label, and got a suggestion. "
             f"The first is {str(first)!r}."

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from skepd._tables import escape_formula
+from skepd.review._cells import shown_cells
 from skepd.review._context import context_table, entries_at
 from skepd.review._format import ALTERNATIVE, as_text, id_texts, row_keys
 from skepd.review._issues import is_guessing
-from skepd.review._page._cells import shown_cells
 from skepd.review._page._memory import mark_of
 from skepd.review._page._pictures import channels_of, embedded, trace
 from skepd.review._selection import is_verified

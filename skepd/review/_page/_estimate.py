@@ -191,7 +191,7 @@ def estimate(issues: pd.DataFrame) -> Estimate:
     width = next((each for each in _WIDTHS if _NEARLY * each < reached), None)
     return Estimate(
         n_labels=len(quality),
-        n_unlabelled=int(np.sum(~has_label)),
+        n_unlabelled=int(np.sum(~has_label & ~is_verified(issues))),
         n_flagged=int(np.sum(is_issue & ~is_checked)),
         n_checked=int(is_checked.sum()),
         n_corrected=int(np.sum(is_issue & is_checked)),
