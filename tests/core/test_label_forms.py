@@ -126,8 +126,9 @@ def test_minus_one_is_a_class_unless_declared():
         model(unlabeled=-1).fit(X, np.full(N, -1))
     with pytest.raises(ValueError, match="unlabeled"):
         model(unlabeled=IS_GAP).fit(X, GIVEN)
-    with pytest.raises(ValueError, match="Drop those rows"):
-        true_accuracy(model(unlabeled=-1).fit(X, WITH_GAPS), X, WITH_GAPS)
+    fitted = model(unlabeled=-1).fit(X, WITH_GAPS)
+    expected = fitted.score(X[~IS_GAP], GIVEN[~IS_GAP])
+    assert true_accuracy(fitted, X, WITH_GAPS).agreement == pytest.approx(expected)
 
 
 class Witness(TransformerMixin, BaseEstimator):
@@ -164,7 +165,9 @@ def test_a_reviewer_may_label_an_unlabeled_row():
     assert not issues.is_issue[IS_GAP].any()
     low, high = fitted.noise_rate_interval_
     assert low < np.mean((GIVEN != TRUE)[~IS_GAP]) < high
-    assert next_rows(issues, 30, random_state=0).is_issue.sum() >= 20
+    batch = next_rows(issues, 30, random_state=0)
+    assert not IS_GAP[batch.index].any()
+    assert batch.is_issue.mean() > 1.4 * issues.is_issue[~IS_GAP].mean()
 
 
 def test_unlabeled_rows_need_no_annotator():
