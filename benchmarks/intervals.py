@@ -53,6 +53,8 @@ def figures(subject):
     predictions = {"log_loss": a, "roc_auc": a[:, positive]}
     predictions |= dict.fromkeys(["accuracy", "balanced_accuracy"], a.argmax(axis=1))
 
+    rest = int(positive == 0)  # any other class
+
     def score(name, prediction, other=None):
         is_binary = name not in ("accuracy", "balanced_accuracy", "log_loss")
 
@@ -63,7 +65,7 @@ def figures(subject):
 
         def estimate(rows, **options):
             both = [each[rows] for each in (prediction, other) if each is not None]
-            both = [np.where(each, positive, -7) if each.dtype == bool else each for each in both]
+            both = [np.where(each, positive, rest) if each.dtype == bool else each for each in both]
             function = true_score if other is None else true_difference
             options |= {"pos_label": positive} if is_binary else {}
             return function(subject.given[rows], *both, name, **options)
