@@ -22,11 +22,19 @@ def population_interval(found: Estimator, groups: np.ndarray | None) -> tuple[fl
         variance += max(np.sum(np.bincount(groups, each) ** 2) - np.sum(each**2), 0)
         z *= few_groups_widening(n_groups) * np.sqrt(n_groups / (n_groups - 1))
     # As in Wilson's interval, the variance is that at each end, and so is not 0 for a score of 1.
-    lean = z**2 * np.quantile(influence, [_RAREST, 1 - _RAREST]).sum() / 2
+    lean = z**2 * _extremes(found, influence).sum() / 2
     sampling = np.sqrt(lean**2 + z**2 * variance) + np.array([-lean, lean])
     margins = np.hypot(np.subtract(found.interval, found.estimate), sampling) * [-1, 1]
     low, high = np.clip(found.estimate + margins, *found.statistic.limits).tolist()
     return low, high
+
+
+def _extremes(found: Estimator, influence: np.ndarray) -> np.ndarray:
+    """The least and the most that a new row may add. It may get a prediction that none here has."""
+    _, *scores = found.statistic.scores
+    if len(scores) == 1 and scores[0].dtype == bool:
+        return np.quantile([found.slopes[0], found.slopes.sum(axis=0)], [0, 1])
+    return np.quantile(influence, [_RAREST, 1 - _RAREST])
 
 
 def _influence(found: Estimator) -> np.ndarray:

@@ -119,6 +119,7 @@ def test_a_perfect_score_on_few_rows_is_not_certain():
     y = 1 * (np.arange(400) < 10)
     result = true_score(y, y, "recall", verified=y)
     assert result.population_interval[0] < 0.75
+    assert true_score(y, 0 * y, "specificity", verified=y).population_interval[0] < 0.995
     assert (
         true_score(y, y, "recall", verified=np.where(np.arange(400) % 4, None, y)).interval[0] < 0.7
     )
