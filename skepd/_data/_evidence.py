@@ -82,10 +82,12 @@ class Evidence:
         return replace(self, **self._columns_at(rows))
 
     def with_classes(self, classes: np.ndarray) -> Self:
-        """The same evidence among more classes. It must have no verified rows yet."""
+        """The same evidence among more classes."""
         places, changed = places_among(classes, self.classes), dict[str, Any]()
         if (answers := self.annotations) is not None:
             changed["annotations"] = replace(answers, labels=places[answers.labels])
+        if self.verified is not None:
+            changed["verified"] = np.append(places, -1)[self.verified]
         if self.given_proba is not None:
             changed["given_proba"] = np.zeros((len(self), len(classes)), self.given_proba.dtype)
             changed["given_proba"][:, places] = self.given_proba

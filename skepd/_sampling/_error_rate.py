@@ -11,6 +11,7 @@ from skepd._sampling._strata import strata_of
 
 def error_rate(data: Evidence, sample: Sample, quality: np.ndarray, rows: np.ndarray) -> Estimator:
     """Among those rows. ``quality`` is that of each label before any was checked."""
-    sample, labels = sample.take(rows), data.labels[rows]
-    strata, is_wrong = strata_of(sample, quality[rows], labels), data.answers[rows] != labels
-    return Estimator(share_of_second_class(len(rows)), sample, strata, 0 * labels, 1 * is_wrong)
+    data, sample = data.take(rows), sample.take(rows)
+    labels, statistic = data.labels, share_of_second_class(len(rows))
+    strata = strata_of(sample, quality[rows], labels)
+    return Estimator(statistic, sample, strata, 0 * labels, 1 * (data.answers != labels))

@@ -60,10 +60,10 @@ def error_rates(issues: Any, by: Any = "given_label", *, groups: Any = None) -> 
     by = issues[by] if isinstance(by, str) and by in issues else by
     kinds, names = _encoded("by", by, issues)
     data, sample, quality = _reviewed(issues, groups, kinds)
-    found = {}
+    found, n_checked = {}, np.bincount(kinds, data.is_verified).astype(int)
     for kind, rows in pd.Series(kinds).groupby(kinds).indices.items():
-        rate, n_checked = error_rate(data, sample, quality, rows), data.is_verified[rows].sum()
-        found[kind] = (*_measured(rate), len(rows), n_checked)
+        rate = error_rate(data, sample, quality, rows)
+        found[kind] = (*_measured(rate), len(rows), n_checked[kind])
     index = pd.Index(names[list(found)], name=getattr(by, "name", None), tupleize_cols=False)
     return pd.DataFrame(found.values(), index, ["rate", "low", "high", "n_labels", "n_checked"])
 

@@ -19,6 +19,7 @@ from skepd._data._labels import (
 )
 from skepd._data._probabilities import as_probabilities
 from skepd._data._verified import with_answers
+from skepd._learners._base import spread_columns
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.metrics._formulas import Metric
@@ -134,10 +135,7 @@ def _with_classes(data: Evidence, found: np.ndarray, name: str) -> Evidence:
             f"{name} has classes such as {found.tolist()[0]!r}, but y has "
             f"{data.classes[:10].tolist()}. Give both the same labels."
         )
-    classes = with_more_classes(data.classes, found, name)
-    places = np.append(places_among(classes, data.classes), -1)
-    verified = None if data.verified is None else places[data.verified]
-    return replace(data.with_classes(classes), verified=verified)
+    return data.with_classes(with_more_classes(data.classes, found, name))
 
 
 def _labels(name: str, prediction: Any, data: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -193,6 +191,4 @@ def _columns(name: str, prediction: Any, n_columns: int, data: Evidence) -> np.n
 
 
 def _spread(values: np.ndarray, found: Any, classes: np.ndarray) -> np.ndarray:
-    table = np.zeros((len(values), len(classes)))
-    table[:, places_among(classes, found)] = values
-    return table
+    return spread_columns(values, places_among(classes, found), len(classes))

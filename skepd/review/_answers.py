@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import DRAW_COLUMNS, carrying_draws
+from skepd._data._batches import DRAW_COLUMNS, carrying_draws, draw_in_text
 from skepd._data._parameters import check_choice
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._classes import with_new_classes
-from skepd.review._format import ANSWER, as_text, draw_in_key, id_columns
+from skepd.review._format import ANSWER, as_text, id_columns
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._lines import answered_lines
 from skepd.review._matching import RowFinder
@@ -156,4 +156,4 @@ def _answers(
         with line.named_in_errors(id_names):
             position = rows.find(line.key, line.ids(id_names), line.label)
         then = rows.label_then(line.key, position, classes)
-        yield Answer(position, line.label, line.place, then, draw_in_key(line.key))
+        yield Answer(position, line.label, line.place, then, draw_in_text(line.key))

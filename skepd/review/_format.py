@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import ANSWER, DRAW_COLUMNS, NOT_DRAWN, draw_as_text, draws_in
+from skepd._data._batches import ANSWER, NOT_DRAWN, draw_as_text, draws_in
 from skepd._tables import loose_spelling
 
 KEY = "skepd_key"
@@ -70,12 +70,6 @@ def parts_of_key(key: str) -> dict[str, str]:
     """Empty where the key lacks a part, or is none of ours."""
     match = KEY_PATTERN.fullmatch(key.lower())
     return match.groupdict("") if match else dict.fromkeys(KEY_PATTERN.groupindex, "")
-
-
-def draw_in_key(key: str) -> tuple[float, ...]:
-    """The values of ``DRAW_COLUMNS``, which are NaN for a row that was not drawn."""
-    parts = parts_of_key(key)
-    return tuple(float(parts[name] or "nan") for name in DRAW_COLUMNS)
 
 
 def _digest(text: str) -> str:

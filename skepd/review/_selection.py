@@ -101,13 +101,19 @@ def next_round(issues: pd.DataFrame) -> int:
 
 def unchecked(issues: pd.DataFrame) -> pd.DataFrame:
     """The rows that have a label which nobody has verified, or has been asked about in vain."""
-    is_left = issues["label_quality"].notna().to_numpy() & ~is_verified(issues)
-    if "is_unsure" in issues:
-        is_left &= ~issues["is_unsure"].eq(True).to_numpy(dtype=bool, na_value=False)
-    return issues[is_left]
+    has_label = issues["label_quality"].notna().to_numpy()
+    return issues[has_label & ~is_verified(issues) & ~is_unsure(issues)]
 
 
 def is_verified(issues: pd.DataFrame) -> np.ndarray:
-    if "is_verified" not in issues:
+    return _is_marked(issues, "is_verified")
+
+
+def is_unsure(issues: pd.DataFrame) -> np.ndarray:
+    return _is_marked(issues, "is_unsure")
+
+
+def _is_marked(issues: pd.DataFrame, column: str) -> np.ndarray:
+    if column not in issues:
         return np.zeros(len(issues), dtype=bool)
-    return issues["is_verified"].eq(True).to_numpy(dtype=bool, na_value=False)
+    return issues[column].eq(True).to_numpy(dtype=bool, na_value=False)

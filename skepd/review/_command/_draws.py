@@ -5,17 +5,17 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from skepd._data._batches import ANSWER, DRAW_COLUMNS
+from skepd._data._batches import ANSWER, DRAW_COLUMNS, draw_in_text
 from skepd.review._command._history import Run
 from skepd.review._command._memory import Memory, Placed
 from skepd.review._command._settling import Settled
-from skepd.review._format import draw_in_key, parts_of_key
+from skepd.review._format import parts_of_key
 
 
 def answers_table(memory: Memory, settled: Settled, index: pd.Index) -> pd.DataFrame:
     """Every row that was asked about. One that is unsure or in dispute has no answer."""
     firsts = {at: min(row, key=_round_of) for at, row in sorted(settled.lines.items())}
-    draws = [draw_in_key(each.entry.key) for each in firsts.values()]
+    draws = [draw_in_text(each.entry.key) for each in firsts.values()]
     table = pd.DataFrame(draws, list(firsts), DRAW_COLUMNS, dtype=float)
     table[ANSWER] = pd.Series(settled.answers, dtype=object)
     left = np.array(settled.labels, dtype=object) != ""
@@ -46,7 +46,7 @@ def answers_table(memory: Memory, settled: Settled, index: pd.Index) -> pd.DataF
 
 def _round_of(line: Placed) -> tuple[float, int]:
     """A row counts for the first round that drew it."""
-    return np.nan_to_num(draw_in_key(line.entry.key)[0], nan=np.inf), line.run.number
+    return np.nan_to_num(draw_in_text(line.entry.key)[0], nan=np.inf), line.run.number
 
 
 def _pool(

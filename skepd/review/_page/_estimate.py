@@ -10,7 +10,7 @@ from skepd._data._like_rows import is_part
 from skepd.review._issues import has_caveat, is_guessing, share_with_several_answers
 from skepd.review._page._numbers import counted, percent, rounded
 from skepd.review._planning import rows_needed
-from skepd.review._selection import is_verified
+from skepd.review._selection import is_unsure, is_verified
 
 _ROUNDING = 1e-9
 # The widths of range that are worth aiming for. One that is nearly reached is passed over.
@@ -173,11 +173,6 @@ def estimate(issues: pd.DataFrame) -> Estimate:
     quality = issues["label_quality"].dropna()
     has_label = issues["label_quality"].notna().to_numpy()
     is_checked, is_issue = is_verified(issues) & has_label, issues["is_issue"].to_numpy(dtype=bool)
-    is_unsure = (
-        issues["is_unsure"].eq(True).to_numpy(bool, na_value=False)
-        if "is_unsure" in issues
-        else False
-    )
     is_one_sided = bool(is_checked.any()) and has_caveat(issues, "one_sided_review")
     # pandas hands attrs on to a part of the table, of which the audit's figures are not true.
     totals = {} if is_part(issues) else issues.attrs
@@ -195,7 +190,7 @@ def estimate(issues: pd.DataFrame) -> Estimate:
         n_flagged=int(np.sum(is_issue & ~is_checked)),
         n_checked=int(is_checked.sum()),
         n_corrected=int(np.sum(is_issue & is_checked)),
-        n_unsure=int(np.sum(is_unsure & has_label & ~is_checked)),
+        n_unsure=int(np.sum(is_unsure(issues) & has_label & ~is_checked)),
         has_conflicts=bool(totals.get("has_conflicts")),
         rate=rate,
         low=None if is_blind else low,

@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from skepd.review._selection import is_verified, unchecked
+from skepd.review._selection import is_unsure, is_verified, unchecked
 
 _PER_LINK = 20
 _UNLABELLED_SHARE = 0.25
@@ -29,5 +29,4 @@ def other_rows(
 
 def is_handed_in(issues: pd.DataFrame) -> np.ndarray:
     """Whether the audit has an answer to the row, if only "not sure"."""
-    is_unsure = issues["is_unsure"].to_numpy(dtype=bool) if "is_unsure" in issues else False
-    return is_verified(issues) | is_unsure
+    return is_verified(issues) | is_unsure(issues)
