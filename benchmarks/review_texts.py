@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
-from skepd.review._command import main as command
+from skepd._command import main as command
 
 TEXTS = [
     "News, random",
@@ -74,7 +74,7 @@ def measure(options, model, texts):
     texts, given, truth = labelled_texts(options.data, texts)
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         for target, value in MODELS[model]:
-            stack.enter_context(mock.patch(f"skepd.review._command.{target}", value))
+            stack.enter_context(mock.patch(f"skepd._command.{target}", value))
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         file = Path(name) / "data.csv"
         pd.DataFrame({"label": given, "text": texts}).to_csv(file, index=False)

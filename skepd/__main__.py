@@ -2,7 +2,7 @@
 
 import sys
 
-from skepd.review._command import main
+from skepd._command import main
 
 if __name__ == "__main__":
     sys.exit(main())

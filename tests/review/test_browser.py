@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.browsers import PROGRAMS, launched, program_of
+from skepd._command import main
 from skepd.review import _page, read_sheet, write_report
-from skepd.review._command import main
 from skepd.review._format import row_keys
 
 IDS = [f"r{at:02}" for at in range(12)]

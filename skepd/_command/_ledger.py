@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from skepd._command._folder import LEDGER, set_aside
+from skepd._command._history import HISTORY
 from skepd._tables import read_table
-from skepd.review._command._folder import LEDGER, set_aside
-from skepd.review._command._history import HISTORY
 from skepd.review._files import replacing, write_csv
 from skepd.review._format import parts_of_key
 from skepd.review._rewrites import may_be_rewritten

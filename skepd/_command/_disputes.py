@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._folder import LABELS
-from skepd.review._command._ledger import ANSWERED
-from skepd.review._command._settling import Settled
+from skepd._command._dataset import Dataset
+from skepd._command._folder import LABELS
+from skepd._command._ledger import ANSWERED
+from skepd._command._settling import Settled
 from skepd.review._context import context_table
 from skepd.review._files import write_csv
 from skepd.review._format import ANSWER, CONTENT, KEY, NOT_SURE, id_table, row_keys

@@ -10,23 +10,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from skepd._command import _folder
+from skepd._command._accepting import accept_suggestions
+from skepd._command._columns import Column, typed_columns
+from skepd._command._corrected import SUGGESTION, final_labels, write_corrected
+from skepd._command._dataset import DataFile, Dataset, load_dataset
+from skepd._command._disputes import agreement_lines, conflict_lines, write_conflicts
+from skepd._command._draws import answers_table
+from skepd._command._folder import LABELS, LEDGER, REPORT
+from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
+from skepd._command._intake import Intake
+from skepd._command._judging import judge
+from skepd._command._memory import Memory
+from skepd._command._settling import Settled, settle
 from skepd._data._batches import ANSWER, DRAW_COLUMNS
 from skepd._extras import needs_extra
 from skepd._warnings import noting_warnings, warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._command import _folder
-from skepd.review._command._accepting import accept_suggestions
-from skepd.review._command._columns import Column, typed_columns
-from skepd.review._command._corrected import SUGGESTION, final_labels, write_corrected
-from skepd.review._command._dataset import DataFile, Dataset, load_dataset
-from skepd.review._command._disputes import agreement_lines, conflict_lines, write_conflicts
-from skepd.review._command._draws import answers_table
-from skepd.review._command._folder import LABELS, LEDGER, REPORT
-from skepd.review._command._giveaways import warn_of_copies, warn_of_giveaways
-from skepd.review._command._intake import Intake
-from skepd.review._command._judging import judge
-from skepd.review._command._memory import Memory
-from skepd.review._command._settling import Settled, settle
 from skepd.review._files import write_csv
 from skepd.review._format import CONTENT, id_table
 from skepd.review._page._cards import Exhibits

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from skepd._command._dataset import Dataset
+from skepd._command._folder import LABELS, has_record
+from skepd._command._history import Run
+from skepd._command._ledger import ANSWERED, Entry
 from skepd._tables import loose_spelling, read_table
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._folder import LABELS, has_record
-from skepd.review._command._history import Run
-from skepd.review._command._ledger import ANSWERED, Entry
 from skepd.review._files import file_digest
 from skepd.review._format import free_names, parts_of_key
 from skepd.review._lines import Line, sheet_lines

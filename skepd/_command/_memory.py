@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from skepd._command._content import row_digests
+from skepd._command._dataset import DataFile, Dataset
+from skepd._command._folder import LEDGER
+from skepd._command._following import tag_rows
+from skepd._command._history import HISTORY, Run, read_runs, remove_runs, write_run
+from skepd._command._ledger import Entry, append_to_ledger, read_ledger
+from skepd._command._upgrade import earlier_release
 from skepd._tables import loose_spelling
-from skepd.review._command._content import row_digests
-from skepd.review._command._dataset import DataFile, Dataset
-from skepd.review._command._folder import LEDGER
-from skepd.review._command._following import tag_rows
-from skepd.review._command._history import HISTORY, Run, read_runs, remove_runs, write_run
-from skepd.review._command._ledger import Entry, append_to_ledger, read_ledger
-from skepd.review._command._upgrade import earlier_release
 from skepd.review._format import as_text, label_digest, parts_of_key
 
 

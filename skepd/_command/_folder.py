@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from skepd._command._history import HISTORY
 from skepd._tables import read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._command._history import HISTORY
 from skepd.review._files import SCRATCH, file_digest, replacing, scratch_folder
 from skepd.review._format import KEY
 from skepd.review._sheet import HOLDS_ANSWERS, why_kept

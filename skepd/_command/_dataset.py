@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from skepd._command._content import cell_digests
 from skepd._tables import ColumnInFile, find_column, locate_column, loose_spelling, read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._command._content import cell_digests
 from skepd.review._files import file_digest
 from skepd.review._format import as_text
 

@@ -6,12 +6,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
+from skepd._command._columns import typed_columns
+from skepd._command._dataset import Dataset
+from skepd._command._features import Features
+from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
+from skepd._command._model import choose_model
 from skepd.exceptions import LeakageWarning, ReviewWarning
-from skepd.review._command._columns import typed_columns
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._features import Features
-from skepd.review._command._giveaways import warn_of_copies, warn_of_giveaways
-from skepd.review._command._model import choose_model
 
 pytestmark = pytest.mark.filterwarnings("error::skepd.exceptions.SkepdWarning")
 NUMBERS = [str(3 * number) for number in range(12)]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from skepd._command._corrected import SUGGESTION
 from skepd._inference._infer import Inference
-from skepd.review._command._corrected import SUGGESTION
 from skepd.review._page._numbers import counted
 
 # The probabilities are fitted on few checked rows, so the high count allows for half as many again.

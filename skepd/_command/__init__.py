@@ -4,8 +4,8 @@ import io
 import sys
 from collections.abc import Sequence
 
-from skepd.review._command._arguments import parse
-from skepd.review._command._run import run_audit
+from skepd._command._arguments import parse
+from skepd._command._run import run_audit
 
 _INTERRUPTED = 130
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skepd.review._command import _judging, _model, _run, main
+from skepd._command import _judging, _model, _run, main
 
 WRONG = ["003", "010", "017", "024"]
 FILES = ["corrected.csv", "labels.csv", "report.html", "review.csv", "review.xlsx"]

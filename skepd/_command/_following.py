@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from skepd.review._command._history import Run
+from skepd._command._history import Run
 
 _NEW = -1
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from skepd._command._dataset import DataFile, Dataset
+from skepd._command._settling import Settled
 from skepd._tables import copy_with_cells
-from skepd.review._command._dataset import DataFile, Dataset
-from skepd.review._command._settling import Settled
 from skepd.review._files import file_digest
 
 SUGGESTION = "suggestion"

@@ -4,14 +4,14 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from skepd._command._dataset import Dataset
+from skepd._command._history import Run
+from skepd._command._ledger import ANSWERED, RULED, Entry
+from skepd._command._memory import Memory
+from skepd._command._upgrade import ROWS_MOVED, Context
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._classes import with_new_classes
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._history import Run
-from skepd.review._command._ledger import ANSWERED, RULED, Entry
-from skepd.review._command._memory import Memory
-from skepd.review._command._upgrade import ROWS_MOVED, Context
 from skepd.review._files import file_digest
 from skepd.review._format import NOT_SURE, id_digest, label_digest, parts_of_key
 from skepd.review._lines import Line, answered_lines

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from skepd.review._command._dataset import LIMITS
+from skepd._command._dataset import LIMITS
 from skepd.review._rewrites import as_number
 from skepd.review._selection import BATCH
 from skepd.review._sheet import MOST_ROWS

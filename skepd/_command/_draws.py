@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from skepd._command._history import Run
+from skepd._command._memory import Memory, Placed
+from skepd._command._settling import Settled
 from skepd._data._batches import ANSWER, DRAW_COLUMNS, draw_in_text
-from skepd.review._command._history import Run
-from skepd.review._command._memory import Memory, Placed
-from skepd.review._command._settling import Settled
 from skepd.review._format import parts_of_key
 
 

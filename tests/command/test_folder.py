@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 from skepd import audit_proba
+from skepd._command import _judging, _model, _run, main
+from skepd._command._content import cell_digests, row_digests
 from skepd._tables import read_table
 from skepd.review import _workbook, read_sheet, write_sheet
-from skepd.review._command import _judging, _model, _run, main
-from skepd.review._command._content import cell_digests, row_digests
 from skepd.review._workbook import write_workbook
 
 CLASSES = np.array(["01", "1-2", "gesünder"])

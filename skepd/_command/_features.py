@@ -10,8 +10,8 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer, normalize
 
-from skepd.review._command._columns import Column
-from skepd.review._command._words import terms
+from skepd._command._columns import Column
+from skepd._command._words import terms
 
 # A linear model has a weight for each term and class.
 _MOST_WEIGHTS, _MOST_TERMS = 2_000_000, 100_000

@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from skepd._command._dataset import Dataset
+from skepd._command._parsing import clock_readings, date_readings, number_readings
+from skepd._command._words import words
 from skepd._tables import loose_spelling
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._parsing import clock_readings, date_readings, number_readings
-from skepd.review._command._words import words
 
 Kind = Literal["number", "date", "category", "text"]
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from skepd._command._columns import Column
+from skepd._command._dataset import Dataset
+from skepd._command._words import words
 from skepd._tables import loose_spelling
 from skepd._warnings import warn
 from skepd.exceptions import LeakageWarning
-from skepd.review._command._columns import Column
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._words import words
 from skepd.review._format import as_text
 
 _LEAST_ROWS = 30

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from skepd._command._folder import LEDGER
+from skepd._command._following import rewritten_columns
+from skepd._command._ledger import RULED
+from skepd._command._memory import Memory, Placed
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
-from skepd.review._command._folder import LEDGER
-from skepd.review._command._following import rewritten_columns
-from skepd.review._command._ledger import RULED
-from skepd.review._command._memory import Memory, Placed
 from skepd.review._format import NOT_SURE
 from skepd.review._page._numbers import counted
 

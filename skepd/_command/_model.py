@@ -15,8 +15,8 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from skepd._command._features import Features
 from skepd._data._labels import log_losses
-from skepd.review._command._features import Features
 
 _TRIAL_ROWS = 10_000
 _FOLDS = 3

@@ -8,14 +8,14 @@ from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
 from skepd._audit import prepare, run_audit
+from skepd._command._columns import Column
+from skepd._command._dataset import Dataset
+from skepd._command._features import Features
+from skepd._command._model import choose_model, member_options
 from skepd._data._batches import ANSWER
 from skepd._ensemble._progress import progress_bar
 from skepd._inference._infer import Inference
 from skepd._settings import Settings
-from skepd.review._command._columns import Column
-from skepd.review._command._dataset import Dataset
-from skepd.review._command._features import Features
-from skepd.review._command._model import choose_model, member_options
 
 _MEGABYTES_OF_DISTANCES = 32
 

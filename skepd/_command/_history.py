@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from skepd._command._content import row_digests
 from skepd._tables import loose_spelling
-from skepd.review._command._content import row_digests
 from skepd.review._files import replacing
 from skepd.review._format import id_columns, id_digest
 from skepd.review._matching import RowFinder
