@@ -1,13 +1,11 @@
-"""The audit: its stages in order, and the two functions that run them without a final model."""
+"""The audit: its stages in order, and ``audit_proba``, which starts at inference."""
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
@@ -29,7 +27,6 @@ from skepd._data._probabilities import as_probabilities, check_columns, under_cl
 from skepd._ensemble._checked import checked_rows_scores
 from skepd._ensemble._evaluation import Ensemble, Evaluation
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
-from skepd._ensemble._progress import progress_bar
 from skepd._ensemble._size import needs_more_members
 from skepd._ensemble._workers import Workers
 from skepd._inference._annotator_report import annotator_columns
@@ -52,7 +49,6 @@ from skepd._settings import (
     check_settings,
 )
 from skepd._training._targets import labels_under, paper_targets
-from skepd._warnings import keeping_filters
 
 # How often members learn from the verdict on a crowd, and improve it, before the ensemble trains.
 _CROWD_ROUNDS = 4
@@ -240,96 +236,6 @@ def _with_lesson(data: TrainingSet, lesson: Evidence) -> TrainingSet:
     return replace(data, labels=lesson.labels, unlabeled=lesson.unlabeled)
 
 
-def audit_labels(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    sample_weight: Any = None,
-    groups: Any = None,
-    trusted: Any = None,
-    verified: Any = None,
-    annotators: Any = None,
-    annotations: Any = None,
-    given_proba: Any = None,
-    params: dict[str, Any] | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """Find the labels that are probably wrong, and suggest others.
-
-    This is ``EPDClassifier.label_issues`` without the final fit. So ``corrected_label`` keeps its
-    corrections even for an estimator that would turn out not to learn from them.
-
-    Parameters
-    ----------
-    estimator : classifier or None
-        The base estimator of the members, or an ``EPDClassifier`` whose settings to use.
-    X : array-like, sparse matrix, DataFrame, list, dict of arrays or torch Dataset
-        Anything that the estimator takes, with one entry per row.
-    y : array-like of shape (n_samples,)
-        The given labels. It may be None with ``annotations`` or ``given_proba``.
-    sample_weight, groups, trusted, verified : array-like of shape (n_samples,), default=None
-        As in ``EPDClassifier.fit``.
-    annotators, annotations, given_proba : array-like, default=None
-        Who gave y, several answers to each row, or soft labels, as in ``EPDClassifier.fit``.
-    params : dict, default=None
-        Passed to the estimator's ``fit``. Values with one entry per row are sliced along with X.
-    **options : dict
-        Parameters of ``EPDClassifier``, such as ``noise_model``, ``n_members``, ``unlabeled``,
-        ``n_jobs`` and ``random_state``.
-
-    Returns
-    -------
-    issues : DataFrame
-        A row per row of X, in order, with the index of X (or else of y). The columns are
-        ``given_label``, ``suggested_label``, ``label_quality`` (the probability that the given
-        label is right), ``is_issue`` (another label is more probable), ``alternative_label`` (the
-        likeliest other class, to offer a reviewer) and ``corrected_label`` (the given label,
-        changed only where held-out evidence supports it). ``verified`` adds ``is_verified``, and
-        ``annotations`` adds ``n_annotations``. ``issues.attrs`` holds ``caveats``, ``noise_rate``,
-        ``noise_rate_interval``, ``noise_transition`` and the ``classes`` of its rows and columns.
-        With annotators, ``pd.DataFrame(issues.attrs["annotators"])`` is the table of
-        ``EPDClassifier.annotator_report``.
-
-    See Also
-    --------
-    audit_proba : The same, from held-out probabilities that you already have.
-    EPDClassifier : Also fits a final model.
-    skepd.review.next_rows : Chooses the rows for a reviewer to check.
-
-    References
-    ----------
-    Nikolaidis, Plagemann, Kristiansen, Goebel and Kankanhalli (2021). Using under-trained deep
-    ensembles to learn under extreme label noise.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.linear_model import LogisticRegression
-    >>> from skepd import audit_labels
-    >>> X, y = load_iris(return_X_y=True)
-    >>> y[7] = 2
-    >>> issues = audit_labels(LogisticRegression(max_iter=500), X, y, random_state=0)
-    >>> issues.nsmallest(1, "label_quality")[["given_label", "suggested_label"]]
-       given_label  suggested_label
-    7            2                0
-    """
-    settings = _settings_for(estimator, options)
-    columns = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "trusted": trusted,
-        "verified": verified,
-        "annotators": annotators,
-        "annotations": annotations,
-        "given_proba": given_proba,
-    }
-    with keeping_filters():
-        job = prepare(settings, X, y, dict(params or {}), **columns)
-        with progress_bar(0, settings.verbose) as progress:
-            return run_audit(job, progress).audit.table(job.index, settings.unlabeled)
-
-
 def audit_proba(
     y: Any,
     proba: Any,
@@ -414,21 +320,3 @@ def audit_proba(
     inference = _infer(evidence, lesson_as_given(evidence), noise_model, known, values)
     audit = _record(inference, cleaned_proba(inference, False), None, _name_of(annotators))
     return audit.table(index, unlabeled)
-
-
-def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:
-    if isinstance(estimator, Pipeline) and isinstance(estimator[-1], Settings):
-        raise ValueError(
-            "This Pipeline ends in an EPDClassifier, so every member would train an ensemble of "
-            "its own. Use pipeline.fit(X, y)[-1].label_issues(), or end it in the base estimator."
-        )
-    given = estimator if isinstance(estimator, Settings) else Settings(estimator)
-    own = given.get_params(deep=False)
-    for name in options:
-        if name.partition("__")[0] not in own:
-            raise ValueError(
-                f"Invalid parameter {name!r}: the options are {', '.join(own)}. If it is meant "
-                f"for the estimator's fit, pass params={{{name!r}: ...}}."
-            )
-    # Not a clone, which would hide that a net has been trained already.
-    return type(given)(**deepcopy(own)).set_params(**options)

@@ -18,6 +18,7 @@ from skepd._data._identity import index_from, index_levels
 from skepd._data._issues import Audit
 from skepd._data._labels import encode_with_gaps
 from skepd._data._rows import as_indexable, count_rows, has_columns
+from skepd._deployment import check_has_rows, copy_for_deployment
 from skepd._ensemble._progress import progress_bar
 from skepd._inference._new_rows import judge_new_rows
 from skepd._learners import Learner, make_learner
@@ -29,6 +30,19 @@ from skepd._training._final import fit_final
 from skepd._training._new_rows import new_row_settings
 from skepd._warnings import keeping_filters, noting_warnings, warn
 from skepd.exceptions import LeakageWarning
+
+_DEPLOYED = (
+    "classes_",
+    "engine_",
+    "n_members_",
+    "member_epochs_",
+    "noise_transition_",
+    "noise_rate_",
+    "noise_rate_interval_",
+    "caveats_",
+    "_final_columns",
+    "_for_new_rows",
+)
 
 
 def _final_model_has(method: str) -> Any:
@@ -353,6 +367,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             return self._new_label_issues(X, y)
         if y is not None:
             raise ValueError("y was given without X. Pass both, or neither for the training rows.")
+        check_has_rows(len(self._audit["given"]), "training rows")
         return Audit(**self._audit).table(index_from(self._index_levels), self.unlabeled)
 
     def annotator_report(self) -> pd.DataFrame:
@@ -372,11 +387,27 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         skepd.plotting.AnnotatorDisplay : Draws the report.
         """
         check_is_fitted(self)
+        check_has_rows(len(self._audit["given"]), "annotators")
         if (audit := Audit(**self._audit)).annotators is None:
             raise ValueError(
                 "This fit was not told who gave the labels. Refit with annotators= or annotations=."
             )
         return audit.annotator_report()
+
+    def for_deployment(self) -> Self:
+        """A copy that holds none of the training rows' ids, labels or verdicts.
+
+        It predicts, and judges new rows with ``label_issues(X, y)``, as this model does. What your
+        own estimator keeps stays in it: a vectoriser's vocabulary comes from the data, and nearest
+        neighbours and support vector machines keep training rows.
+
+        Returns
+        -------
+        model : EPDClassifier
+        """
+        check_is_fitted(self)
+        audit = vars(Audit(**self._audit).without_rows())
+        return copy_for_deployment(self, _DEPLOYED, _audit=audit, _index_levels=None, _warnings=())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""

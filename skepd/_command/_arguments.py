@@ -55,6 +55,14 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add_list("--new-class", "NAME", "answers to accept although no row has that label")
     add("--drop-conflicts", action="store_true", help="leave out rows whose answers conflict")
     add("--rows", type=_row_count, default=BATCH, metavar="N", help="rows to check (default: 100)")
+    add(
+        "--embed",
+        nargs="?",
+        const="",
+        metavar="MODEL",
+        help="also judge texts by a pretrained sentence encoder: its name on the hub, or a folder",
+    )
+    add("--image-model", metavar="MODEL", help="the encoder of images: a name, or a folder")
     add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the data")
     add("--encoding", type=_encoding, help="of a CSV that is not UTF-8, such as cp1252")
     return parser.parse_args(arguments)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._command._content import cell_digests
+from skepd._command._rows import Rows
 from skepd._tables import ColumnInFile, find_column, locate_column, loose_spelling, read_table
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
@@ -23,17 +24,12 @@ _MAYBE_NO_LABEL = {"na", "n/a", "nan", "null", "-", "."}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0")
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """Everything is indexed by the rows' ids."""
-
+@dataclass(frozen=True, kw_only=True)
+class Dataset(Rows):
     labels: pd.Series  # NaN where a row has none
     groups: pd.Series | None
     annotators: pd.Series | None
-    columns: pd.DataFrame  # the others, as text
-    places: pd.Series  # each row's line in the file
-    row_word: str
-    decimal_commas: bool
+    annotations: pd.Series | None = None  # for each row, a dict from annotator to answer
 
 
 @dataclass(frozen=True)
@@ -87,13 +83,13 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
         annotators = _in_one_spelling(table[names["annotator"]]).replace("", "(not named)")
         annotators = annotators.set_axis(index)
     data = Dataset(
-        labels.set_axis(index),
-        groups,
-        annotators,
-        table.drop(columns=list(set(names.values()))).set_axis(index),
-        pd.Series(table.index, index),
-        word,
-        decimal_commas,
+        labels=labels.set_axis(index),
+        groups=groups,
+        annotators=annotators,
+        columns=table.drop(columns=list(set(names.values()))).set_axis(index),
+        places=pd.Series(table.index, index),
+        row_word=word,
+        decimal_commas=decimal_commas,
     )
     aside = [name for name in whole if name not in table or name == names.get("annotator")]
     usual = labels[labels == table[names["label"]]].drop_duplicates()

@@ -29,6 +29,8 @@ def judge(
 ) -> tuple[pd.DataFrame, Inference]:
     """The table of ``audit_labels``, and the probabilities of all classes, which that lacks."""
     evidence = {"groups": data.groups, "annotators": data.annotators}
+    if data.annotations is not None:
+        evidence |= {"annotators": None, "annotations": data.annotations.tolist()}
     classes = pd.CategoricalDtype(pd.concat([data.labels, answers[ANSWER]]).dropna().unique())
     evidence["verified"] = answers.astype({ANSWER: classes}) if len(answers) else None
     marker = np.nan if data.labels.hasnans else None

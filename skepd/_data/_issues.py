@@ -9,6 +9,8 @@ import pandas as pd
 from skepd._compat import SharedTuple
 from skepd._data._like_rows import LIKE_ROWS, packed
 
+_LABEL_FIELDS = ("given", "suggested", "alternative", "corrected")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
@@ -66,6 +68,19 @@ class Audit:
             like_rows = packed(self.quality, strata=self.strata, givers=self.givers)
             table.attrs[LIKE_ROWS] = like_rows | {"annotator_column": self.annotator_column}
         return table
+
+    def without_rows(self) -> "Audit":
+        """What holds for the data as a whole, and names no annotator."""
+        no_rows = {name: np.empty(0, int) for name in _LABEL_FIELDS} | {"quality": np.empty(0)}
+        return Audit(
+            classes=self.classes,
+            transition=self.transition,
+            noise_rate=self.noise_rate,
+            interval=self.interval,
+            caveats=self.caveats,
+            unjudged=self.unjudged,
+            **no_rows,  # type: ignore[arg-type]
+        )
 
     def annotator_report(self) -> pd.DataFrame:
         assert self.annotators is not None

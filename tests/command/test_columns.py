@@ -18,10 +18,15 @@ NUMBERS = [str(3 * number) for number in range(12)]
 DAYS = [pd.Timestamp(day).timestamp() for day in ("2024-01-31", "2024-02-01")]
 
 
+def _dataset(table, lines, decimal_commas, labels=None, groups=None):
+    rows = {"columns": table, "places": lines, "row_word": "line", "decimal_commas": decimal_commas}
+    return Dataset(labels=labels, groups=groups, annotators=None, **rows)
+
+
 def typed(decimal_commas=False, **cells):
     table = pd.DataFrame(cells).astype(str).astype(object)
     lines = pd.Series(table.index + 2)
-    return typed_columns(Dataset(None, None, None, table, lines, "line", decimal_commas))
+    return typed_columns(_dataset(table, lines, decimal_commas))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +91,7 @@ def test_copied_rows_are_named_unless_grouped_or_labelled_apart():
 
     def check(labels, groups=None):
         lines = pd.Series(items.index + 2)
-        warn_of_copies(columns, Dataset(labels, groups, None, None, lines, "line", False))
+        warn_of_copies(columns, _dataset(None, lines, False, labels, groups))
 
     check(items % 2, groups=items)
     check((items % 2).mask(items.index >= 70, 0))

@@ -1,0 +1,30 @@
+"""A fitted estimator's copy that holds nothing of the rows that it was fitted on."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import Any, TypeVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+Estimator = TypeVar("Estimator", bound=BaseEstimator)
+
+_ALWAYS_KEPT = ("estimator_", "n_features_in_", "feature_names_in_")
+
+
+def copy_for_deployment(model: Estimator, kept: Iterable[str], **replaced: Any) -> Estimator:
+    """Only what is listed is kept, so that an attribute that is added later cannot leak."""
+    check_is_fitted(model)
+    names = {*model.get_params(deep=False), *_ALWAYS_KEPT, *kept}
+    state = {name: value for name, value in vars(model).items() if name in names}
+    copy = object.__new__(type(model))
+    vars(copy).update(deepcopy(state | replaced))
+    return copy
+
+
+def check_has_rows(n_rows: int, wanted: str) -> None:
+    if not n_rows:
+        raise ValueError(
+            f"This copy was made by for_deployment(), so it has no {wanted}. Use the model that "
+            "it was made from, or judge new rows with label_issues(X, y)."
+        )
