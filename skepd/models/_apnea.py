@@ -65,13 +65,14 @@ class ApneaNet(nn.Module):
             nn.init.kaiming_uniform_(first.weight)
         features = self.convolutions(signals)
         if features.shape[-1] != _POSITIONS:
-            features = features @ _averaging(features.shape[-1]).to(features)
+            features = features @ _averaging(features.shape[-1], features.device).to(features)
         return self.output(self.dense(features.flatten(1)))
 
 
-def _averaging(length: int) -> Tensor:
+def _averaging(length: int, device: torch.device) -> Tensor:
     """Adaptive average pooling as a matrix, which is several times faster on a CPU."""
-    sample, position = torch.arange(length)[:, None], torch.arange(_POSITIONS)
+    sample = torch.arange(length, device=device)[:, None]
+    position = torch.arange(_POSITIONS, device=device)
     starts_before_the_end = sample * _POSITIONS < (position + 1) * length
     ends_after_the_start = (sample + 1) * _POSITIONS > position * length
     overlaps = starts_before_the_end & ends_after_the_start

@@ -362,6 +362,14 @@ def test_reports_and_early_stopping_see_what_they_see_in_skorch(blobs):
     assert_same_weights(fast, slow)
 
 
+def test_a_schedule_that_watches_each_batchs_loss_sees_it_in_time(blobs):
+    schedule = callbacks.LRScheduler("ReduceLROnPlateau", patience=0, step_every="batch")
+    net = short_net(callbacks=[schedule], batch_size=16)
+    fast, slow = final(net, blobs), final(net, blobs, "skorch")
+    assert fast.optimizer_.param_groups[0]["lr"] == slow.optimizer_.param_groups[0]["lr"] < net.lr
+    assert_same_weights(fast, slow)
+
+
 class Writer:
     """As TensorBoard's, it has a thread's lock, and so cannot be copied."""
 

@@ -22,6 +22,7 @@ from skepd._learners._torch._skorch_loop import fit_with_skorch
 
 pytestmark = pytest.mark.filterwarnings("error")
 WIDTH, N_ROWS, EPOCHS = 6, 36, 3
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 class Residual(nn.Linear):
@@ -173,20 +174,22 @@ def assert_same(net, expected):
             assert_allclose(own[key], other[key], atol=1e-6, err_msg=key)
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @settings(max_examples=25)
 @given(nets(), st.sampled_from([(32, 32, 32), (36, 20, 32)]), st.sampled_from([EPOCHS, 1]))
-def test_every_engine_ends_at_skorchs_weights(net, sizes, last_members_epochs):
+def test_every_engine_ends_at_skorchs_weights(device, net, sizes, last_members_epochs):
+    net.set_params(device=device)
     is_binary, rng = isinstance(net, NeuralNetBinaryClassifier), np.random.default_rng(0)
     X, classes = rng.normal(size=(N_ROWS, 4)), np.arange(2 if is_binary else 3)
     data = TrainingSet(X=X, labels=np.arange(N_ROWS) % len(classes), classes=classes)
-    y, inputs = data.labels.astype(float if is_binary else int), Inputs(X, "cpu")
+    y, inputs = data.labels.astype(float if is_binary else int), Inputs(X, device)
     rows = [np.sort(rng.permutation(N_ROWS)[:size]) for size in sizes]
     engine = choose_engine(net, None, data, "auto", stacks=True)
     assert not engine.is_skorch
     assert (engine.stack_size > 1) == (set(net.module__layers) <= set(STACKABLE))
 
     def by_skorch(number, epochs):
-        with seeded_globally(number, "cpu"):
+        with seeded_globally(number, device):
             short = clone(net).set_params(max_epochs=epochs)
             return short.fit(X[rows[number]], y[rows[number]])
 
@@ -198,7 +201,7 @@ def test_every_engine_ends_at_skorchs_weights(net, sizes, last_members_epochs):
             if 2 in ended and runs[2].epochs_done == last_members_epochs:
                 runs[2].is_stopped = True
 
-        step, loss = engine.step(runs), RowLoss(runs[0].net.criterion_, data, "cpu")
+        step, loss = engine.step(runs), RowLoss(runs[0].net.criterion_, data, device)
         train(runs, step, loss, stop_the_last)
         held = dict(enumerate(rows[: len(runs)]))
         for number, proba in predict_proba(runs[0].net, step, loss, inputs, held).items():
@@ -206,16 +209,16 @@ def test_every_engine_ends_at_skorchs_weights(net, sizes, last_members_epochs):
             assert_allclose(proba, expected[number].predict_proba(X[held[number]]), atol=1e-6)
 
     expected = [by_skorch(0, EPOCHS)]
-    with seeded_globally(0, "cpu"):
+    with seeded_globally(0, device):
         check([start(0)], expected)
     if engine.stack_size > 1:
         runs = []
         for number in range(3):
-            with seeded_globally(number, "cpu"):
+            with seeded_globally(number, device):
                 runs.append(start(number))
         check(runs, [*expected, by_skorch(1, EPOCHS), by_skorch(2, last_members_epochs)])
     # With weights of 1, skorch's loop runs skepd's loss, which must change nothing.
     weighted = TrainingSet(X=X, labels=data.labels, classes=classes, weights=np.ones(N_ROWS))
-    with seeded_globally(0, "cpu"):
+    with seeded_globally(0, device):
         fit_with_skorch(soft := clone(net), weighted.take(rows[0]))
     assert_same(soft, expected[0])

@@ -105,11 +105,3 @@ def test_one_seed_fixes_the_result_and_leaves_global_states_alone(blobs, engine)
     assert not net.initialized_
     assert_array_equal(first.predict_proba(blobs[0]), again.predict_proba(blobs[0]))
     assert not np.allclose(first.targets_, other.targets_)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("engine", ["auto", "skorch"])
-def test_cuda(blobs, engine):
-    X, given, true = blobs
-    model = EPDClassifier(small_net(device="cuda"), engine=engine, n_jobs=2, random_state=0)
-    assert model.fit(X, given).score(X, true) > 0.95

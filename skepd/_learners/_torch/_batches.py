@@ -26,8 +26,16 @@ class Inputs:
     def __getitem__(self, rows: np.ndarray) -> Tensor:
         """A copy of the rows, so that a module which works in place cannot alter X."""
         if self._on_device is not None:
-            return self._on_device[torch.tensor(rows)]
-        return torch.from_numpy(self.array.take(rows, axis=0)).to(self.device)
+            return self._on_device[sent(rows, self.device)]
+        return sent(self.array.take(rows, axis=0), self.device)
+
+
+def sent(values: Any, device: torch.device) -> Tensor:
+    """On the device. A plain copy to a GPU would wait for all the work that it was given."""
+    tensor = torch.from_numpy(np.asarray(values))
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def skorch_labels(net: Any, labels: np.ndarray) -> np.ndarray:

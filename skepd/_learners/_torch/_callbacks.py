@@ -37,6 +37,11 @@ _BLIND_TO_VALIDATION = (
     *(callbacks.ProgressBar, callbacks.PrintLog, callbacks.TrainEndCheckpoint),
     *(callbacks.EpochTimer, callbacks.LoadInitState),
 )
+_BLIND_TO_BATCHES = (
+    *(callbacks.EpochTimer, callbacks.PassthroughScoring),
+    *(callbacks.PrintLog, callbacks.EarlyStopping),
+)
+_SHOWING_BATCHES = (callbacks.ProgressBar, callbacks.NeptuneLogger, callbacks.SacredLogger)
 
 
 def named_callbacks(net: Any) -> dict[str, Any]:
@@ -114,6 +119,28 @@ def _may_read_history(net: Any, named: dict[str, Any]) -> bool:
     policies = map(policy_of, configured(net, callbacks.LRScheduler))
     return any(
         not isinstance(policy, type) or issubclass(policy, ReduceLROnPlateau) for policy in policies
+    )
+
+
+def watches_batches(net: Any) -> bool:
+    """Whether a callback of this initialised net does anything with a training batch."""
+    return not all(
+        type(each) in _BLIND_TO_BATCHES
+        or (type(each) is callbacks.LRScheduler and each.step_every == "epoch")
+        or (type(each) in RECORDING and not each.on_train)
+        for _, each in net.callbacks_
+    )
+
+
+def reads_batch_losses(net: Any) -> bool:
+    """Whether one needs each batch's loss before the epoch has ended."""
+    return any(
+        isinstance(each, _SHOWING_BATCHES)
+        or (
+            isinstance(getattr(each, "lr_scheduler_", None), ReduceLROnPlateau)
+            and each.step_every == "batch"
+        )
+        for _, each in net.callbacks_
     )
 
 

@@ -4,9 +4,10 @@ Every member is a real net with its own module, optimiser, history and callbacks
 clipping and scores are skorch's own code, and a step has only to run the modules and optimisers.
 """
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,22 +17,39 @@ from torch import Tensor
 from torch.utils.data import Subset
 
 from skepd._compat import keep_freed_memory
-from skepd._learners._torch._batches import Inputs, batches, skorch_labels
+from skepd._learners._torch._batches import Inputs, batches, sent, skorch_labels
+from skepd._learners._torch._callbacks import reads_batch_losses, watches_batches
 from skepd._learners._torch._copies import initialized, materialize
 from skepd._learners._torch._loss import RowLoss
 
+# The losses of some members, from their positions, their outputs and their batches' rows.
+Objective = Callable[[list[int], Tensor, Tensor], Tensor]
 
-class Step(Protocol):
+
+class Step(ABC):
     """Runs some of its nets, which are named by their positions."""
 
+    @abstractmethod
     def zero_grad(self) -> None: ...
 
+    @abstractmethod
     def forward(self, members: list[int], X: Tensor, training: bool) -> Tensor:
         """Their outputs. X and the result have a leading axis of members."""
 
+    def backward(
+        self, members: list[int], X: Tensor, rows: Tensor, objective: Objective
+    ) -> tuple[Tensor, Tensor]:
+        """Add to their gradients, and return their outputs and losses."""
+        output = self.forward(members, X, training=True)
+        losses = objective(members, output, rows)
+        losses.sum().backward()
+        return output.detach(), losses.detach()
+
+    @abstractmethod
     def update(self, members: list[int], on_grad_computed: Callable[[], None]) -> None:
         """Let callbacks see the members' gradients, and then step their optimisers."""
 
+    @abstractmethod
     def close(self) -> None:
         """Leave the nets as skorch would have."""
 
@@ -115,11 +133,12 @@ def train(
     for run in runs:
         run.net.notify("on_train_begin", X=run.inputs.array, y=run.y)
     members = [number for number, run in enumerate(runs) if run.net.max_epochs > 0]
-    scales = loss.scales([run.given_rows for run in runs])
+    stepper = _Stepper(runs, step, loss)
     while members:
-        rows_of = {number: runs[number].next_batch() for number in members}
-        _train_step(runs, step, loss, scales, rows_of)
+        stepper.take_step({number: runs[number].next_batch() for number in members})
         ended = [number for number in members if runs[number].is_between_epochs]
+        if ended:
+            stepper.read_losses()
         for number in ended:
             runs[number].end_epoch()
         if ended and after_epoch is not None:
@@ -130,36 +149,70 @@ def train(
     step.close()
 
 
-def _train_step(
-    runs: Sequence[Run],
-    step: Step,
-    loss: RowLoss,
-    scales: Tensor | None,
-    rows_of: dict[int, np.ndarray],
-) -> None:
-    step.zero_grad()
-    results: dict[int, tuple[Any, Tensor, float]] = {}
-    for members, rows in _by_size(rows_of):
-        X, y = runs[0].inputs[rows], torch.from_numpy(runs[0].y[rows])
-        member_batches = list(zip(X.unbind(), y.unbind(), strict=True))
-        for number, batch in zip(members, member_batches, strict=True):
-            runs[number].net.notify("on_batch_begin", batch=batch, training=True)
-        output = step.forward(members, X, training=True)
-        losses = loss(output, rows) if scales is None else loss(output, rows) * scales[members]
-        losses.sum().backward()
-        parts = zip(member_batches, output.detach().unbind(), losses.tolist(), strict=True)
-        results |= dict(zip(members, parts, strict=True))
+class _Stepper:
+    """Trains on one batch of each member. Losses stay on the device until they are needed."""
 
-    def on_grad_computed() -> None:
-        for number, (batch, _, _) in results.items():
-            net, named = runs[number].net, runs[number].named_parameters
-            net.notify("on_grad_computed", named_parameters=named, batch=batch, training=True)
+    def __init__(self, runs: Sequence[Run], step: Step, loss: RowLoss) -> None:
+        self._runs, self._step, self._loss = runs, step, loss
+        self._scales = loss.scales([run.given_rows for run in runs])
+        self._is_watched = watches_batches(runs[0].net)
+        self._reads_at_once = reads_batch_losses(runs[0].net)
+        self._unread: list[Tensor] = []
+        self._their_records: list[dict[str, Any]] = []
 
-    step.update(list(rows_of), on_grad_computed)
-    for number, (batch, y_pred, value) in results.items():
-        net = runs[number].net
-        runs[number].records[-1].update(train_loss=value, train_batch_size=len(rows_of[number]))
-        net.notify("on_batch_end", batch=batch, training=True, loss=value, y_pred=y_pred)
+    def take_step(self, rows_of: dict[int, np.ndarray]) -> None:
+        runs, inputs = self._runs, self._runs[0].inputs
+        self._step.zero_grad()
+        watched: list[tuple[Run, Any, Tensor]] = []
+        for members, rows in _by_size(rows_of):
+            own, X = [runs[number] for number in members], inputs[rows]
+            pairs = self._begin_batches(own, X, rows)
+            numbers = sent(rows, inputs.device)
+            output, losses = self._step.backward(members, X, numbers, self._objective)
+            self._unread.append(losses)
+            if self._is_watched:
+                watched += zip(own, pairs, output.unbind(), strict=True)
+
+        def on_grad_computed() -> None:
+            for run, batch, _ in watched:
+                named = run.named_parameters
+                run.net.notify(
+                    "on_grad_computed", named_parameters=named, batch=batch, training=True
+                )
+
+        self._step.update(list(rows_of), on_grad_computed)
+        if self._reads_at_once:
+            self.read_losses()
+        for run, batch, y_pred in watched:
+            run.net.notify("on_batch_end", batch=batch, training=True, y_pred=y_pred)
+
+    def read_losses(self) -> None:
+        """Into the nets' histories. This waits for a GPU to finish."""
+        values = torch.cat(self._unread).tolist() if self._unread else []
+        for record, value in zip(self._their_records, values, strict=True):
+            record["train_loss"] = value
+        self._unread, self._their_records = [], []
+
+    def _begin_batches(self, runs: list[Run], X: Tensor, rows: np.ndarray) -> list[Any]:
+        """Each net's X and y, if its callbacks look at them."""
+        pairs = []
+        if self._is_watched:
+            pairs = list(zip(X.unbind(), torch.from_numpy(runs[0].y[rows]).unbind(), strict=True))
+        for at, run in enumerate(runs):
+            if self._is_watched:
+                run.net.notify("on_batch_begin", batch=pairs[at], training=True)
+            else:
+                run.records.append({})
+            run.records[-1]["train_batch_size"] = rows.shape[1]
+            self._their_records.append(run.records[-1])
+        return pairs
+
+    def _objective(self, members: list[int], output: Tensor, rows: Tensor) -> Tensor:
+        losses, scales = self._loss(output, rows), self._scales
+        if scales is None:
+            return losses
+        is_all = len(members) == len(scales)
+        return losses * (scales if is_all else scales[sent(members, scales.device)])
 
 
 def predict_proba(
@@ -170,14 +223,16 @@ def predict_proba(
     The batches are skorch's, since a row's output may depend on the others in its batch.
     """
     cuts = {number: batches(net, "iterator_valid", rows) for number, rows in rows_of.items()}
-    parts = defaultdict(list)
+    found = []
     with torch.no_grad():
         for at in range(max(map(len, cuts.values()), default=0)):
             turn = {number: own[at] for number, own in cuts.items() if at < len(own)}
             for members, rows in _by_size(turn):
-                proba = loss.proba(step.forward(members, inputs[rows], training=False))
-                for number, part in zip(members, proba.cpu().numpy(), strict=True):
-                    parts[number].append(part)
+                found.append((members, loss.proba(step.forward(members, inputs[rows], False))))
+    parts = defaultdict(list)
+    for members, proba in found:
+        for number, part in zip(members, proba.cpu().numpy(), strict=True):
+            parts[number].append(part)
     return {number: np.concatenate(parts[number]) for number in rows_of}
 
 

@@ -72,7 +72,7 @@ class RowLoss:
         self._weights = weights.to(self._device)
         self._class_weights = None if criterion.weight is None else class_weights.to(self._device)
 
-    def __call__(self, output: Tensor, rows: np.ndarray) -> Tensor:
+    def __call__(self, output: Tensor, rows: Tensor) -> Tensor:
         """The loss of a net's output. With rows of shape (members, batch), one for each member."""
         if self._kind is nn.NLLLoss:
             output = torch.log(output + torch.finfo(output.dtype).eps)  # as skorch's get_loss
@@ -85,7 +85,7 @@ class RowLoss:
         factors = [_mean_weight(given) / _mean_weight(given[rows]) for rows in rows_of]
         return self._weights.new_tensor(factors)
 
-    def in_place_of_criterion(self, given: Tensor, rows: np.ndarray) -> Tensor:
+    def in_place_of_criterion(self, given: Tensor, rows: np.ndarray | Tensor) -> Tensor:
         log_proba, n_classes = self._log_proba(given), self._coefficients.shape[1]
         if log_proba.shape[:-1] != rows.shape:
             raise ValueError("The module must return one row of outputs for each row of its batch.")

@@ -26,15 +26,15 @@ def draw_as_a_loader() -> None:
 @contextmanager
 def seeded_globally(seed: int, device: Any) -> Iterator[None]:
     device = as_device(device)
-    cards = [device] if device.type == "cuda" else []
-    with _BORROWED, torch.random.fork_rng(cards, device_type="cuda"):
+    cards = [device] if device.type in ("cuda", "mps") else []
+    with _BORROWED, torch.random.fork_rng(cards, device_type=device.type if cards else "cuda"):
         python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
-            for card in cards:
-                with torch.cuda.device(card):
+            if device.type == "cuda":
+                with torch.cuda.device(device):
                     torch.cuda.manual_seed(seed)
             if device.type == "mps":
                 torch.mps.manual_seed(seed)

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.func import functional_call, stack_module_state, vmap
 from torch.overrides import TorchFunctionMode
 
+from skepd._learners._torch._batches import sent
 from skepd._learners._torch._eager import set_fused
-from skepd._learners._torch._loop import Run, module_output
+from skepd._learners._torch._loop import Run, Step, module_output
 from skepd._learners._torch._survey import loose_state, operation_name
 
 
@@ -25,7 +26,7 @@ def are_one_model(runs: Sequence[Run]) -> bool:
     return all(each == first for each in others)
 
 
-class StackedStep:
+class StackedStep(Step):
     """Each member's own weights become a slice of the stack's, so its net is always up to date.
 
     One optimiser steps the whole stack for as long as the members' own would all do the same.
@@ -47,7 +48,8 @@ class StackedStep:
         self._joint = None if self._optimizers[0].state else self._joint_optimizer()
         kinds = {type(callback) for _, callback in nets[0].callbacks_}
         self._clips = GradientNormClipping in kinds
-        self._never_stepped = self._optimizers.copy() if LRScheduler in kinds else []
+        self._is_scheduled = LRScheduler in kinds
+        self._never_stepped = self._optimizers.copy() if self._is_scheduled else []
         with_vmap = vmap(self._forward_one, randomness="different")
         self._forward_all = self._forward_perceptrons if is_perceptron else with_vmap
 
@@ -59,7 +61,7 @@ class StackedStep:
         self._template.train(training)
         if len(members) == len(self._optimizers):
             return self._forward_all(self._params, self._buffers, X)
-        index = torch.tensor(members, device=X.device)
+        index = sent(members, X.device)
         buffers = {name: value[index] for name, value in self._buffers.items()}
         params = {name: value.index_select(0, index) for name, value in self._params.items()}
         output = self._forward_all(params, buffers, X)
@@ -109,7 +111,7 @@ class StackedStep:
     def _are_in_unison(self, members: list[int]) -> bool:
         first, *others = (
             [group | {"params": None} for group in optimizer.param_groups]
-            for optimizer in self._optimizers
+            for optimizer in self._optimizers[: None if self._is_scheduled else 1]
         )
         return len(members) == len(self._optimizers) and all(each == first for each in others)
 
