@@ -4,8 +4,8 @@ import math
 import re
 
 from skepd._tables import loose_spelling
+from skepd._tables._numbers import read_number
 
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)")
 _TIME = re.compile(r"(\d{1,2}):(\d\d?)(?::(\d\d?))? ?([ap]m)?")
 _DATE_PART = r"(\d{1,4}|[a-z]{3,9})"
 _DATE = re.compile(rf"{_DATE_PART}(?:[-/. ]+|(?<=[a-z])(?=\d)){_DATE_PART}(?:[-/., ]+(\d{{1,4}}))?")
@@ -23,10 +23,9 @@ def may_be_rewritten(original: str, cell: str) -> bool:
 
 
 def as_number(text: str) -> float | None:
-    if not (match := _NUMBER.fullmatch(text.lower())):
-        return None
-    number = float(match[1].replace(",", ".")) / (100 if match[2] else 1)
-    return float(f"{number:.15g}") if math.isfinite(number) else None
+    """As a spreadsheet keeps it: to 15 digits, and 12% as 0.12."""
+    number = read_number(text.removesuffix("%").removesuffix(" "))
+    return None if math.isnan(number) else float(f"{number / (100 if '%' in text else 1):.15g}")
 
 
 def _time(text: str) -> tuple[int, int, int] | None:

@@ -1,19 +1,18 @@
 """What the readers of scoring files return."""
 
 import datetime
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from skepd._tables._numbers import may_be_thousands, read_number
+
 DAY_SECONDS = 86400
 
 # EDF's earliest date, which is what anonymisers write.
 _NO_DATE = datetime.date(1985, 1, 1)
-# Where the comma marks decimals, the point marks thousands.
-MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
 
 
 class Clock(NamedTuple):
@@ -59,13 +58,8 @@ def objects(values: Iterable[object]) -> np.ndarray:
 
 def decimal_number(text: str) -> float:
     """With a point or a comma for its decimals; NaN if it is no number, or may have thousands."""
-    if "," in text and re.fullmatch(MAY_BE_THOUSANDS, text):
-        return np.nan
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return np.nan
-    return number if np.isfinite(number) else np.nan
+    text = text.strip()
+    return np.nan if "," in text and may_be_thousands(text) else read_number(text)
 
 
 def wrong_encoding(file: Path, encoding: str | None) -> ValueError:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from skepd._tables import loose_spelling, read_table
+from skepd._tables._numbers import may_be_thousands, read_number
 from skepd._warnings import warn
-from skepd.ecg._formats._marks import DAY_SECONDS, MAY_BE_THOUSANDS, Clock, Marks, objects
+from skepd.ecg._formats._marks import DAY_SECONDS, Clock, Marks, objects
 from skepd.ecg._formats._recording import Recording
 from skepd.ecg._names import plain_name
 from skepd.exceptions import AnnotationWarning
@@ -72,8 +73,7 @@ class EventTable:
         texts = self.cells[column].map(_as_text).astype(object)
         if self._decimal_commas and len(texts):
             self._check_decimal_marks(texts, column)
-            texts = texts.str.replace(",", ".")
-        seconds = np.array(pd.to_numeric(texts, errors="coerce"), float)
+        seconds = np.array([read_number(t, ".," if self._decimal_commas else ".") for t in texts])
         if column == "duration":
             unread = np.flatnonzero(np.isnan(seconds))
             seconds[unread] = [_time_of_day(_CLOCK_TIME.fullmatch(t)) for t in texts.iloc[unread]]
@@ -92,7 +92,7 @@ class EventTable:
         for mark in "," if self._points_are_decimal else ",.":
             marked = texts.str.contains(mark, regex=False) & ~texts.str.contains(":")
             alike = times[times.str.contains(mark, regex=False)]
-            if marked.any() and alike.str.fullmatch(MAY_BE_THOUSANDS).all():
+            if marked.any() and all(map(may_be_thousands, alike)):
                 self.refuse(
                     marked, column, "That may be thousands or decimals. Write 1200, or 1.2."
                 )
