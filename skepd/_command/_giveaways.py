@@ -27,6 +27,8 @@ def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> bool:
         return False
     is_found = False
     for column in columns:
+        if column.kind in ("embedding", "image"):
+            continue
         values = column.values[rows]
         if (
             _neighbours_agreement(values, names) >= _TELLING_AGREEMENT

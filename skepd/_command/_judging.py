@@ -1,48 +1,93 @@
 """The audit itself, with the model that suits the table."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
-from skepd._audit import prepare, run_audit
+from skepd._classifier import EPDClassifier
 from skepd._command._columns import Column
 from skepd._command._dataset import Dataset
-from skepd._command._features import Features
+from skepd._command._embedding import Embedder
+from skepd._command._features import Blocks, Features
 from skepd._command._model import choose_model, member_options
+from skepd._command._saved_model import SavedModel, deployed
+from skepd._command._vectors import is_unseen, with_vectors
 from skepd._data._batches import ANSWER
-from skepd._ensemble._progress import progress_bar
-from skepd._inference._infer import Inference
-from skepd._settings import Settings
+from skepd._warnings import warn
+from skepd.exceptions import RareClassWarning
 
 _MEGABYTES_OF_DISTANCES = 32
+
+
+@dataclass(frozen=True)
+class Judged:
+    issues: pd.DataFrame  # the table of ``label_issues``
+    proba: pd.DataFrame  # of each row's true class, under the classes' names
+    model: SavedModel
+    columns: list[Column]  # with the embeddings of texts and images as their ``vectors``
+    blocks: Blocks  # the same, as the numbers that the model's X is made of
 
 
 def judge(
     data: Dataset,
     columns: list[Column],
+    embedders: dict[str, Embedder],
     answers: pd.DataFrame,
     seed: int,
     progress: Callable[[str], None],
-) -> tuple[pd.DataFrame, Inference]:
-    """The table of ``audit_labels``, and the probabilities of all classes, which that lacks."""
+) -> Judged:
+    columns = with_vectors(columns, data, embedders)
+    if (unseen := is_unseen(columns)).all():
+        raise ValueError("No row's image can be read. Check the paths, and that they are images.")
+    # Sums over several threads would make the result depend on the number of cores.
+    with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):
+        progress("Choosing a model")
+        features, blocks = Features.fit(columns, data.labels.nunique())
+        choice = choose_model(features, blocks, data.labels, data.groups)
+        progress(f"Judging each label with {choice.name}")
+        classifier = EPDClassifier(
+            choice.estimator,
+            **member_options(blocks, len(data.labels), data.groups),
+            final_estimator=choice.final,
+            random_state=seed,
+            verbose=1,
+            unlabeled=np.nan if data.labels.hasnans else None,
+        )
+        _fit(classifier, features.matrix(blocks, choice.form), data, answers)
+    issues = classifier.label_issues()
+    if data.annotations is None:  # or the answers alone can dispute a label
+        _leave_unjudged(issues, unseen)
+    proba = pd.DataFrame(classifier.label_proba_, issues.index, classifier.classes_)
+    model = deployed(classifier, features, choice.form, columns, data, embedders)
+    return Judged(issues, proba, model, columns, blocks)
+
+
+def _fit(classifier: EPDClassifier, X: Any, data: Dataset, answers: pd.DataFrame) -> None:
     evidence = {"groups": data.groups, "annotators": data.annotators}
     if data.annotations is not None:
         evidence |= {"annotators": None, "annotations": data.annotations.tolist()}
     classes = pd.CategoricalDtype(pd.concat([data.labels, answers[ANSWER]]).dropna().unique())
     evidence["verified"] = answers.astype({ANSWER: classes}) if len(answers) else None
-    marker = np.nan if data.labels.hasnans else None
-    # Sums over several threads would make the result depend on the number of cores.
-    with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):
-        progress("Choosing a model")
-        features = Features(columns, data.labels.nunique())
-        model = choose_model(features, data.labels, data.groups)
-        progress(f"Judging each label with {model.name}")
-        options = member_options(features, len(data.labels), data.groups)
-        settings = Settings(model.estimator, **options, random_state=seed, unlabeled=marker)
-        job = prepare(settings, model.X, data.labels, {}, **evidence)
-        with progress_bar(0, 1) as bar:
-            findings = run_audit(job, bar)
-    return findings.audit.table(job.index, marker), findings.inference
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        classifier.fit(X, data.labels, **evidence)
+    # A fit keeps its notes to itself. That on rare classes advises what the command does not offer.
+    for each in caught:
+        if str(each.message) in classifier._warnings and each.category is not RareClassWarning:
+            warn(str(each.message), each.category)
+
+
+def _leave_unjudged(issues: pd.DataFrame, rows: np.ndarray) -> None:
+    """Nothing speaks against these labels, so each is as likely right as the average one."""
+    rows = rows & issues["given_label"].notna() & ~np.asarray(issues.get("is_verified", False))
+    if rows.any():
+        issues.loc[rows, "label_quality"] = max(0.5, issues["label_quality"][~rows].mean())
+        issues.loc[rows, "is_issue"] = False
+        for name in "suggested_label", "corrected_label":
+            issues.loc[rows, name] = issues["given_label"][rows]

@@ -15,7 +15,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from skepd._command._features import Features
+from skepd._command._features import Blocks, Features, Form
 from skepd._data._labels import log_losses
 
 _TRIAL_ROWS = 10_000
@@ -27,7 +27,7 @@ _LEAST_ROWS_FOR_TREES = 200
 # The search for neighbours takes time with the square of the rows.
 _MOST_ROWS_FOR_NEIGHBOURS = 20_000
 _MOST_NEIGHBOURS = 30
-_FEW_ROWS = 20_000
+_FEW_ROWS, _MANY_ROWS = 20_000, 50_000
 _TEXT_FOLDS = 10
 
 
@@ -35,15 +35,19 @@ _TEXT_FOLDS = 10
 class Candidate:
     name: str
     estimator: Any
-    X: Any
+    form: Form = "linear"
+    final: Any = None  # what is saved in its place, where it would keep training rows
 
 
 class Trial:
     """Cross-validation on a sample of the given labels."""
 
-    def __init__(self, labels: pd.Series, groups: pd.Series | None) -> None:
+    def __init__(
+        self, features: Features, blocks: Blocks, labels: pd.Series, groups: pd.Series | None
+    ) -> None:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.notna()))[:_TRIAL_ROWS]
-        self._rows, self._y, self._folds = rows, pd.factorize(labels.iloc[rows])[0], []
+        sample, self._y, self._folds = blocks.take(rows), pd.factorize(labels.iloc[rows])[0], []
+        self.matrix = cache(lambda form: features.matrix(sample, form))
         self._loss = cache(self._held_out_loss)
         units = rows if groups is None else pd.factorize(groups.iloc[rows])[0]
         if len(np.unique(units)) >= _FOLDS:
@@ -57,7 +61,7 @@ class Trial:
         return min(candidates, key=self._loss) if has_choice else candidates[0]
 
     def _held_out_loss(self, candidate: Candidate) -> float:
-        X, y = candidate.X[self._rows], self._y
+        X, y = self.matrix(candidate.form), self._y
         proba = cross_val_predict(candidate.estimator, X, y, cv=self._folds, method="predict_proba")
         return log_losses(proba, y).mean()
 
@@ -70,59 +74,75 @@ class _Neighbours(KNeighborsClassifier):
         return super().fit(X, y)
 
 
-def choose_model(features: Features, labels: pd.Series, groups: pd.Series | None) -> Candidate:
-    trial = Trial(labels, groups)
-    linear = _best_linear(trial, features.for_linear_model())
-    rivals = _text_votes(trial, linear, features.n_terms) + _trees(features, labels)
+def choose_model(
+    features: Features, blocks: Blocks, labels: pd.Series, groups: pd.Series | None
+) -> Candidate:
+    trial = Trial(features, blocks, labels, groups)
+    linear = _best_linear(trial)
+    rivals = _text_votes(trial, linear, blocks)
+    is_table = blocks.has_measures and labels.count() >= _LEAST_ROWS_FOR_TREES
+    if is_table and labels.nunique() <= _MOST_CLASSES_FOR_TREES:
+        features.fit_topics(blocks)
+        if trial.matrix("trees").shape[1] <= _MOST_COLUMNS_FOR_TREES:
+            rivals.append(_trees(len(blocks.codes)))
     return trial.best([linear, *rivals])
 
 
-def member_options(features: Features, n_rows: int, groups: pd.Series | None) -> dict[str, Any]:
-    """Options for ``audit_labels``."""
-    if n_rows > _FEW_ROWS:  # members of many rows differ little, so few votes are enough
-        return {"n_members": 6 if n_rows <= 50_000 else 3}
-    if features.is_text_only and (groups is None or groups.nunique() >= _TEXT_FOLDS):
+def member_options(blocks: Blocks, n_rows: int, groups: pd.Series | None) -> dict[str, Any]:
+    """Options for ``EPDClassifier``."""
+    if n_rows > _MANY_ROWS:  # members of many rows differ little, and gain from every round
+        return {"n_members": 3, "epoch_param": None}
+    if n_rows > _FEW_ROWS:
+        return {"n_members": 6}
+    is_text_only = blocks.terms and not blocks.has_measures
+    if is_text_only and (groups is None or groups.nunique() >= _TEXT_FOLDS):
         # Most words are rare, so members gain from seeing more of the rows.
         return {"n_members": _TEXT_FOLDS, "eval_fraction": 1 / _TEXT_FOLDS}
     return {"n_members": 12}
 
 
-def _best_linear(trial: Trial, X: Any) -> Candidate:
-    models = (LogisticRegression(C=strength, solver="newton-cg") for strength in (1, 0.2, 5))
-    return trial.best([Candidate("logistic regression", each, X) for each in models])
+def _best_linear(trial: Trial) -> Candidate:
+    """A weak penalty takes longest to fit, so each is tried only if the stronger ones lost."""
+    best, *others = (
+        Candidate("logistic regression", LogisticRegression(C=strength, solver="newton-cg"))
+        for strength in (1, 0.2, 5, 25)
+    )
+    if trial.best([best, stronger := others.pop(0)]) is stronger:
+        return stronger
+    while others and trial.best([best, others[0]]) is others[0]:
+        best = others.pop(0)
+    return best
 
 
-def _text_votes(trial: Trial, linear: Candidate, n_terms: int) -> list[Candidate]:
+def _text_votes(trial: Trial, linear: Candidate, blocks: Blocks) -> list[Candidate]:
     """These models err on different texts, so their mean is seldom both sure and wrong."""
-    if not n_terms:
+    if not blocks.terms:
         return []
 
     def of_terms(name: str, model: Any) -> Candidate:
-        terms = ColumnTransformer([("terms", "passthrough", slice(n_terms))], sparse_threshold=1)
-        return Candidate(name, make_pipeline(terms, model), linear.X)
+        terms = [("terms", "passthrough", slice(blocks.n_terms))]
+        return Candidate(name, make_pipeline(ColumnTransformer(terms, sparse_threshold=1), model))
+
+    def vote(voters: list[Candidate]) -> VotingClassifier:
+        return VotingClassifier([(each.name, each.estimator) for each in voters], voting="soft")
 
     bayes = [of_terms("naive Bayes", MultinomialNB(alpha=alpha)) for alpha in (0.3, 0.1, 1)]
-    voters = [linear, trial.best(bayes)]
-    if linear.X.shape[0] <= _MOST_ROWS_FOR_NEIGHBOURS:
+    voters, final = [linear, trial.best(bayes)], None
+    # Embeddings already tell which texts are alike.
+    if not blocks.vectors and blocks.terms[0].shape[0] <= _MOST_ROWS_FOR_NEIGHBOURS:
+        final = vote(voters)
         voters.append(of_terms("nearest neighbours", _Neighbours(metric="cosine")))
-    vote = VotingClassifier([(each.name, each.estimator) for each in voters], voting="soft")
-    return [Candidate(" + ".join(each.name for each in voters), vote, linear.X)]
+    return [Candidate(" + ".join(each.name for each in voters), vote(voters), final=final)]
 
 
-def _trees(features: Features, labels: pd.Series) -> list[Candidate]:
-    is_too_few = labels.count() < _LEAST_ROWS_FOR_TREES
-    if features.is_text_only or is_too_few or labels.nunique() > _MOST_CLASSES_FOR_TREES:
-        return []
-    X, is_category = features.for_trees()
-    if X.shape[1] > _MOST_COLUMNS_FOR_TREES:
-        return []
+def _trees(n_categories: int) -> Candidate:
     trees = HistGradientBoostingClassifier(
         learning_rate=0.15,
         max_iter=60,
         max_leaf_nodes=16,
         l2_regularization=10,
-        categorical_features=is_category,
+        categorical_features=list(range(n_categories)) or None,
         early_stopping=False,
         random_state=0,
     )
-    return [Candidate("boosted trees", trees, X)]
+    return Candidate("boosted trees", trees, "trees")
