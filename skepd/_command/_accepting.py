@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import stats
 
 from skepd._command._corrected import SUGGESTION
-from skepd._inference._infer import Inference
 from skepd.review._page._numbers import counted
 
 # The probabilities are fitted on few checked rows, so the high count allows for half as many again.
@@ -18,14 +17,14 @@ _BARS = {
 
 
 def accept_suggestions(
-    issues: pd.DataFrame, inference: Inference, least: float
+    issues: pd.DataFrame, proba: pd.DataFrame, least: float
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table with those suggestions as final labels, and what to say of them."""
     for code in issues.attrs["caveats"]:
         if code in _BARS:
             return issues, [f"No suggestion was accepted, since {_BARS[code]}."]
-    verdict = inference.verdict
-    chances = verdict.proba[np.arange(len(issues)), verdict.suggested]
+    suggested = proba.columns.get_indexer(issues["suggested_label"])
+    chances = proba.to_numpy()[np.arange(len(issues)), suggested]
     # Whatever a person has settled, edited or puzzled over stays as it is.
     is_free = issues["label_source"].eq("given") & ~issues["is_unsure"]
     is_taken = is_free & issues["suggested_label"].ne(issues["final_label"]) & (chances >= least)

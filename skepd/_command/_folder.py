@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from skepd._command._embedding import CACHE
 from skepd._command._history import HISTORY
 from skepd._tables import read_table
 from skepd._warnings import warn
@@ -85,7 +86,7 @@ def free_sheets(
 
 def clear_leftovers(folder: Path) -> None:
     """Those of runs that were killed."""
-    for place in folder, folder / HISTORY:
+    for place in folder, folder / HISTORY, folder / CACHE:
         for scratch in place.glob(f"{SCRATCH}*/"):
             shutil.rmtree(scratch)
 

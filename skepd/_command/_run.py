@@ -12,17 +12,21 @@ import pandas as pd
 
 from skepd._command import _folder
 from skepd._command._accepting import accept_suggestions
-from skepd._command._columns import Column, typed_columns
+from skepd._command._bookkeeping import columns_to_learn_from
+from skepd._command._columns import Column
 from skepd._command._corrected import SUGGESTION, final_labels, write_corrected
 from skepd._command._dataset import DataFile, Dataset, load_dataset
 from skepd._command._disputes import agreement_lines, conflict_lines, write_conflicts
 from skepd._command._draws import answers_table
+from skepd._command._embedding import Embedder
 from skepd._command._folder import LABELS, LEDGER, REPORT
 from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
 from skepd._command._intake import Intake
 from skepd._command._judging import judge
 from skepd._command._memory import Memory
+from skepd._command._saved_model import MODEL, SavedModel
 from skepd._command._settling import Settled, settle
+from skepd._command._vectors import find_embedders
 from skepd._data._batches import ANSWER, DRAW_COLUMNS
 from skepd._extras import needs_extra
 from skepd._warnings import noting_warnings, warn
@@ -69,18 +73,20 @@ def run_audit(options: argparse.Namespace) -> None:
         # Ours are noted. Other libraries' warnings are about a model that the user did not choose.
         warnings.simplefilter("ignore")
         job = _checked_job(options)
-        columns, unused = typed_columns(job.data)
+        columns, unused = columns_to_learn_from(job.data)
+        embedders = find_embedders(columns, options.embed, options.image_model, job.memory.folder)
         _folder.clear_leftovers(job.memory.folder)
         with noting_warnings() as of_files:  # no concern of the page's readers
             _record_answers(job, options)
         has_giveaway = warn_of_giveaways(columns, job.data.labels)
-        warn_of_copies(columns, job.data)
+        if not job.data.embeddings and not job.data.images:
+            warn_of_copies(columns, job.data)
         _progress(_describe(job.data, columns, unused))
-        issues, closing = _audit(job, columns, has_giveaway, options.accept)
+        issues, model, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
         messages = list(dict.fromkeys(notes))
         _progress("Writing the results")
         with noting_warnings() as of_results:
-            n_changed = _write_results(job, issues, messages, options)
+            n_changed = _write_results(job, issues, model, messages, options)
     for message in [*caveats_in_words(issues, _ADVICE), *messages, *of_files, *of_results]:
         print("Warning:", message, file=sys.stderr)
     print(*_closing_lines(job, issues, n_changed, closing, options), sep="\n")
@@ -143,12 +149,17 @@ def _record_answers(job: _Job, options: argparse.Namespace) -> None:
 
 
 def _audit(
-    job: _Job, columns: list[Column], has_giveaway: bool, least: float | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The issue table with the command's own columns, and what to say of --accept."""
+    job: _Job,
+    columns: list[Column],
+    embedders: dict[str, Embedder],
+    has_giveaway: bool,
+    least: float | None,
+) -> tuple[pd.DataFrame, SavedModel, list[str]]:
+    """The issue table with the command's own columns, the model, and what to say of --accept."""
     index = job.data.labels.index
     asked = answers_table(job.memory, job.settled, index)
-    issues, inference = judge(job.data, columns, asked[asked[ANSWER].notna()], _SEED, _progress)
+    judged = judge(job.data, columns, embedders, asked[asked[ANSWER].notna()], _SEED, _progress)
+    issues = judged.issues
     if has_giveaway:
         issues.attrs["caveats"] = (*issues.attrs["caveats"], "giveaway")
     issues["is_verified"] = is_verified(issues)
@@ -158,11 +169,18 @@ def _audit(
     for name, column in final_labels(job.settled, job.memory.file_labels).items():
         issues[name] = column.set_axis(index)
     issues[CONTENT] = job.memory.now.contents
-    return (issues, []) if least is None else accept_suggestions(issues, inference, least)
+    issues, lines = (
+        (issues, []) if least is None else accept_suggestions(issues, judged.proba, least)
+    )
+    return issues, judged.model, lines
 
 
 def _write_results(
-    job: _Job, issues: pd.DataFrame, messages: list[str], options: argparse.Namespace
+    job: _Job,
+    issues: pd.DataFrame,
+    model: SavedModel,
+    messages: list[str],
+    options: argparse.Namespace,
 ) -> int:
     """Returns how many labels the corrected file changes."""
     data, memory, now = job.data, job.memory, job.memory.now
@@ -176,6 +194,7 @@ def _write_results(
         n_changed = write_corrected(
             issues["final_label"], memory.file_labels, data, job.source, scratch / job.corrected
         )
+        model.save(scratch / MODEL)
         for name in job.sheets:
             write_sheet(
                 issues, scratch / name, context=context, n_rows=options.rows, random_state=_SEED

@@ -63,7 +63,7 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
     assert "only checking rows can tell" in run.stdout and "%" not in run.stdout
     assert "number: weight, pulse\n  date: seen\n  category: ward" in run.stderr
     assert sorted(path.name for path in Path("audit").iterdir()) == sorted(
-        [*FILES, "history", "ledger.csv"]
+        [*FILES, "history", "ledger.csv", "model.pkl"]
     )
     for name in FILES[:4]:
         assert Path("audit", name).read_bytes() == Path("out", name).read_bytes()

@@ -42,7 +42,7 @@ def truth_of(texts):
     return CLASSES[[int(text[-1]) for text in texts]]
 
 
-def cheap_judge(data, columns, answers, seed, progress):
+def cheap_judge(data, columns, embedders, answers, seed, progress):
     """The true class stands in the text, so no model need be trained."""
     classes = sorted(data.labels.dropna().unique())
     kinds = data.columns["text"].str[-1].astype(int).to_numpy()
@@ -56,7 +56,7 @@ def cheap_judge(data, columns, answers, seed, progress):
         unlabeled=np.nan if data.labels.hasnans else None,
     )
     SEEN.issues, SEEN.answers = issues, answers
-    return issues, None
+    return SimpleNamespace(issues=issues, model=SimpleNamespace(save=Path.touch))
 
 
 @pytest.fixture
