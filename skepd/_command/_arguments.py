@@ -31,18 +31,23 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     add = audit.add_argument
 
-    def add_column(name: str, help: str, required: bool = False) -> None:
-        add(name, metavar="COLUMN", help=help, required=required)
+    def add_column(name: str, help: str) -> None:
+        add(name, metavar="COLUMN", help=help)
 
     def add_list(name: str, metavar: str, help: str) -> None:
         add(name, metavar=metavar, help=help, nargs="+", action="extend", default=[])
 
-    add("data", type=Path, help="a table with a row per item: CSV, TSV, .xlsx or Parquet")
-    add_column("--label", "the labels to audit; a blank one gets a suggestion", required=True)
+    add(
+        "data",
+        type=Path,
+        help="a table (CSV, TSV, .xlsx, JSON Lines, JSON or Parquet), or a folder with a "
+        "subfolder of images for each class",
+    )
+    add_column("--label", "the labels to audit; a blank one gets a suggestion")
     add_column("--id", "a name for each row (default: count the rows from 1)")
     add("--out", type=Path, default=Path("audit"), metavar="FOLDER", help="default: audit")
     add_column("--groups", "the patient, or other unit, whose rows belong together")
-    add_column("--annotator", "who gave each label")
+    add_column("--annotator", "who gave each label; with --id, a row may have a line per answer")
     add_list("--ignore", "COLUMN", "columns that neither the model nor the reviewer should see")
     add_list("--verified", "SHEET", "sheets or downloads with new answers")
     add_list("--ruling", "SHEET", "answers that settle a conflict, or replace earlier ones")
@@ -64,7 +69,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--image-model", metavar="MODEL", help="the encoder of images: a name, or a folder")
     add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the data")
-    add("--encoding", type=_encoding, help="of a CSV that is not UTF-8, such as cp1252")
+    add("--encoding", type=_encoding, help="of a text file that is not UTF-8, such as cp1252")
     return parser.parse_args(arguments)
 
 

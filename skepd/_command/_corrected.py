@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from skepd._command._dataset import DataFile, Dataset
+from skepd._command._image_folder import PATH
 from skepd._command._settling import Settled
 from skepd._tables import copy_with_cells
-from skepd.review._files import file_digest
+from skepd.review._files import file_digest, write_csv
 
 SUGGESTION = "suggestion"
 
@@ -24,11 +25,21 @@ def final_labels(settled: Settled, in_file: list[str]) -> pd.DataFrame:
 
 
 def write_corrected(
-    labels: pd.Series, in_file: list[str], data: Dataset, source: DataFile, path: Path
+    final: pd.DataFrame, in_file: list[str], data: Dataset, source: DataFile, path: Path
 ) -> int:
-    """Returns how many cells were changed."""
-    is_changed = labels.to_numpy() != np.array(in_file, dtype=object)
-    texts = dict(zip(data.places[is_changed].tolist(), labels[is_changed], strict=True))
+    """``final`` has the columns of ``final_labels``. Returns how many cells were changed."""
+    labels, old = final["final_label"].to_numpy(object), np.array(in_file, dtype=object)
+    lines, is_settled = data.places.to_numpy(), True
+    if not source.digest:
+        table = pd.DataFrame({PATH: data.labels.index, data.labels.name: labels}, dtype=object)
+        write_csv(table, path)
+        return int(np.sum(labels != old))
+    if source.answers is not None:  # the answers to the other tasks stay as they were given
+        rows, lines = source.answers["row"].to_numpy(), source.answers.index.to_numpy()
+        labels, old = labels[rows], source.answers["label"].fillna("").to_numpy(object)
+        is_settled = ~final["label_source"].isin(["given", "edited"]).to_numpy()[rows]
+    is_changed = (labels != old) & is_settled
+    texts = dict(zip(lines[is_changed].tolist(), labels[is_changed], strict=True))
     check_unchanged(source)
     copy_with_cells(source.label_column, path, texts, source.models)
     check_unchanged(source)

@@ -1,27 +1,48 @@
 """From the user's file to ids, labels and the other columns."""
 
 import argparse
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from skepd._command._content import cell_digests
+from skepd._command._content import as_texts, content_digests, holds_objects
+from skepd._command._image_folder import MOST_IMAGES, PATH
+from skepd._command._label_cells import in_one_spelling
+from skepd._command._loading import (
+    ARROW_LIMITS,
+    TABLE_LIMITS,
+    Items,
+    Source,
+    content_of,
+    filled,
+    items_of,
+    lost_images,
+    open_source,
+    rows_of,
+)
 from skepd._command._rows import Rows
-from skepd._tables import ColumnInFile, find_column, locate_column, loose_spelling, read_table
+from skepd._command._tasks import bookkeeping
+from skepd._command._vector_columns import MOST_NUMBERS
+from skepd._tables import ColumnInFile, find_column, loose_spelling
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._files import file_digest
-from skepd.review._format import as_text
+from skepd.review._rewrites import as_number
 
-MOST_CELLS, MOST_MEGABYTES, MOST_CLASSES = 10_000_000, 500, 200
-LIMITS = f"Limits: {MOST_CELLS:,} cells, a file of {MOST_MEGABYTES} MB, and {MOST_CLASSES} classes."
+MOST_CLASSES = 200
+LIMITS = (
+    f"Limits: {TABLE_LIMITS.cells:,} cells and {TABLE_LIMITS.megabytes} MB, or "
+    f"{ARROW_LIMITS.cells:,} and {ARROW_LIMITS.megabytes:,} MB for JSON and Parquet; "
+    f"{MOST_NUMBERS:,} numbers in a column of embeddings; {MOST_IMAGES:,} images; and "
+    f"{MOST_CLASSES} classes."
+)
 _LEAST_ROWS = 10
 _LEAST_GROUPS = 3
-_NO_LABEL = re.compile(r"|\?|#n/a|#[a-z/0]+[!?]")
 _MAYBE_NO_LABEL = {"na", "n/a", "nan", "null", "-", "."}
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0")
+# Half stars from 0 to 5 are still classes.
+_MOST_GRADES = 11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,169 +58,165 @@ class DataFile:
     """What it takes to know the rows again, and to write the file back."""
 
     label_column: ColumnInFile
-    digest: str
+    digest: str  # empty for a folder
     cells: pd.DataFrame  # a digest of each cell but the labels
     aside: list[str]  # the columns that may change without making a row another one
     models: dict[str, int]  # for each class, a line that spells it as usual
+    paths: pd.DataFrame  # of the images, which the reviewer sees and the model does not
+    # Where a row has several lines: each one's row, by its position, and its label.
+    answers: pd.DataFrame | None
+    notes: list[str]  # on how it was read
 
 
 def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
     file = options.data.expanduser()
-    if file.stat().st_size > MOST_MEGABYTES * 10**6:
-        raise ValueError(f"{file} is over the limit of {MOST_MEGABYTES} MB. Split it by rows.")
-    digest = file_digest(file)
-    roles = {role: getattr(options, role) for role in ("label", "id", "groups", "annotator")}
-    table = read_table(
+    stamp = file.stat()
+    if options.label is None and not file.is_dir():
+        raise ValueError("--label is required: name the column of labels. See: skepd audit --help")
+    source = open_source(
         file,
-        columns=[name for name in roles.values() if name is not None],
+        {role: getattr(options, role) for role in ("label", "id", "groups", "annotator")},
+        ignored=[*options.ignore, *_split(options.ignore)],
         encoding=options.encoding,
         sheet=options.sheet,
-        max_cells=MOST_CELLS,
     )
-    names = {role: find_column(table, at, file) for role, at in roles.items() if at is not None}
-    if list(names.values()).count(names["label"]) > 1:
-        raise ValueError(
-            f"{names['label']!r} is the label, so it cannot be used for anything else."
-        )
-    ignored = [find_column(table, name, file) for name in _listed(options.ignore, table)]
-    for name in table.columns[table.columns.duplicated()]:
-        find_column(table, name, file)  # refuses it
-    word, decimal_commas = table.attrs["row_word"], table.attrs["decimal_commas"]
-    whole = table
-    table = table.drop(columns=list(set(ignored) - set(names.values())))
-    for name in table.columns.difference(list(names.values())):
-        _check_plain(table[name])
-    table = pd.DataFrame({name: _texts(table[name]) for name in table}, dtype=object)
-    place = f"{file}, {word}"
-    _check_one_header(table, names["label"], place)
-
-    index = pd.RangeIndex(1, len(table) + 1)
-    if "id" in names:
-        index = pd.Index(_ids(table[names["id"]], place), name=names["id"])
-    labels, groups, annotators = _labels(table[names["label"]], word), None, None
-    if "groups" in names:
-        groups = _groups(table[names["groups"]], place).set_axis(index)
-    if "annotator" in names:
-        annotators = _in_one_spelling(table[names["annotator"]]).replace("", "(not named)")
-        annotators = annotators.set_axis(index)
+    digest = "" if file.is_dir() else file_digest(file)
+    if digest and file.stat().st_mtime_ns != stamp.st_mtime_ns:
+        raise ValueError(f"{file} changed while this ran. Run it again.")
+    names, ignored = source.names, _ignored(options.ignore, source)
+    items = items_of(source)
+    assert items.labels is not None and items.spelled is not None
+    _check_classes(items.labels, source)
+    groups = _groups(source, items) if "groups" in names else None
+    unseen = {*ignored, *bookkeeping(source.lines.columns)}
+    seen = [name for name in items.table if name not in {*unseen, *names.values()}]
+    contents = {name: content_of(items.table[name]) for name in seen}
+    # A column of paths may be the id too. Beside other images, it is only their name.
+    is_free = "id" in names and names["id"] not in ignored and "images" not in contents.values()
+    if is_free and content_of(items.table[names["id"]]) == "images":
+        contents[names["id"]] = "images"
+    rows = _without_lost_images(rows_of(source, items, contents), names.get("id"))
     data = Dataset(
-        labels=labels.set_axis(index),
+        **vars(rows),
+        labels=items.labels.set_axis(items.index),
         groups=groups,
-        annotators=annotators,
-        columns=table.drop(columns=list(set(names.values()))).set_axis(index),
-        places=pd.Series(table.index, index),
-        row_word=word,
-        decimal_commas=decimal_commas,
+        annotators=None if items.annotators is None else items.annotators.set_axis(items.index),
+        annotations=items.tasks and pd.Series(items.tasks.annotations, items.index),
     )
-    aside = [name for name in whole if name not in table or name == names.get("annotator")]
-    usual = labels[labels == table[names["label"]]].drop_duplicates()
+    images = [name for name in seen if contents[name] == "images"]
+    paths = items.table[[name for name in images if not holds_objects(items.table[name])]]
+    known = items.table.drop(columns=[names["label"], *[PATH] * file.is_dir()], errors="ignore")
+    aside = (unseen - {names.get("id"), names.get("groups")}) | {names.get("annotator")}
+    aside |= {name for name in paths if name in rows.images}
+    usual = items.spelled.dropna().drop_duplicates()
+    position = list(source.lines).index(names["label"])
     return data, DataFile(
-        locate_column(whole, names["label"], file),
+        ColumnInFile(file, names["label"], position, source.layout),
         digest,
-        cell_digests(whole.drop(columns=names["label"]), decimal_commas),
-        list(map(loose_spelling, aside)),
+        content_digests(known, rows),
+        [loose_spelling(name) for name in known if name in aside],
         dict(zip(usual, usual.index.tolist(), strict=True)),
+        paths.apply(as_texts).set_axis(items.index),
+        items.tasks and pd.DataFrame({"row": items.tasks.numbers, "label": items.tasks.answers}),
+        _notes(source, items, unseen),
     )
 
 
-def _listed(names: list[str], table: pd.DataFrame) -> list[str]:
-    """``--ignore a,b`` means two columns, unless one has that name."""
-    lists = ([name] if name in table else name.split(",") for name in names)
-    return [name.strip() for each in lists for name in each if name.strip()]
+def _split(names: list[str]) -> list[str]:
+    return [part.strip() for name in names for part in name.split(",") if part.strip()]
 
 
-def _check_plain(column: pd.Series) -> None:
-    """Parquet can hold embeddings and images, whose printed form would pass for text."""
-    for cell in column.dropna().head(1):
-        if isinstance(cell, bytes) or not pd.api.types.is_scalar(cell):
-            raise ValueError(
-                f"{column.name!r} holds lists, records or bytes, which cannot be learned from. "
-                f'Give each value a column of its own, or add --ignore "{column.name}".'
-            )
+def _ignored(names: list[str], source: Source) -> list[str]:
+    """``a,b`` means two columns, unless one has that name. A record means all its fields."""
+    found, table = [], source.lines
+    lists = ([name] if name in table else _split([name]) for name in names)
+    for name in chain.from_iterable(lists):
+        fields = [each for each in table if each.startswith(f"{name}.") and name not in table]
+        found += fields or [find_column(table, name, source.path)]
+    return found
 
 
-def _texts(column: pd.Series) -> pd.Series:
-    texts = [as_text(cell).strip() for cell in column.tolist()]
-    return pd.Series(texts, column.index, dtype=object)
+def _without_lost_images(rows: Rows, id_name: str | None) -> Rows:
+    """A table may name files that are elsewhere, and be judged by its other columns."""
+    lost = lost_images(rows)
+    images = {name: each for name, each in rows.images.items() if name not in lost}
+    for name, message in lost.items():
+        if not (images or rows.embeddings or rows.columns.shape[1]):
+            raise ValueError(message)
+        if name != id_name:
+            warn(f"{message} The column is not used.", ReviewWarning)
+    return replace(rows, images=images)
 
 
-def _check_one_header(table: pd.DataFrame, label: str, place: str) -> None:
-    suspects = table[table[label] == label]
-    if (repeats := suspects.index[(suspects == suspects.columns).all(axis=1)]).size:
-        raise ValueError(f"{place} {repeats[0]} repeats the column names. Remove it.")
+def _notes(source: Source, items: Items, unseen: set[str]) -> list[str]:
+    if items.tasks is None:
+        return []
+    names = source.names
+    left = [name for name in source.lines if name not in {*items.table, *unseen, *names.values()}]
+    return [
+        f"The {len(source.lines):,} answers were joined by {names['id']!r} into "
+        f"{len(items.index):,} rows, each labelled with its commonest answer."
+        + f" Not used, since they differ from answer to answer: {', '.join(left[:20])}."
+        * bool(left)
+    ]
 
 
-def _ids(ids: pd.Series, place: str) -> pd.Series:
-    _check_filled(ids, place)
-    if (again := ids[ids.duplicated()]).size:
+def _groups(source: Source, items: Items) -> pd.Series:
+    groups = in_one_spelling(filled(source.texts("groups"), source.place))
+    if items.tasks and (groups.groupby(items.tasks.numbers).nunique() > 1).any():
         raise ValueError(
-            f"{place} {again.index[0]}: the id {again.iloc[0]!r} was already used on "
-            f"{place.rpartition(' ')[2]} {ids.eq(again.iloc[0]).idxmax()}. Give each row its own, "
-            f"or, if {ids.name!r} names a patient or the like, pass it as --groups instead of --id."
+            f"{groups.name!r} differs between the answers to one task, so it cannot be --groups. "
+            "Name a unit that the tasks belong to, or leave --groups out."
         )
-    return ids
-
-
-def _groups(groups: pd.Series, place: str) -> pd.Series:
-    _check_filled(groups, place)
-    groups = _in_one_spelling(groups)
     if groups.nunique() < _LEAST_GROUPS:
         raise ValueError(
             f"--groups needs at least {_LEAST_GROUPS} groups, but {groups.name!r} has "
             f"{groups.nunique()}. Name a finer unit, such as the patient, or leave --groups out."
         )
-    return groups
+    return groups[items.table.index].set_axis(items.index)
 
 
-def _check_filled(column: pd.Series, place: str) -> None:
-    if (is_blank := column.eq("")).any():
-        raise ValueError(
-            f"{place} {is_blank.idxmax()}: {column.name!r} is empty. Fill it in, or remove the row."
-        )
-
-
-def _labels(cells: pd.Series, word: str) -> pd.Series:
-    name = cells.name
-    labels = _in_one_spelling(cells)
+def is_measurement(labels: pd.Series) -> bool:
+    """Whether they are many numbers with fractions. Whole numbers may be the codes of classes."""
     counts = labels.value_counts()
-    classes = [label for label in counts.index if not _NO_LABEL.fullmatch(loose_spelling(label))]
-    n_labels = counts[classes].sum()
+    numbers = np.array([as_number(label) for label in counts.index], dtype=float)
+    is_numeric = counts[~np.isnan(numbers)].sum() >= 0.9 * counts.sum()
+    return bool(is_numeric and len(counts) > _MOST_GRADES and np.mean(numbers % 1 > 0) > 0.25)
+
+
+def _check_classes(labels: pd.Series, source: Source) -> None:
+    name, counts, word = labels.name, labels.value_counts(), source.layout["row_word"]
+    n_labels = counts.sum()
+    if source.path.is_dir() and (len(counts) < 2 or n_labels < _LEAST_ROWS):
+        raise ValueError(
+            f"An audit needs at least {_LEAST_ROWS} images, in a subfolder for each of two or "
+            f"more classes, but {source.path} has {n_labels:,} in {counts.index.tolist()[:5]}. "
+            "Sort them so, or name a table of their paths and labels."
+        )
     if n_labels < _LEAST_ROWS:
         raise ValueError(
             f"{name!r} has {n_labels} labels, and an audit needs at least {_LEAST_ROWS}. Check "
             "--label, or add rows."
         )
-    if len(classes) == 1:
+    if len(counts) == 1:
         raise ValueError(
-            f"Every label in {name!r} is {classes[0]!r}. Check --label, or add a class."
+            f"Every label in {name!r} is {counts.index[0]!r}. Check --label, or add a class."
         )
-    if len(classes) > min(MOST_CLASSES, n_labels / 2):
+    if not source.path.is_dir() and is_measurement(labels):
         raise ValueError(
-            f"{name!r} has {len(classes):,} different values in {n_labels:,} rows, too many for "
+            f"{name!r} looks like a measurement: it has {len(counts):,} different numbers, too "
+            "many for classes. Check --label, or cut it into grades. If the numbers are the codes "
+            "of classes, put a letter before each."
+        )
+    if len(counts) > min(MOST_CLASSES, n_labels / 2):
+        raise ValueError(
+            f"{name!r} has {len(counts):,} different values in {n_labels:,} rows, too many for "
             f"classes (the limit is {MOST_CLASSES}, or half the rows). Check --label."
         )
-    for label in classes:
-        if label.casefold() in _MAYBE_NO_LABEL or counts[label] == 1:
+    for label, count in counts.items():
+        if label.casefold() in _MAYBE_NO_LABEL or count == 1:
             warn(
                 f"The label {label!r}, first on {word} {labels.eq(label).idxmax()}, counts as a "
                 "class of its own. Correct it if it is a typo, or clear it if it means no label.",
                 ReviewWarning,
             )
-    return labels.where(labels.isin(classes), np.nan)
-
-
-def _in_one_spelling(cells: pd.Series) -> pd.Series:
-    """Values that differ only in case or spacing take the commonest of their spellings."""
-    usual: dict[str, str] = {}
-    spelling = {}
-    for cell in cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
-        whole = _WHOLE_NUMBER.fullmatch(cell)
-        spelling[cell] = usual.setdefault(whole[1] if whole else loose_spelling(cell), cell)
-    if merged := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
-        more = f", and {len(merged) - 5:,} more such" if len(merged) > 5 else ""
-        warn(
-            f"In {cells.name!r}, read {', '.join(merged[:5])}{more}. If those mean different "
-            "things, they are now mixed up: rename them to differ by more than case or spacing.",
-            ReviewWarning,
-        )
-    return cells.map(spelling).astype(object)

@@ -42,22 +42,24 @@ def agreement_lines(settled: Settled) -> list[str]:
     return lines + ["More pairs of files share rows."] * (len(pairs) > _MOST_PAIRS)
 
 
-def conflict_lines(settled: Settled, data: Dataset) -> list[str]:
+def conflict_lines(settled: Settled, shown: pd.DataFrame) -> list[str]:
     lines = []
     for at, voices in settled.conflicts.items():
-        cells = sorted(data.columns.iloc[at].items(), key=lambda cell: -min(len(cell[1]), 40))
+        cells = sorted(shown.iloc[at].items(), key=lambda cell: -min(len(cell[1]), 40))
         text = " ".join("; ".join(f"{name}: {cell}" for name, cell in cells if cell).split())
         text = "".join(filter(str.isprintable, text))
         cut = text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)
-        lines.append(f"  row {data.labels.index[at]}: {_said(voices)}. {cut}")
+        lines.append(f"  row {shown.index[at]}: {_said(voices)}. {cut}")
     return lines
 
 
-def write_conflicts(settled: Settled, data: Dataset, contents: list[str], path: Path) -> None:
+def write_conflicts(
+    settled: Settled, data: Dataset, shown: pd.DataFrame, contents: list[str], path: Path
+) -> None:
     """A sheet like any other, to be handed in with --ruling."""
     positions = np.array(list(settled.conflicts))
     rows = pd.DataFrame({"given_label": data.labels, CONTENT: contents})
-    context = context_table(pd.concat([data.groups, data.columns], axis=1), rows, positions)
+    context = context_table(pd.concat([data.groups, shown], axis=1), rows, positions)
     rows = rows.iloc[positions]
     verdict = {
         "given_label": rows["given_label"].fillna("").tolist(),

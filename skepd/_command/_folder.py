@@ -51,6 +51,7 @@ def check_not_open(folder: Path, names: list[str]) -> None:
 def corrected_name(folder: Path, data: Path) -> str:
     """The owner may be auditing the corrected file itself."""
     suffix = "".join(data.suffixes[-2:]) if data.suffix.lower() == ".gz" else data.suffix
+    suffix = ".csv" if data.is_dir() else suffix
     is_taken = _is_among(folder / f"corrected{suffix}", [data])
     return f"corrected{'-2' * is_taken}{suffix}"
 

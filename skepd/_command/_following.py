@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from skepd._command._content import OF_IMAGE
 from skepd._command._history import Run
 
 _NEW = -1
@@ -53,6 +54,8 @@ class _Pairing:
             self._pair_twins(everything, labels, mends)
         if not self.is_free.any() or _NEW not in self.tags:
             return
+        if any(name.endswith(OF_IMAGE) for name in shown):  # it is the same under another path
+            self._pair(*self._unique(seen))
         # Otherwise only what no other row has will do.
         before, after = self._unique(everything)
         if not has_ids or old.id_column in common:

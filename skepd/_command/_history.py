@@ -39,6 +39,7 @@ class Run:
     round: int = 0  # of the batch that this run drew
     pool: list[int] = field(default_factory=list)  # the tags of the rows that it was drawn from
     accepted: list[tuple[int, str]] = field(default_factory=list)  # by tag, with --accept
+    annotations: list[dict[str, str]] = field(default_factory=list)  # with several to a row
 
     @cached_property
     def cells_name(self) -> str:
@@ -106,6 +107,8 @@ def remove_runs(folder: Path) -> None:
 
 def _as_json(run: Run) -> str:
     stored = {each.name: getattr(run, each.name) for each in fields(run) if each.name != "number"}
+    if not run.annotations:
+        del stored["annotations"]
     return json.dumps(
         {"format": _FORMAT} | stored | {"cells": run.cells_name}, separators=(",", ":")
     )

@@ -39,6 +39,7 @@ class Memory:
             columns=list(source.cells),
             aside=source.aside,
             cells=source.cells.to_numpy(),
+            annotations=[] if data.annotations is None else data.annotations.tolist(),
         )
         self.inherited: list[Entry] = []
         self._unsaved: list[Run] = []

@@ -22,7 +22,8 @@ from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
 from skepd._command._intake import Intake
 from skepd._command._judging import judge
 from skepd._command._memory import Memory
-from skepd._command._settling import Settled, settle
+from skepd._command._settling import Settled, original_annotations, settle
+from skepd._command._shown import shown_columns, shown_images
 from skepd._data._batches import ANSWER, DRAW_COLUMNS
 from skepd._extras import needs_extra
 from skepd._warnings import noting_warnings, warn
@@ -112,11 +113,14 @@ def _checked_job(options: argparse.Namespace) -> _Job:
     _folder.check_not_open(folder, [REPORT, LABELS, LEDGER, corrected, conflicts, *next_sheets])
     if memory.has_news:  # the file may be unable to hold an answer
         with tempfile.TemporaryDirectory() as scratch:
-            labels = final_labels(settled, memory.file_labels)["final_label"]
-            write_corrected(labels, memory.file_labels, data, source, Path(scratch, corrected))
+            final = final_labels(settled, memory.file_labels)
+            write_corrected(final, memory.file_labels, data, source, Path(scratch, corrected))
     memory.now.labels = settled.labels
     labels = pd.Series(settled.labels, data.labels.index, object, data.labels.name)
     data = replace(data, labels=labels.where(labels != "", np.nan))
+    if data.annotations is not None:
+        memory.now.annotations = original_annotations(memory, settled)
+        data = replace(data, annotations=pd.Series(memory.now.annotations, labels.index))
     return _Job(data, source, memory, settled, next_sheets, conflicts, corrected)
 
 
@@ -128,14 +132,15 @@ def _record_answers(job: _Job, options: argparse.Namespace) -> None:
     if not settled.conflicts:
         _folder.remove_unedited(memory.folder, "conflicts*.csv")
         return
+    shown = shown_columns(job.data, job.source)
     with _folder.staged(memory.folder) as scratch:
-        write_conflicts(settled, job.data, memory.now.contents, scratch / job.conflicts)
+        write_conflicts(settled, job.data, shown, memory.now.contents, scratch / job.conflicts)
     file, rows = memory.folder / job.conflicts, counted(len(settled.conflicts), "row")
     advice = f"Fill in 'answer' in {file}, and run this again with --ruling {file}"
     if options.drop_conflicts:
         warn(f"The answers conflict on {rows}, left unanswered. {advice}.", ReviewWarning)
         return
-    _progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, job.data)]))
+    _progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, shown)]))
     raise ValueError(
         f"The answers conflict on {rows}, listed above. All answers are kept in {LEDGER}. "
         f"{advice}, or go on without those rows with --drop-conflicts."
@@ -170,11 +175,12 @@ def _write_results(
     suggested = issues["final_label"][issues["label_source"] == SUGGESTION]
     now.round, now.pool = next_round(issues), tags.loc[unchecked(issues).index].tolist()
     now.accepted = list(zip(tags.loc[suggested.index].tolist(), suggested, strict=True))
-    context = pd.concat([data.groups, data.columns], axis=1)
+    shown = shown_columns(data, job.source)
+    context = pd.concat([data.groups, shown], axis=1)
     with _folder.staged(memory.folder) as scratch:
         write_csv(_labels_table(issues), scratch / LABELS)
         n_changed = write_corrected(
-            issues["final_label"], memory.file_labels, data, job.source, scratch / job.corrected
+            issues, memory.file_labels, data, job.source, scratch / job.corrected
         )
         for name in job.sheets:
             write_sheet(
@@ -183,8 +189,8 @@ def _write_results(
         write_page(
             issues,
             scratch / REPORT,
-            Exhibits(data.columns, groups=data.groups, annotators=data.annotators),
-            title=f"Audit of “{data.labels.name}” in {options.data.name}",
+            Exhibits(shown, shown_images(data), groups=data.groups, annotators=data.annotators),
+            title=f"Audit of “{data.labels.name}” in {options.data.absolute().name}",
             warnings=messages,
             annotators=annotators_of(issues),
             n_rows=PAGE_ROWS,
@@ -224,6 +230,7 @@ def _closing_lines(
 ) -> list[str]:
     found, folder, settled = estimate(issues), job.memory.folder, job.settled
     lines = [" ".join(found.headline), found.certainty]
+    lines += job.source.notes
     lines += standout_sentences(issues, job.data.groups, job.data.annotators)
     if found.n_unlabelled:
         first = (issues["given_label"].isna() & ~issues["is_verified"]).idxmax()
@@ -235,9 +242,8 @@ def _closing_lines(
         lines.append("Rows answered “not sure” are not asked again.")
     lines += agreement_lines(settled)
     if settled.lines:
-        lines.append(
-            f"{folder / job.corrected} is your file with {counted(n_changed, 'label')} changed."
-        )
+        what = "is your file" if job.source.digest else "lists your images, which are not moved,"
+        lines.append(f"{folder / job.corrected} {what} with {counted(n_changed, 'label')} changed.")
     lines += of_accepting
     lines.append(f"Open {folder / REPORT}. {folder / LABELS} has the model's view of every row.")
     if n_next := min(options.rows, len(unchecked(issues))):

@@ -1,10 +1,12 @@
 """What the ledger's answers come to, row by row."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from skepd._command._folder import LEDGER
 from skepd._command._following import rewritten_columns
+from skepd._command._history import Run
 from skepd._command._ledger import RULED
 from skepd._command._memory import Memory, Placed
 from skepd._warnings import warn
@@ -83,18 +85,35 @@ def _original_labels(memory: Memory, lines: dict[int, list[Placed]]) -> list[str
     labels = list(memory.file_labels)
     if not lines:
         return labels
-    first = min(each.run.number for row in lines.values() for each in row)
     since: dict[int, int] = {}
-    for run in reversed(memory.runs):
-        if run.number >= first and memory.is_of_this_label(run):
-            for tag, label in zip(run.tags, run.labels, strict=True):
-                if label and (at := memory.position_of.get(tag)) is not None:
-                    labels[at], since[at] = memory.renamed(label), run.number
+    for run in _runs_of_the_review(memory, lines):
+        for tag, label in zip(run.tags, run.labels, strict=True):
+            if label and (at := memory.position_of.get(tag)) is not None:
+                labels[at], since[at] = memory.renamed(label), run.number
     for at, row in lines.items():
         earliest = min(row, key=lambda each: each.run.number)
         if earliest.run.number <= since.get(at, earliest.run.number):
             labels[at] = memory.renamed(earliest.entry.given_label)
     return labels
+
+
+def original_annotations(memory: Memory, settled: Settled) -> list[dict[str, str]]:
+    """As with labels. Mended answers would make the workers look right on the checked rows."""
+    annotations = list(memory.now.annotations)
+    for run in _runs_of_the_review(memory, settled.lines) if annotations else ():
+        for tag, answers in zip(run.tags, run.annotations, strict=False):
+            if (at := memory.position_of.get(tag)) is not None:
+                said = {who: memory.renamed(label) for who, label in answers.items()}
+                now = annotations[at]
+                annotations[at] = {who: said.get(who, label) for who, label in now.items()}
+    return annotations
+
+
+def _runs_of_the_review(memory: Memory, lines: dict[int, list[Placed]]) -> Iterator[Run]:
+    """The latest first."""
+    first = min((each.run.number for row in lines.values() for each in row), default=float("inf"))
+    runs = reversed(memory.runs)
+    return (run for run in runs if run.number >= first and memory.is_of_this_label(run))
 
 
 def _check_same_data(memory: Memory, placed: list[Placed]) -> None:

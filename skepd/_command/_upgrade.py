@@ -44,6 +44,7 @@ def earlier_release(
     at = kept["at"].tolist()
     ids, labels = [now.ids[each] for each in at], kept["given_label"].tolist()
     run = replace(now, number=0, ids=ids, labels=labels, cells=now.cells[at], tags=at)
+    run.annotations = []
     digest = f"f{file_digest(file)}"
     entries = [
         Entry(ids[row], answer, LABELS, ANSWERED, labels[row], "", "", f"{run.name}-{row}", digest)
@@ -83,11 +84,12 @@ class Context:
         taken = [str(data.labels.index.name or "row")]
         names = map(loose_spelling, free_names(list(data.columns), taken, "context"))
         self._columns = list(zip(names, data.columns, strict=True))
-        self._cells = data.columns.to_numpy()
+        self._table = data.columns
 
     def differing_column(self, line: Line, position: int) -> str | None:
-        for (in_sheet, name), own in zip(self._columns, self._cells[position], strict=True):
-            if in_sheet in line.cells and _differs(own, line.cells[in_sheet]):
+        for in_sheet, name in self._columns:
+            cell = line.cells.get(in_sheet)
+            if cell is not None and _differs(self._table[name].iloc[position], cell):
                 return name
         return None
 

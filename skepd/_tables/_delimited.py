@@ -1,7 +1,7 @@
 """The rows of a CSV or TSV file."""
 
 import csv
-import gzip
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,31 +11,38 @@ from pathlib import Path
 from typing import TextIO
 
 from skepd._tables._header import HEADER_WITHIN, Row, count_named
+from skepd._tables._text import opened_text
 
 _SEPARATORS = ",;\t|"
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _LONGEST_CELL = 2**31 - 1
+_OTHER_ENCODING = (
+    "Save it as 'CSV UTF-8', or name its encoding, such as cp1252 for Excel's plain CSV or utf-16 "
+    "for its 'Unicode Text'."
+)
+_QUOTING = 'Put the whole cell in quotes, and double those inside it: "a ""quoted"" word".'
 
 
 @contextmanager
 def delimited_rows(
     path: Path, columns: Sequence[str], encoding: str | None, errors: str
-) -> Iterator[tuple[Iterator[Row], str]]:
-    """The rows, and what separates their cells."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+) -> Iterator[tuple[Iterator[Row], str, bool]]:
+    """The rows, what separates their cells, and whether quotation marks are mere text."""
     usual_limit = csv.field_size_limit(_LONGEST_CELL)
     try:
-        with opener(path, "rt", encoding=encoding or "utf-8", errors=errors, newline="") as stream:
+        with opened_text(path, encoding, errors, _OTHER_ENCODING) as stream:
             hint = _EXCELS_HINT.fullmatch(stream.readline().lstrip("\ufeff").rstrip("\r\n"))
             separator = hint[1] if hint else _likeliest_separator(stream, columns)
-            yield islice(_rows(stream, separator, path), bool(hint), None), separator
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or name its "
-            "encoding, such as cp1252 for Excel's plain CSV or utf-16 for its 'Unicode Text'."
-        ) from error
-    except (gzip.BadGzipFile, EOFError) as error:
-        raise ValueError(f"{path} cannot be unpacked ({error}). Copy it again.") from error
+            first, last = _swallowed_rows(stream, separator)
+            # Many programs write TSV without quoting. With commas, two such lines may be chance.
+            is_raw = separator == "\t" and last > first
+            if not is_raw and first + 1 < last < math.inf:
+                raise ValueError(
+                    f"{path}, line {first}: a quotation mark opens a cell, and one on line {last} "
+                    f"ends it, but those lines look like rows of their own. {_QUOTING}"
+                )
+            rows = _rows(stream, separator, is_raw, path)
+            yield islice(rows, bool(hint), None), separator, is_raw
     finally:
         csv.field_size_limit(usual_limit)
 
@@ -46,9 +53,41 @@ def _lines(stream: TextIO) -> Iterator[str]:
     yield from iter(stream.readline, "")
 
 
-def _rows(stream: TextIO, separator: str, path: Path) -> Iterator[Row]:
-    # Without strict, a stray quotation mark swallows the rows below it.
+def _swallowed_rows(stream: TextIO, separator: str) -> tuple[int, float]:
+    """The first and last line of the longest quoted cell, if all such lines look like whole rows.
+
+    The last is infinite where the quotes do not end.
+    """
+    widths, has_open_quotes = [], separator == "\t"
+    for line in _lines(stream):
+        widths.append(-1 if line.isspace() else line.count(separator))
+        has_open_quotes = has_open_quotes or line.count('"') % 2 == 1
+    found = Counter(width for width in widths if width > 0).most_common(1)
+    if not found or not has_open_quotes:
+        return 0, 0
+    regular, done, longest = {found[0][0], -1}, 0, (0, 0)
     reader = csv.reader(_lines(stream), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for _ in reader:
+            if reader.line_num > done + 1:
+                if not set(widths[done : reader.line_num]) <= regular:
+                    return 0, 0
+                longest = max(longest, (done + 1, reader.line_num), key=lambda at: at[1] - at[0])
+            done = reader.line_num
+    except csv.Error:
+        return (done + 1, math.inf) if set(widths[done:]) <= regular else (0, 0)
+    return longest
+
+
+def _rows(stream: TextIO, separator: str, is_raw: bool, path: Path) -> Iterator[Row]:
+    # Without strict, a stray quotation mark swallows the rows below it.
+    reader = csv.reader(
+        _lines(stream),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_NONE if is_raw else csv.QUOTE_MINIMAL,
+    )
     line = 1
     try:
         for cells in reader:
@@ -56,8 +95,7 @@ def _rows(stream: TextIO, separator: str, path: Path) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
-            f"{path}, line {line}: a quotation mark opens a cell but does not end it. Put the "
-            'whole cell in quotes, and double those inside it: "a ""quoted"" word".'
+            f"{path}, line {line}: a quotation mark opens a cell but does not end it. {_QUOTING}"
         ) from error
 
 

@@ -1,12 +1,12 @@
 """Changing cells of a CSV or TSV file in its text, since a CSV writer would restyle them all."""
 
-import codecs
 import gzip
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from skepd._tables._formulas import escape_formula
+from skepd._tables._text import is_packed, keeping_the_mark
 
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -15,18 +15,19 @@ def edit_delimited(
     source: Path,
     target: Path,
     separator: str,
+    is_raw: bool,
     encoding: str | None,
     position: int,
     texts: Mapping[int, str],
     models: Mapping[str, int],
 ) -> None:
-    is_packed = source.suffix.lower() == ".gz"
-    stored = gzip.decompress(source.read_bytes()) if is_packed else source.read_bytes()
-    codec = _keeping_the_mark(encoding or "utf-8", stored)
+    stored = gzip.decompress(source.read_bytes()) if is_packed(source) else source.read_bytes()
+    codec = keeping_the_mark(encoding, source)
     whole = stored.decode(codec)
     starts = [0, 0, *(end.end() for end in _LINE_END.finditer(whole))]  # lines count from 1
     # A cell as the csv module cuts it, after the spaces that it skips.
-    cell = re.compile(rf' *("[^"]*(?:""[^"]*)*"|[^{re.escape(separator)}\r\n]*)')
+    quoted = "" if is_raw else '"[^"]*(?:""[^"]*)*"|'
+    cell = re.compile(rf" *({quoted}[^{re.escape(separator)}\r\n]*)")
 
     def find(line: int) -> tuple[int, int, int]:
         """Where the cell starts and ends, and how many separators a short line lacks before it."""
@@ -45,6 +46,7 @@ def edit_delimited(
     for line, text in sorted(texts.items()):
         start, end, n_lacking = find(line)
         new = _cell(text, spelled.get(text), whole[start:end], separator)
+        new = spelled.get(text, str(escape_formula(text))) if is_raw else new
         pieces += [whole[done:start], separator * n_lacking, new]
         done = end
     try:
@@ -54,15 +56,7 @@ def edit_delimited(
             f"{source} is in {encoding}, which has no letter {error.object[error.start]!r} for the "
             "new class. Save it as 'CSV UTF-8', or name the class otherwise."
         ) from None
-    target.write_bytes(gzip.compress(edited, 6, mtime=0) if is_packed else edited)
-
-
-def _keeping_the_mark(encoding: str, stored: bytes) -> str:
-    """These codecs would drop the byte-order mark, and write one of their own choice."""
-    name = codecs.lookup(encoding).name
-    if name in ("utf-16", "utf-32"):
-        return f"{name}-{'le' if stored.startswith(codecs.BOM_LE) else 'be'}"
-    return name.removesuffix("-sig")
+    target.write_bytes(gzip.compress(edited, 6, mtime=0) if is_packed(source) else edited)
 
 
 def _cell(text: str, model: str | None, old: str, separator: str) -> str:

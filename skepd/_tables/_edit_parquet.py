@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,14 @@ from skepd._extras import needs_extra
 
 
 def edit_parquet(
-    source: Path, target: Path, name: str, texts: Mapping[int, str], models: Mapping[str, int]
+    source: Path,
+    target: Path,
+    key: tuple[str, ...],
+    class_names: list[str],
+    texts: Mapping[int, str],
+    models: Mapping[str, int],
 ) -> None:
+    """``key`` leads through nested records. The file holds the places of ``class_names``."""
     with needs_extra("review"):
         import pyarrow
         from pyarrow import parquet
@@ -18,26 +25,53 @@ def edit_parquet(
     with source.open("rb") as stream:
         stored = parquet.ParquetFile(stream)
         table, first = stored.read(), stored.metadata.row_group(0)
-    at = [each.strip() for each in table.column_names].index(name)
-    field, cells = table.field(at), table.column(at)
+    rows = np.array(list(texts)) - 1
+    new = sorted(set(texts.values()) - set(models))
     origins = {text: line - 1 for text, line in models.items()}
-    if new := sorted(set(texts.values()) - set(models)):
-        origins |= {text: len(cells) + turn for turn, text in enumerate(new)}
-        try:
-            added = pyarrow.array(new).cast(field.type)
-        except pyarrow.ArrowException:
-            raise ValueError(
-                f"{name!r} in {source} holds values of the type {field.type}, so it cannot take "
-                f"the classes {new}. Name them like the others."
-            ) from None
-        cells = pyarrow.chunked_array([*cells.chunks, added])
+    origins |= {text: len(table) + turn for turn, text in enumerate(new)}
     taken = np.arange(len(table))
-    taken[[line - 1 for line in texts]] = [origins[text] for text in texts.values()]
+    taken[rows] = [origins[text] for text in texts.values()]
+
+    def edited(cells: Any, steps: tuple[str, ...]) -> Any:
+        if not steps:
+            added = [_new_cells(new, class_names, cells.type, ".".join(key), source)] if new else []
+            return pyarrow.chunked_array([*cells.chunks, *added]).take(taken)
+        parts, at = cells.flatten(), cells.type.get_field_index(steps[0])
+        parts[at] = edited(parts[at], steps[1:])
+        is_null = cells.is_null().to_numpy().copy()
+        is_null[rows] = False
+        whole = [part.combine_chunks() for part in parts]
+        records = pyarrow.StructArray.from_arrays(
+            whole, fields=list(cells.type), mask=pyarrow.array(is_null)
+        )
+        return pyarrow.chunked_array([records])
+
+    at = [each.strip() for each in table.column_names].index(key[0])
+    cells = edited(table.column(at), key[1:])
     columns = [first.column(each) for each in range(first.num_columns)]
     with target.open("wb") as stream:
         parquet.write_table(
-            table.set_column(at, field, cells.take(taken)),
+            table.set_column(at, table.field(at), cells),
             stream,
             compression=columns[0].compression.replace("UNCOMPRESSED", "NONE"),
             use_deprecated_int96_timestamps=any(each.physical_type == "INT96" for each in columns),
         )
+
+
+def _new_cells(new: list[str], class_names: list[str], kind: Any, name: str, source: Path) -> Any:
+    import pyarrow
+
+    if class_names and (unknown := [text for text in new if text not in class_names]):
+        raise ValueError(
+            f"The schema of {source} lists the classes of {name!r}, and {unknown} are not among "
+            "them. Add them to its ClassLabel, or answer with one of those."
+        )
+    cells = [class_names.index(text) if class_names else text for text in new]
+    try:
+        is_list = pyarrow.types.is_nested(kind)
+        return pyarrow.array([[cell] for cell in cells] if is_list else cells).cast(kind)
+    except pyarrow.ArrowException:
+        raise ValueError(
+            f"{name!r} in {source} holds values of the type {kind}, so it cannot take the classes "
+            f"{new}. Name them like the others."
+        ) from None

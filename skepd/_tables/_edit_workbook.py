@@ -4,18 +4,24 @@ Saving with openpyxl would drop charts, shapes and the stored result of every fo
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from html import escape, unescape
 from pathlib import Path
 from zipfile import ZipFile
 
 from skepd._extras import needs_extra
+from skepd._tables._workbook_parts import (
+    ATTRIBUTE,
+    CELL,
+    FORMULA,
+    MERGE,
+    ROW,
+    in_usual_dialect,
+    part_names,
+)
 
-_ROW = re.compile(r"<((?:\w+:)?)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
-_CELL = re.compile(r"<((?:\w+:)?)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.DOTALL)
-_FORMULA = re.compile(r"<((?:\w+:)?)f\b([^>]*?)(?:/>|>(.*?)</\1f>)", re.DOTALL)
-_ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)["']""")
+_MERGES = re.compile(r"<((?:\w+:)?)mergeCells\b[^>]*>(.*?)</\1mergeCells>", re.DOTALL)
 _CHAIN_ENTRY = re.compile(rb"<[^<>]*calcChain[^<>]*/>")
 _CALCULATION = re.compile(rb"(<(?:\w+:)?calcPr\b)(?![^>]*fullCalcOnLoad)")
 
@@ -35,32 +41,34 @@ def edit_workbook(
     source: Path,
     target: Path,
     sheet: str,
+    merges: Iterable[tuple[str, int, list[int]]],
     position: int,
     texts: Mapping[int, str],
     models: Mapping[str, int],
 ) -> None:
     with needs_extra("review"):
-        from openpyxl.reader.excel import ExcelReader
         from openpyxl.utils import get_column_letter
 
-    with source.open("rb") as stream, ZipFile(target, "w") as new:
-        reader = ExcelReader(stream, read_only=True, keep_links=False)
-        reader.read_manifest()
-        reader.read_workbook()
-        part = next(link.target for each, link in reader.parser.find_sheets() if each.name == sheet)
-        xml = reader.archive.read(part).decode()
-        cells = _cells(xml, position + 1, {*texts, *models.values()})
+    origins = {row: models.get(text) for row, text in texts.items()}
+    # A merged cell is split where a row of it changes. Its other rows keep their label.
+    split = {name: rows for name, at, rows in merges if at == position and texts.keys() & rows}
+    origins = {row: rows[0] for rows in split.values() for row in rows[1:]} | origins
+    with source.open("rb") as stream, ZipFile(stream) as old, ZipFile(target, "w") as new:
+        part, settings = part_names(in_usual_dialect(stream), sheet)
+        xml = old.read(part).decode()
+        cells = _cells(xml, position + 1, {*origins, *filter(None, origins.values())})
         pieces, done = [], 0
-        for row, text in sorted(texts.items()):
-            model = cells[models[text]] if text in models else None
-            name = f"{get_column_letter(position + 1)}{row}"
-            pieces += [xml[done : cells[row].start], _cell_xml(name, cells[row], text, model)]
+        for row, origin in sorted(origins.items()):
+            name, model = f"{get_column_letter(position + 1)}{row}", cells.get(origin or 0)
+            cell = _cell_xml(name, cells[row], texts.get(row), model)
+            pieces += [xml[done : cells[row].start], cell]
             done = cells[row].end
-        lost = {row: found for row in texts if (found := _FORMULA.search(cells[row].body))}
+        lost = {row: found for row in origins if (found := FORMULA.search(cells[row].body))}
         xml = _without_lost_formulas("".join([*pieces, xml[done:]]), lost, position + 1, source)
-        for entry in reader.archive.infolist():
-            content = xml.encode() if entry.filename == part else reader.archive.read(entry)
-            if entry.filename == reader.parser.workbook_part_name:
+        xml = _without_merges(xml, split) if split else xml
+        for entry in old.infolist():
+            content = xml.encode() if entry.filename == part else old.read(entry)
+            if entry.filename == settings:
                 # Formulas that count the labels have stale results.
                 content = _CALCULATION.sub(rb'\1 fullCalcOnLoad="1"', content)
             # Excel takes a list of formulas that names a plain cell for damage. It makes a new one.
@@ -76,13 +84,13 @@ def _cells(xml: str, column: int, rows: set[int]) -> dict[int, _Cell]:
     from openpyxl.utils.cell import coordinate_to_tuple
 
     found, number = {}, 0
-    for row in _ROW.finditer(xml):
-        number = int(dict(_ATTRIBUTE.findall(row[2])).get("r", number + 1))
+    for row in ROW.finditer(xml):
+        number = int(dict(ATTRIBUTE.findall(row[2])).get("r", number + 1))
         if number not in rows:
             continue
         at, end = 0, row.start(3)
-        for cell in _CELL.finditer(xml, *row.span(3)):
-            attributes = dict(_ATTRIBUTE.findall(cell[2]))
+        for cell in CELL.finditer(xml, *row.span(3)):
+            attributes = dict(ATTRIBUTE.findall(cell[2]))
             at = coordinate_to_tuple(attributes["r"])[1] if "r" in attributes else at + 1
             if at == column:
                 found[number] = _Cell(*cell.span(), row[1], attributes, cell[3] or "")
@@ -93,11 +101,21 @@ def _cells(xml: str, column: int, rows: set[int]) -> dict[int, _Cell]:
     return found
 
 
-def _cell_xml(name: str, old: _Cell, text: str, model: _Cell | None) -> str:
+def _without_merges(xml: str, names: Collection[str]) -> str:
+    def others(merges: re.Match[str]) -> str:
+        kept = [each[0] for each in MERGE.finditer(merges[2]) if each[2] not in names]
+        tag = f"{merges[1]}mergeCells"
+        return f'<{tag} count="{len(kept)}">{"".join(kept)}</{tag}>' if kept else ""
+
+    return _MERGES.sub(others, xml)
+
+
+def _cell_xml(name: str, old: _Cell, text: str | None, model: _Cell | None) -> str:
+    """Without a text, it is a copy of the model."""
     tag, style = old.prefix, old.attributes.get("s")
-    kind, body = "inlineStr", f"<{tag}is><{tag}t>{escape(text, False)}</{tag}t></{tag}is>"
-    if model is not None and model.attributes.get("t") != "str":  # "str" is a formula's text
-        kind, body = model.attributes.get("t", "n"), _FORMULA.sub("", model.body)
+    kind, body = "inlineStr", f"<{tag}is><{tag}t>{escape(text or '', False)}</{tag}t></{tag}is>"
+    if model is not None and (text is None or model.attributes.get("t") != "str"):  # of a formula
+        kind, body = model.attributes.get("t", "n"), FORMULA.sub("", model.body)
         # A number needs its format, which may show 7 as 007 or as a date.
         if kind == "n" and (not old.body or old.attributes.get("t", "n") != "n"):
             style = model.attributes.get("s")
@@ -114,7 +132,7 @@ def _without_lost_formulas(
 
     shared = {}
     for row, formula in lost.items():
-        name, attributes = f"{get_column_letter(column)}{row}", dict(_ATTRIBUTE.findall(formula[2]))
+        name, attributes = f"{get_column_letter(column)}{row}", dict(ATTRIBUTE.findall(formula[2]))
         if attributes.get("t") == "shared" and formula[3]:
             shared[attributes["si"]] = Translator(f"={unescape(formula[3])}", name)
         elif ":" in attributes.get("ref", ""):
@@ -124,11 +142,11 @@ def _without_lost_formulas(
             )
 
     def with_own_formula(cell: re.Match[str]) -> str:
-        formula = _FORMULA.search(cell[0])
-        origin = formula and shared.get(dict(_ATTRIBUTE.findall(formula[2])).get("si"))
+        formula = FORMULA.search(cell[0])
+        origin = formula and shared.get(dict(ATTRIBUTE.findall(formula[2])).get("si"))
         if not formula or not origin:
             return cell[0]
-        own = origin.translate_formula(dict(_ATTRIBUTE.findall(cell[2]))["r"])[1:]
+        own = origin.translate_formula(dict(ATTRIBUTE.findall(cell[2]))["r"])[1:]
         return cell[0].replace(formula[0], f"<{cell[1]}f>{escape(own, False)}</{cell[1]}f>")
 
-    return _CELL.sub(with_own_formula, xml) if shared else xml
+    return CELL.sub(with_own_formula, xml) if shared else xml

@@ -1,13 +1,13 @@
 """A copy of a user's file in which some cells of one column are changed, and nothing else."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from skepd._tables._edit_delimited import edit_delimited
+from skepd._tables._edit_json import edit_json
 from skepd._tables._edit_parquet import edit_parquet
 from skepd._tables._edit_workbook import edit_workbook
 
@@ -20,11 +20,6 @@ class ColumnInFile:
     layout: dict[str, Any]  # the attrs of read_table
 
 
-def locate_column(table: pd.DataFrame, name: str, file: Path) -> ColumnInFile:
-    """``table`` is as ``read_table`` gave it."""
-    return ColumnInFile(file, name, list(table).index(name), dict(table.attrs))
-
-
 def copy_with_cells(
     column: ColumnInFile, target: Path, texts: Mapping[int, str], models: Mapping[str, int]
 ) -> None:
@@ -32,13 +27,17 @@ def copy_with_cells(
     already, and whose cell is copied, so that the new one is stored as the file stores it."""
     source, layout = column.file, column.layout
     if not texts:
-        target.write_bytes(source.read_bytes())
+        shutil.copyfile(source, target)
     elif layout["format"] == "parquet":
-        edit_parquet(source, target, column.name, texts, models)
+        key, names = layout["paths"][column.position], layout["classes"].get(column.name, [])
+        edit_parquet(source, target, key, names, texts, models)
+    elif layout["format"] == "json":
+        key = layout["paths"][column.position]
+        edit_json(source, target, layout["encoding"], key, texts, models)
     elif layout["format"] == "workbook":
         position = layout["positions"][column.position]
-        edit_workbook(source, target, layout["sheet"], position, texts, models)
+        edit_workbook(source, target, layout["sheet"], layout["merges"], position, texts, models)
     else:
         position = layout["positions"][column.position]
-        dialect = layout["separator"], layout["encoding"]
+        dialect = layout["separator"], layout["is_raw"], layout["encoding"]
         edit_delimited(source, target, *dialect, position, texts, models)

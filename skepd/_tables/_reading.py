@@ -1,20 +1,33 @@
 """From a file of any of the formats to one DataFrame."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
 
 from skepd._compat import SharedTuple
-from skepd._extras import needs_extra
 from skepd._tables._delimited import delimited_rows
 from skepd._tables._formulas import unescape_formula
 from skepd._tables._header import HEADER_WITHIN, Row, header_position
-from skepd._tables._workbook import workbook_rows
+from skepd._tables._json import json_table
+from skepd._tables._limits import Limits
+from skepd._tables._parquet import parquet_table
+from skepd._tables._text import is_packed
+from skepd._tables._workbook import workbook_table
 
-_OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".json", ".jsonl", ".zip"}
+_OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".zip", ".arrow"}
+_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook", ".xlsm": "workbook"}
+_JSON = {".json", ".jsonl", ".ndjson"}
+_NO_LIMITS = Limits()
+
+
+def format_of(file: Path) -> str:
+    if (file.with_suffix("") if is_packed(file) else file).suffix.lower() in _JSON:
+        return "json"
+    return _FORMATS.get(file.suffix.lower(), "delimited")
 
 
 def read_table(
@@ -24,9 +37,10 @@ def read_table(
     encoding: str | None = None,
     encoding_errors: str = "strict",
     sheet: str | None = None,
-    max_cells: int | None = None,
+    limits: Limits = _NO_LIMITS,
+    as_stored: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read CSV, TSV (either may be gzipped), a workbook or Parquet, by the file's suffix.
+    """Read CSV, TSV, JSON (each may be gzipped), a workbook or Parquet, by the file's suffix.
 
     Parameters
     ----------
@@ -38,8 +52,10 @@ def read_table(
         As in ``open``. None is UTF-8. A byte-order mark is dropped.
     sheet : str, default=None
         The sheet of a workbook. None takes the visible one that has the columns.
-    max_cells : int, default=None
+    limits : Limits, default=none
         A larger table is refused as soon as that shows.
+    as_stored : collection of str, default=()
+        Columns of Parquet whose lists and records are left as pandas gives them.
 
     Returns
     -------
@@ -47,10 +63,15 @@ def read_table(
         Text cells without their padding, "" where empty, indexed by their line in the file. Empty
         rows are dropped, and a column without a name is called "column 3". Names may repeat.
         A workbook's dates read as 2024-01-31 or 2024-01-31 22:30:00, and its times as 22:30:00.
-        Parquet keeps its types, and counts its rows from 1. ``attrs["decimal_commas"]`` says
-        whether a comma in a number may be a decimal mark, and ``attrs["row_word"]`` whether a
-        message should call an index entry a "line" or a "row". The other ``attrs`` say where the
-        cells lie in the file, for ``copy_with_cells``.
+        Parquet keeps its types, and counts its rows from 1. A nested record's fields are columns
+        with dotted names. A list of one item is that item, and a longer one is printed, except
+        that Parquet's lists of numbers are arrays. Its {bytes, path} is the bytes, or the path.
+
+        ``attrs["decimal_commas"]`` says whether a comma in a number may be a decimal mark, and
+        ``attrs["row_word"]`` what a message should call an index entry, such as "line". By the
+        columns' names, "several" has the first row with a longer list, "uncalculated" the first
+        with a formula that lacks its result, and "classes" the names that numbers stand for. The
+        other ``attrs`` say where the cells lie in the file, for ``copy_with_cells``.
     """
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
@@ -58,19 +79,23 @@ def read_table(
         raise ValueError(f"{file} is a folder. Name the table's file.")
     if suffix in _OTHER_FORMATS:
         raise ValueError(f"{file}: {suffix} files cannot be read. Save it as .xlsx or 'CSV UTF-8'.")
-    if suffix in (".parquet", ".pq"):
-        table = _parquet(file, max_cells)
-        table.attrs = {"decimal_commas": False, "row_word": "row", "format": "parquet"}
-    elif suffix in (".xlsx", ".xlsm"):
-        with workbook_rows(file, columns, sheet) as (rows, title):
-            table = _under_header(rows, columns, file, max_cells, is_delimited=False)
+    limits.check_bytes(file.stat().st_size, file)
+    under_header = partial(_under_header, columns=columns, file=file, limits=limits)
+    kind = format_of(file)
+    if kind == "parquet":
+        table = parquet_table(file, limits, as_stored)
+    elif kind == "json":
+        table = json_table(file, encoding, encoding_errors, limits)
+    elif kind == "workbook":
+        table = workbook_table(file, columns, sheet, partial(under_header, is_delimited=False))
         table.attrs |= {"decimal_commas": True, "row_word": "row"}
-        table.attrs |= {"format": "workbook", "sheet": title}
     else:
-        with delimited_rows(file, columns, encoding, encoding_errors) as (rows, separator):
-            table = _under_header(rows, columns, file, max_cells, is_delimited=True)
+        with delimited_rows(file, columns, encoding, encoding_errors) as (rows, separator, is_raw):
+            table = under_header(rows, is_delimited=True)
         table.attrs |= {"decimal_commas": separator != ",", "row_word": "line"}
-        table.attrs |= {"format": "delimited", "separator": separator, "encoding": encoding}
+        table.attrs |= {"separator": separator, "is_raw": is_raw}
+    usual = {"decimal_commas": False, "several": {}, "uncalculated": {}, "classes": {}}
+    table.attrs = usual | table.attrs | {"format": kind, "encoding": encoding}
     return table
 
 
@@ -78,7 +103,7 @@ def _under_header(
     rows: Iterator[Row],
     columns: Sequence[str],
     file: Path,
-    max_cells: int | None,
+    limits: Limits,
     *,
     is_delimited: bool,
 ) -> pd.DataFrame:
@@ -101,7 +126,7 @@ def _under_header(
         while not cells[-1]:
             cells.pop()
         body[line], width = cells, max(width, len(cells))
-        _check_size(len(body), width, max_cells, file)
+        limits.check_cells(len(body), width, file)
     for cells in (names, *body.values()):
         cells += [""] * (width - len(cells))
     table = pd.DataFrame(list(body.values()), list(body), range(width), dtype=object)
@@ -113,29 +138,3 @@ def _under_header(
 
 def _tidy(cell: str) -> str:
     return unescape_formula(cell.strip().strip("\0").strip())
-
-
-def _parquet(file: Path, max_cells: int | None) -> pd.DataFrame:
-    with needs_extra("review"):
-        import pyarrow
-        from pyarrow import parquet
-
-    with file.open("rb") as stream:
-        try:
-            stored = parquet.ParquetFile(stream)
-            _check_size(stored.metadata.num_rows, stored.metadata.num_columns, max_cells, file)
-            table = stored.read().to_pandas(integer_object_nulls=True)
-        except (pyarrow.ArrowException, OSError) as error:
-            raise ValueError(f"{file} is damaged, or is not Parquet. Export it again.") from error
-    is_named = [name is not None and name not in table for name in table.index.names]
-    table = table.reset_index(drop=not all(is_named))
-    table.index += 1
-    return table.set_axis([str(name).strip() for name in table.columns], axis=1)
-
-
-def _check_size(n_rows: int, n_columns: int, max_cells: int | None, file: Path) -> None:
-    if max_cells is not None and n_rows * n_columns > max_cells:
-        raise ValueError(
-            f"{file} is over the limit of {max_cells:,} cells (rows times columns). Remove the "
-            "columns that are not needed, or split it by rows."
-        )

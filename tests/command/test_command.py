@@ -135,13 +135,6 @@ def test_a_second_round_of_texts_learns_from_few_checked_rows(table, quick, caps
     assert "nearest neighbours" in printed and "could not be trained" not in printed
 
 
-@pytest.mark.parametrize("cell", [np.zeros(3), {"path": "a.png"}, b"\x89PNG"])
-def test_embeddings_and_images_are_not_taken_for_text(table, capsys, cell):
-    table.assign(packed=[cell] * len(table)).to_parquet("data.parquet")
-    assert audit(data="data.parquet") == 2
-    assert '--ignore "packed"' in capsys.readouterr().err
-
-
 def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, capsys):
     table.loc[[0, 1], "state"] = ["", "?"]
     table.assign(who=["A", "B", ""] * 30, secret=table["state"]).to_csv("data.csv", index=False)

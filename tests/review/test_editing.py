@@ -11,7 +11,7 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
 from pyarrow import parquet
 
-from skepd._tables import copy_with_cells, locate_column, read_table
+from skepd._tables import ColumnInFile, copy_with_cells, read_table
 
 
 def edited(file, texts, **options):
@@ -20,7 +20,8 @@ def edited(file, texts, **options):
     models = {str(text): line for line, text in table["label"].items()}
     target = file.with_name(f"new-{file.name}")
     by_line = {table.index[at]: text for at, text in texts.items()}
-    copy_with_cells(locate_column(table, "label", file), target, by_line, models)
+    column = ColumnInFile(file, "label", list(table).index("label"), table.attrs)
+    copy_with_cells(column, target, by_line, models)
     return target
 
 

@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from skepd._tables import escape_formula, find_column, read_table, unescape_formula
+from skepd._tables import Limits, escape_formula, find_column, read_table, unescape_formula
 
 CLEAN = 'id,label,note\n007,ill,"Café, chest; pain"\n1e5,NA,\n'
 CELLS = [["007", "ill", "Café, chest; pain"], ["1e5", "NA", ""]]
@@ -74,7 +74,7 @@ def test_another_encoding_must_be_named(tmp_path, encoding):
 def test_a_broken_file_is_refused_with_the_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content.encode())
     with pytest.raises(ValueError, match=message):
-        read_table(tmp_path / name, columns=["id"], max_cells=100)
+        read_table(tmp_path / name, columns=["id"], limits=Limits(cells=100))
 
 
 def test_a_workbook_reads_as_it_shows(tmp_path):

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import os
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -15,10 +16,15 @@ from skepd._extras import needs_extra
 TRACE_WIDTH, TRACE_HEIGHT = 1200, 100
 # Lengths of an image's longer side, in pixels.
 _LEAST_SHOWN, _THUMBNAIL, _ENLARGED = 224, 320, 800
+_GAP = 4
 _COLOUR_CHANNELS = (1, 3, 4)
 _MOST_CHANNELS = 32
 # A vector with more entries than this, and no names for them, is easier to read as a line.
 _LONGEST_LIST = 60
+
+
+class ImageFiles(tuple[os.PathLike[str] | bytes, ...]):
+    """A row's images, shown side by side. One that cannot be read is shown as a note."""
 
 
 def kind_of(context: Any, has_rate: bool) -> str:
@@ -99,6 +105,8 @@ def _picture(image: Any, row: str, longest: int) -> Any:
     with needs_extra("review"):
         from PIL import Image, ImageOps
 
+    if isinstance(image, ImageFiles):
+        image = _side_by_side([_picture_or_note(each, row, longest) for each in image])
     is_path = isinstance(image, str | os.PathLike)
     file = os.fspath(image) if is_path else getattr(image, "filename", "")
     try:
@@ -118,6 +126,32 @@ def _picture(image: Any, row: str, longest: int) -> Any:
         picture = Image.fromarray(_pixels(np.asarray(image))).convert("RGBA")
     picture.thumbnail((longest, longest))
     return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+
+
+def _picture_or_note(file: os.PathLike[str] | bytes, row: str, longest: int) -> Any:
+    from PIL import Image, ImageDraw
+
+    is_there = isinstance(file, bytes) or os.path.isfile(file)
+    # Pillow's decoders raise errors of many kinds on a damaged file.
+    with suppress(Exception):
+        if is_there:
+            with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as opened:
+                opened.draft(None, (longest, longest))  # a JPEG decodes far quicker at that size
+                return _picture(opened, row, longest)
+    note = Image.new("RGB", (_LEAST_SHOWN, 48), "whitesmoke")
+    words = "The image cannot be read." if is_there else "The image is missing."
+    ImageDraw.Draw(note).text((12, 14), words, "black", font_size=16)
+    return note
+
+
+def _side_by_side(pictures: list[Any]) -> Any:
+    from PIL import Image
+
+    starts = np.cumsum([0, *(picture.width + _GAP for picture in pictures)]).tolist()
+    whole = Image.new("RGB", (starts[-1] - _GAP, max(each.height for each in pictures)), "white")
+    for start, picture in zip(starts, pictures, strict=False):
+        whole.paste(picture, (start, 0))
+    return whole
 
 
 def _data_url(picture: Any, quality: int) -> str:

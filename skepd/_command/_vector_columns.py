@@ -1,0 +1,90 @@
+"""Columns of embeddings: lists of numbers, as Parquet stores them or as a program prints them."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+MOST_NUMBERS = 400_000_000
+_NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|null|none)"
+# A round bracket at either end makes two numbers a range, such as (0, 10].
+_START = re.compile(
+    rf"[\[{{][\[\s]*{_NUMBER}[,\s]+{_NUMBER}\s*[\]}}]+$"
+    rf"|[\[{{(][\[\s]*(?:{_NUMBER}[,\s\][]+){{3}}[-+\d\s.,…enaul\][{{}})]*$",
+    re.I,
+)
+_WRAPPER = re.compile(r"np\.\w+\(|^[\w.]+\(|,\s*(dtype|device|grad_fn|shape)=.*", re.DOTALL)
+_GAPS = re.compile(r"|\[\]|nan?|n/a|null|none", re.I)
+_SPACED = str.maketrans("[]{}(),", " " * 7)
+
+
+def are_vectors(sample: list[object]) -> bool:
+    def is_vector(cell: object) -> bool:
+        if isinstance(cell, str):
+            return bool(_START.match(_bare(cell.strip())))
+        return isinstance(cell, np.ndarray)
+
+    cells = [cell for cell in sample if not (isinstance(cell, str) and _GAPS.fullmatch(cell))]
+    return 2 * sum(map(is_vector, cells)) > len(cells)
+
+
+def _bare(cell: str) -> str:
+    """Without what NumPy and torch print around the numbers."""
+    if "np." in cell:
+        cell = cell.replace(")", "")
+    return _WRAPPER.sub("", cell) if "(" in cell or "=" in cell else cell
+
+
+def vectors_of(column: pd.Series, place: str) -> np.ndarray:
+    """A row of NaN where there is none."""
+    name, lengths, vectors = column.name, Counter[int](), np.empty((len(column), 0), np.float32)
+    firsts: dict[int, object] = {}
+    advice = f'or add --ignore "{name}"'
+    for at, (line, cell) in enumerate(column.items()):
+        try:
+            vector = _vector(cell)
+        except ValueError as error:
+            raise ValueError(f"{place} {line}: the list in {name!r} {error}, {advice}.") from None
+        if not len(vector):
+            continue
+        if not lengths:
+            if len(column) * len(vector) > MOST_NUMBERS:
+                raise ValueError(
+                    f"{name!r} is over the limit of {MOST_NUMBERS:,} numbers. Split the file by "
+                    f"rows, {advice}."
+                )
+            vectors = np.full((len(column), len(vector)), np.nan, np.float32)
+        lengths[len(vector)] += 1
+        firsts.setdefault(len(vector), line)
+        if len(vector) == vectors.shape[1]:
+            vectors[at] = vector
+    if len(lengths) > 1:
+        (usual, _), (odd, _) = lengths.most_common(2)
+        raise ValueError(
+            f"{place} {firsts[odd]}: the list in {name!r} has {odd:,} numbers, and others have "
+            f"{usual:,}. Give every row's embedding the same length, {advice}."
+        )
+    is_known = np.isfinite(vectors)
+    if (is_partial := ~is_known.all(axis=1) & ~np.isnan(vectors).all(axis=1)).any():
+        raise ValueError(
+            f"{place} {column.index[is_partial.argmax()]}: the list in {name!r} has a number that "
+            f"is missing or infinite. Mend or clear that cell, {advice}."
+        )
+    return vectors
+
+
+def _vector(cell: object) -> np.ndarray:
+    if isinstance(cell, np.ndarray):
+        return cell
+    if not isinstance(cell, str) or _GAPS.fullmatch(cell := cell.strip()):
+        return np.empty(0)
+    if "..." in cell or "…" in cell or (cell[0] in "[{(" and cell[-1] not in "]})"):
+        raise ValueError(
+            "was cut short when it was printed or saved. Export it whole, as Parquet or JSON Lines"
+        )
+    numbers = _bare(cell).translate(_SPACED).replace("null", "nan").replace("None", "nan").split()
+    try:
+        return np.array(numbers, np.float32)
+    except ValueError:
+        raise ValueError("holds something other than numbers. Mend or clear that cell") from None
