@@ -22,6 +22,8 @@ _DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)(?:[ T](\d\d?):(\
 _SECOND_IS_A_DAY = re.compile(r"\d\d?[-/.](1[3-9]|[23]\d)[-/.]")
 _FIRST_IS_A_DAY = re.compile(r"(1[3-9]|[23]\d)[-/.]\d\d?[-/.]")
 _LONG_WHOLE_NUMBER = re.compile(r"[+-]?\d{16,}")
+# Most numbers are written just as the recipe would write them, which saves parsing them.
+_PLAIN_NUMBER = re.compile(r"(?=.{1,12}$)-?(?!0\.0000|0$)(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _LONGEST_VALUE = 40
 # After a column's name, these mark the digests of its images or vectors, and not of its text.
 OF_IMAGE, _OF_VECTOR = " (image)", " (vector)"
@@ -37,10 +39,13 @@ def as_texts(column: pd.Series) -> pd.Series:
     """Texts that Arrow holds stay there, and numbers go there, since that takes far less memory."""
     if isinstance(column.dtype, pd.StringDtype):
         return column.fillna("").str.strip()
+    if column.dtype == object:
+        return pd.Series(
+            [as_text(cell).strip() for cell in column.tolist()], column.index, object, column.name
+        )
     codes, texts = _distinct_texts(column)
-    kind = object if column.dtype == object else pd.StringDtype("pyarrow")
-    distinct = pd.array([text.strip() for text in texts], kind)
-    return pd.Series(distinct.take(codes), column.index, kind, column.name)
+    distinct = pd.array([text.strip() for text in texts], pd.StringDtype("pyarrow"))
+    return pd.Series(distinct.take(codes), column.index, name=column.name)
 
 
 def content_digests(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
@@ -107,6 +112,8 @@ def _distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _plain(text: str, decimal_commas: bool, is_day_first: bool) -> str:
+    if _PLAIN_NUMBER.fullmatch(text):
+        return text
     text = " ".join(text.split())
     if len(text) > _LONGEST_VALUE or _LONG_WHOLE_NUMBER.fullmatch(text):
         return text

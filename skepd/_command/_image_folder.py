@@ -54,7 +54,9 @@ def folder_table(folder: Path, label: str, with_parents: bool) -> pd.DataFrame:
 
 def check_image_count(n_images: int, source: Path) -> None:
     if n_images > MOST_IMAGES:
-        raise ValueError(f"{source} is over the limit of {MOST_IMAGES:,} images. Split it.")
+        raise ValueError(
+            f"{source} is over the limit of {MOST_IMAGES:,} images. Split it, or --ignore them."
+        )
 
 
 def _files(folder: Path, parts: Parts, above: set[Path]) -> Iterator[Parts]:

@@ -23,6 +23,7 @@ class Intake:
         self._memory, self._context = memory, Context(data)
         known = [entry.answer for entry in memory.entries + memory.inherited]
         known += [label for run in memory.runs for label in sorted(set(run.labels))]
+        known += sorted({label for each in memory.now.annotations for label in each.values()})
         earlier = [label for label in dict.fromkeys(known) if label not in ("", NOT_SURE)]
         self._classes = with_new_classes(data.labels.dropna().unique(), [*new_classes, *earlier])
 

@@ -68,13 +68,15 @@ def open_source(
         given = {"id": folders.PATH, "label": folders.LABEL} | given
         table = folders.folder_table(path, given["label"], folders.PARENT in given.values())
     else:
+        # Folders hold the digests of ignored lists and records in that form.
+        unopened = set(ignored) - {name.partition(".")[0] for name in given.values()}
         table = read_table(
             path,
             columns=[*given.values(), *wanted],
             encoding=encoding,
             sheet=sheet,
             limits=ARROW_LIMITS if format_of(path) in ("json", "parquet") else TABLE_LIMITS,
-            as_stored=ignored,  # their digests are of that form
+            as_stored=unopened,
         )
     layout, table.attrs = table.attrs, {}
     names = {role: find_column(table, name, path) for role, name in given.items()}

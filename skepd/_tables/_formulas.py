@@ -9,7 +9,7 @@ _HARMLESS = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?|[+/-]+")
 
 def escape_formula(cell: object) -> object:
     """Signed numbers and grades such as ++ run nothing, and programs read them, so they stay."""
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell)
+    is_formula = isinstance(cell, str) and not cell[:1].isalnum() and _FORMULA.match(cell)
     return f"'{cell}" if is_formula and not _HARMLESS.fullmatch(str(cell)) else cell
 
 

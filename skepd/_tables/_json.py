@@ -111,7 +111,7 @@ def json_table(path: Path, encoding: str | None, errors: str, limits: Limits) ->
                 except UnicodeEncodeError:  # half an emoji, where a text was cut
                     whole = [cell and cell.encode(errors="replace") for cell in cells]
                     chunk = pyarrow.array(whole, pyarrow.large_string())
-                chunks[key].append(compute.utf8_trim_whitespace(chunk))
+                chunks[key].append(compute.utf8_trim_whitespace(compute.utf8_trim(chunk, " \0")))
                 lengths[key] = len(numbers)
     parents = {key[:depth] for key in chunks for depth in range(1, len(key))}
     columns = {}

@@ -46,7 +46,11 @@ def file_digest(path: Path) -> str:
 
 def write_csv(table: pd.DataFrame, path: Path, *, appends: bool = False) -> None:
     # Excel needs the byte-order mark to read UTF-8. LibreOffice cuts unquoted text at semicolons.
-    table.map(escape_formula).rename(columns=escape_formula).to_csv(
+    escaped = table.copy()
+    for at, (_, column) in enumerate(table.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            escaped.isetitem(at, column.astype(object).map(escape_formula))
+    escaped.rename(columns=escape_formula).to_csv(
         path,
         mode="a" if appends else "w",
         header=not appends,
