@@ -26,7 +26,8 @@ Parts = tuple[str, ...]
 
 
 def folder_table(folder: Path, label: str, with_parents: bool) -> pd.DataFrame:
-    images, others = [], []
+    images: list[Parts] = []
+    others: list[Parts] = []
     for parts in _files(folder, (), set()):
         (images if IMAGE_NAME.search(parts[-1]) else others).append(parts)
         check_image_count(len(images), folder)
@@ -42,10 +43,9 @@ def folder_table(folder: Path, label: str, with_parents: bool) -> pd.DataFrame:
             ReviewWarning,
         )
     classes = dict(_classes(images, 0, None))
-    columns = {PATH: map("/".join, images), label: map(classes.get, images)}
+    cells = {PATH: list(map("/".join, images)), label: [classes[parts] for parts in images]}
     if with_parents:
-        columns[PARENT] = (parts[-2] if len(parts) > 1 else "" for parts in images)
-    cells = {name: list(each) for name, each in columns.items()}
+        cells[PARENT] = [parts[-2] if len(parts) > 1 else "" for parts in images]
     table = pd.DataFrame(cells, range(1, len(images) + 1), dtype=object)
     table.attrs = {"format": "folder", "row_word": "image", "decimal_commas": False}
     table.attrs |= {"several": {}, "uncalculated": {}, "classes": {}}

@@ -86,8 +86,7 @@ def open_source(
         )
     for name in table.columns[table.columns.duplicated()]:
         find_column(table, name, path)  # refuses it
-    is_full_export = (layout["format"], layout["row_word"]) == ("json", "row")  # Label Studio's
-    if found := "label" in names and platform_columns(table, is_full_export):
+    if found := "label" in names and platform_columns(table):
         own = dict(zip(("id", "annotator"), found, strict=True))
         is_free = names.get("groups") not in found
         if is_free and all(names.get(role, name) == name for role, name in own.items()):

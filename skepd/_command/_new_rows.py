@@ -57,6 +57,7 @@ def load_rows(
         raise ValueError(f"{source.path} has no rows under its column names. Export it again.")
     items = items_of(source)
     table = items.table
+    is_required = keep is not None
     if keep is None:
         found = {name: content_of(table[name]) for name in table}
         keep = {
@@ -66,8 +67,8 @@ def load_rows(
         }
     own = {name: table[_column_for(name, keep, table, source)].rename(name) for name in keep}
     rows = rows_of(source, replace(items, table=pd.DataFrame(own, table.index, copy=False)), keep)
-    for message in lost_images(rows).values():
-        raise ValueError(message)
+    if is_required and (lost := lost_images(rows)):
+        raise ValueError(next(iter(lost.values())))
     cells = {name: as_texts(column) for name, column in table.items() if not holds_objects(column)}
     labels = items.labels if label is not None else None
     if labels is not None and (items.tasks or labels.name in source.layout["classes"]):

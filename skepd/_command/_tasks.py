@@ -32,11 +32,11 @@ class Tasks:
     annotations: list[dict[str, str]]
 
 
-def platform_columns(table: pd.DataFrame, is_full_export: bool) -> tuple[str, str] | None:
+def platform_columns(table: pd.DataFrame) -> tuple[str, str] | None:
     """Those of the task and the worker, in an export that has several answers to a task."""
-    for names in _MTURK, _LABEL_STUDIO[is_full_export:]:
-        if set(names) <= set(table) and table[names[-2]].duplicated().any():
-            return names[-2], names[-1]
+    for names in _MTURK, _LABEL_STUDIO:
+        if set(names) <= set(table) and table[names[1]].duplicated().any():
+            return names[1], names[2]
     return None
 
 

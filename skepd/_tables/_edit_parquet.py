@@ -49,10 +49,10 @@ def edit_parquet(
     at = [each.strip() for each in table.column_names].index(key[0])
     cells = edited(table.column(at), key[1:])
     columns = [first.column(each) for each in range(first.num_columns)]
-    with target.open("wb") as stream:
+    with target.open("wb") as file:
         parquet.write_table(
             table.set_column(at, table.field(at), cells),
-            stream,
+            file,
             compression=columns[0].compression.replace("UNCOMPRESSED", "NONE"),
             use_deprecated_int96_timestamps=any(each.physical_type == "INT96" for each in columns),
         )

@@ -91,6 +91,8 @@ def json_table(path: Path, encoding: str | None, errors: str, limits: Limits) ->
     def pad(key: tuple[str, ...], length: int) -> None:
         chunks[key].append(pyarrow.nulls(length - lengths[key], pyarrow.large_string()))
 
+    with path.open("rb") as file:  # so that too many lines are refused before they are parsed
+        n_least = sum(block.count(b"\n{") for block in iter(lambda: file.read(2**24), b""))
     with opened_text(path, encoding, errors, OTHER_ENCODING) as stream:
         found = pieces(stream, path, limits)
         top = list(islice(found, 2))
@@ -101,7 +103,7 @@ def json_table(path: Path, encoding: str | None, errors: str, limits: Limits) ->
             numbers += [number for number, _ in some]
             for key, cells in _columns([row for _, row in some], ()):
                 pad(key, n_before)
-                limits.check_cells(len(numbers), len(chunks), path)
+                limits.check_cells(max(len(numbers), n_least), len(chunks), path)
                 if not set(map(type, cells)) <= {str, type(None)}:
                     if (at := next((i for i, c in enumerate(cells) if is_several(c)), -1)) >= 0:
                         several.setdefault(_name(key), numbers[n_before + at])

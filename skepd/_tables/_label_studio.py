@@ -42,6 +42,7 @@ def task_rows(task: Record) -> Iterator[Record]:
         who = annotation(task, number).get("completed_by")
         who = who.get("email", who.get("id")) if type(who) is dict else who
         own = {"id": task.get("id"), **answers, "annotator": who}
+        own["annotation_id"] = annotation(task, number).get("id")
         # An imported column may have the name of an answer, and hold an earlier label.
         data = {
             f"data.{name}" if name in own else name: each for name, each in task["data"].items()

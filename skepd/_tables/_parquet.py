@@ -40,13 +40,14 @@ def parquet_table(file: Path, limits: Limits, as_stored: Collection[str]) -> pd.
     table = table.reset_index(drop=not all(is_named))
     table.index = pd.RangeIndex(1, stored.num_rows + 1)
     table.columns = [str(name).strip() for name in table.columns]
-    paths, several = [(name,) for name in table], {}
+    paths: list[tuple[str, ...]] = [(name,) for name in table]
+    several: dict[str, int] = {}
     for turn, at in enumerate(nested):
         for key, column in _leaves((stored.field(at).name.strip(),), stored.column(at)):
             name, (cells, first) = ".".join(key), _cells(column)
-            place = min(at - turn + len(paths) - plain.num_columns, len(paths))
-            table.insert(max(place, 0), name, cells.set_axis(table.index), allow_duplicates=True)
-            paths.insert(max(place, 0), key)  # type: ignore[arg-type]
+            place = max(at - turn + len(paths) - plain.num_columns, 0)
+            table.insert(place, name, cells.set_axis(table.index), allow_duplicates=True)
+            paths.insert(place, key)
             several |= {} if first is None else {name: first + 1}
     notes = json.loads((stored.schema.metadata or {}).get(b"huggingface", "{}"))
     classes = dict(_class_names((), notes.get("info", {}).get("features", {})))

@@ -177,7 +177,8 @@ def test_json_that_is_no_whole_list_of_records_is_refused(text, message):
 def test_label_studios_export_has_a_row_for_each_task_and_takes_new_answers():
     def answer(who, label, **more):
         result = {"from_name": "pet", "to_name": "text", "type": "choices"}
-        return {"completed_by": who, "result": [result | {"value": {"choices": [label]}}], **more}
+        result["value"] = {"choices": [label]}
+        return {"id": who, "completed_by": who, "result": [result], **more}
 
     tasks = [
         {"id": at, "annotations": [answer(1, label)], "data": {"text": TEXTS[at]}, "project": 1}
