@@ -25,6 +25,7 @@ TABLES = {
     "census": "100,000 rows: numbers, categories and dates",
     "census-notes": "the same with a text column",
 }
+FORMATS = {"jsonl": "JSON Lines", "parquet": "Parquet"}
 ROUNDS, ACCEPT = 3, 0.8
 
 
@@ -61,9 +62,9 @@ def census(data, has_notes, n_rows=100_000):
     ), truth
 
 
-def audit(folder, *more, label="topic"):
+def audit(folder, *more, label="topic", file="data.csv"):
     """Runs the command: its labels.csv, its warnings and last lines, its seconds and peak bytes."""
-    command = ["audit", "data.csv", "--label", label, "--id", "id", "--out", "audit", *more]
+    command = ["audit", file, "--label", label, "--id", "id", "--out", "audit", *more]
     start, peak, log = time.perf_counter(), 0, folder / "stderr.txt"
     with log.open("w") as stderr:
         process = psutil.Popen(
@@ -98,6 +99,18 @@ def measure_command(options, table):
         "wrong": is_wrong.mean(),
         "wrong_in_worst": int(is_wrong[labels["label_quality"].nsmallest(100).index].sum()),
     }
+
+
+def measure_size(options, format, n_rows):
+    rows, _ = census(options.data, False, n_rows)
+    with tempfile.TemporaryDirectory() as name:
+        file = Path(name) / f"data.{format}"
+        if format == "parquet":
+            rows.to_parquet(file, index=False)
+        else:
+            rows.to_json(file, orient="records", lines=True, date_format="iso")
+        _, _, seconds, peak = audit(Path(name), file=file.name)
+    return {"seconds": seconds, "gigabytes": peak / 1e9}
 
 
 def measure_rounds(options, n_rounds, accept):
@@ -177,6 +190,14 @@ def main():
             "Errors in the worst 100": runs["wrong_in_worst"],
         }
         publish_table("review-command", pd.DataFrame(table), options)
+    if len(runs := run("sizes", measure_size, format=FORMATS, n_rows=[100_000, 1_000_000])):
+        table = {
+            "Format": runs["format"].map(FORMATS),
+            "Rows": runs["n_rows"].map("{:,}".format),
+            "Seconds": runs["seconds"].map("{:.0f}".format),
+            "Peak GB": runs["gigabytes"].map("{:.2f}".format),
+        }
+        publish_table("review-sizes", pd.DataFrame(table), options)
     if len(runs := run("rounds", measure_rounds, n_rounds=[ROUNDS], accept=[ACCEPT])):
         printed = runs["printed"][0]
         pattern = r"About ([\d,]+) .*? \((.+?)\).*?range is (.+? to .+?%)"

@@ -22,7 +22,10 @@ _MOST_WEIGHTS, _MOST_TERMS = 2_000_000, 100_000
 _MOST_CHARACTERS_FOR_PAIRS = 10_000_000
 _MOST_CATEGORIES = 250  # under what boosted trees take
 _FEW_VALUES = 12
-_TOPICS, _ROWS_FOR_TOPICS = 32, 30_000
+_TOPICS = 32
+_ROWS_SAMPLED = 30_000
+# In a range of 1. Trees take far longer to bin weighted rows with over 255 distinct values.
+_STEPS = 250
 _FARTHEST = 10  # standard deviations
 
 
@@ -105,14 +108,15 @@ class Features:
             *(_one_hot(each, np.arange(len(known) + 1)) for each, known in codes),
             *map(_curve, blocks.ranks, self.levels),
         ]
-        if not parts:
-            return np.hstack(blocks.vectors)
+        n_columns, n_dense = (sum(x.shape[1] for x in each) for each in (parts, blocks.vectors))
+        if not blocks.terms and n_columns < n_dense:
+            return np.hstack([*(x.astype(np.float32).toarray() for x in parts), *blocks.vectors])
         parts += map(sparse.csr_matrix, blocks.vectors)
         return sparse.hstack(parts, format="csr", dtype=np.float64)
 
     def fit_topics(self, blocks: Blocks) -> None:
         """Latent semantic analysis of all the texts together, and the like of each embedding."""
-        samples = (each[:: 1 + each.shape[0] // _ROWS_FOR_TOPICS] for each in _wide(blocks))
+        samples = map(_sample, _wide(blocks))
         svd = TruncatedSVD(_TOPICS, n_iter=3, random_state=0)
         self.topics = [
             svd.fit(each).components_.T.astype(np.float32) if each.shape[1] > _TOPICS else None
@@ -126,8 +130,9 @@ class Features:
             sparse.csr_matrix(each).toarray() if axes is None else normalize(each @ axes)
             for each, axes in zip(_wide(blocks), self.topics, strict=True)
         ]
+        matrix = np.column_stack([*blocks.codes, *blocks.ranks, *(each / 2 for each in topics)])
         # scikit-learn's trees fail on a column that has only gaps in a member's rows.
-        return np.nan_to_num(np.column_stack([*blocks.codes, *blocks.ranks, *topics]), False, -1)
+        return np.nan_to_num(np.round(matrix * _STEPS) / _STEPS, False, -1)
 
 
 def _values(columns: list[Column], kind: str) -> list[np.ndarray]:
@@ -136,6 +141,11 @@ def _values(columns: list[Column], kind: str) -> list[np.ndarray]:
 
 def _wide(blocks: Blocks) -> list[Any]:
     return ([sparse.hstack(blocks.terms, format="csr")] if blocks.terms else []) + blocks.vectors
+
+
+def _sample(matrix: Any) -> Any:
+    n_rows = matrix.shape[0]
+    return matrix[np.sort(np.random.default_rng(0).permutation(n_rows)[:_ROWS_SAMPLED])]
 
 
 def _measures(columns: list[Column]) -> Iterator[np.ndarray]:
@@ -186,16 +196,17 @@ def _curve(ranks: np.ndarray, levels: np.ndarray) -> sparse.csr_matrix:
 
 
 def _fit_moments(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    known = pd.DataFrame(vectors, copy=False).where(np.isfinite(vectors))
-    centre, spread = known.mean().fillna(0).to_numpy(), known.std().fillna(0).to_numpy()
+    known = pd.DataFrame(_sample(vectors), dtype=float)
+    centre, spread = (each.fillna(0).to_numpy(np.float32) for each in (known.mean(), known.std()))
     # An encoder's dead dimensions hold only rounding errors, which must stay small.
     least = np.median(spread[spread > 0]) / 10 if spread.any() else 1
     return centre, spread.clip(least)
 
 
 def _standard(vectors: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    scores = np.nan_to_num((vectors - centre) / spread, False, 0, 0, 0).clip(-_FARTHEST, _FARTHEST)
-    return (scores * len(centre) ** -0.5).astype(np.float32, copy=False)
+    scores, length = np.nan_to_num(vectors - centre, copy=False), len(centre) ** 0.5
+    scores /= spread * length
+    return scores.clip(-_FARTHEST / length, _FARTHEST / length, out=scores)
 
 
 def _fit_vocabulary(texts: np.ndarray, n_terms: int) -> tuple[tuple[Any, bool], sparse.csr_matrix]:

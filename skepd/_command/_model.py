@@ -7,16 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from skepd._command._features import Blocks, Features, Form
 from skepd._data._labels import log_losses
+from skepd._learners._base import spread_columns
 
 _TRIAL_ROWS = 10_000
 _FOLDS = 3
@@ -53,6 +55,8 @@ class Trial:
         if len(np.unique(units)) >= _FOLDS:
             splitter = GroupKFold(_FOLDS, shuffle=True, random_state=0)
             self._folds = list(splitter.split(rows, groups=units))
+        if len(labels) > _MANY_ROWS and groups is None:  # a fold of thousands of rows can tell
+            del self._folds[1:]
 
     def best(self, candidates: list[Candidate]) -> Candidate:
         """The first, where the rows are too few to tell."""
@@ -61,9 +65,12 @@ class Trial:
         return min(candidates, key=self._loss) if has_choice else candidates[0]
 
     def _held_out_loss(self, candidate: Candidate) -> float:
-        X, y = self.matrix(candidate.form), self._y
-        proba = cross_val_predict(candidate.estimator, X, y, cv=self._folds, method="predict_proba")
-        return log_losses(proba, y).mean()
+        X, y, loss = self.matrix(candidate.form), self._y, 0.0
+        for train, held in self._folds:
+            model = clone(candidate.estimator).fit(X[train], y[train])
+            proba = spread_columns(model.predict_proba(X[held]), model.classes_, y.max() + 1)
+            loss += log_losses(proba, y[held]).sum()
+        return loss
 
 
 class _Neighbours(KNeighborsClassifier):

@@ -1,7 +1,11 @@
 """Finding a pretrained model's files, in a folder or on the Hugging Face hub. It needs no torch."""
 
+import fnmatch
 import hashlib
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -36,17 +40,17 @@ def find_model(medium: Medium, name: str | None = None, version: str | None = No
         if find_spec(_LIBRARIES[medium]) is None:
             import_module(_LIBRARIES[medium])  # for its error: importing takes seconds
     if (folder := Path(name).expanduser()).is_dir():
-        _check_medium(medium, name, folder)
+        _check_medium(medium, name, os.listdir(folder))
         return Pretrained(medium, str(folder.resolve()), _folder_digest(folder), folder)
     if name.startswith((".", "~")) or folder.is_absolute() or name.count("/") > 1:
         raise ValueError(f"{name} is not a folder. Give the one that has the model's config.json.")
-    folder = _downloaded(name, version)
-    _check_medium(medium, name, folder)
+    folder = _downloaded(medium, name, version)
+    _check_medium(medium, name, os.listdir(folder))
     return Pretrained(medium, name, folder.name, folder)
 
 
-def _check_medium(medium: Medium, name: str, folder: Path) -> None:
-    if not any(any(folder.glob(pattern)) for pattern in _PREPROCESSING[medium]):
+def _check_medium(medium: Medium, name: str, files: list[str]) -> None:
+    if not any(fnmatch.filter(files, pattern) for pattern in _PREPROCESSING[medium]):
         raise ValueError(
             f"{name} is not an encoder of {medium}s, since it does not say how to prepare them. "
             f"Name one such as {DEFAULTS[medium]}, or the folder that one was saved to."
@@ -60,7 +64,7 @@ def _folder_digest(folder: Path) -> str:
     return hashlib.sha256("\n".join(marks).encode()).hexdigest()[:40]
 
 
-def _downloaded(name: str, version: str | None) -> Path:
+def _downloaded(medium: Medium, name: str, version: str | None) -> Path:
     from huggingface_hub import model_info, snapshot_download
 
     def snapshot(is_local: bool) -> Path:
@@ -73,15 +77,21 @@ def _downloaded(name: str, version: str | None) -> Path:
                 return Path(found)
         raise FileNotFoundError("It has no weights for PyTorch.")
 
-    try:
+    with suppress(OSError, ValueError):
         return snapshot(is_local=True)
-    except (OSError, ValueError):
-        pass
-    try:
-        model_info(name, revision=version, timeout=_SECONDS_TO_WAIT)
-        print(f"Downloading {name} from the Hugging Face hub", file=sys.stderr, flush=True)
+    with _asking_the_hub(name):
+        files = model_info(name, revision=version, timeout=_SECONDS_TO_WAIT).siblings or []
+    _check_medium(medium, name, [file.rfilename for file in files])
+    print(f"Downloading {name} from the Hugging Face hub", file=sys.stderr, flush=True)
+    with _asking_the_hub(name):
         return snapshot(is_local=False)
-    except Exception as error:  # the errors of the hub's HTTP client share no other class
+
+
+@contextmanager
+def _asking_the_hub(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the errors of its HTTP client share no other class
         raise ValueError(
             f"{name!r} is no folder, and could not be had from the Hugging Face hub. Check the "
             f"name and the network, or give a folder that holds the model. ({first_line(error)})"

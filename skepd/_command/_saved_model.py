@@ -25,6 +25,7 @@ from skepd._command._columns import (
 from skepd._command._dataset import Dataset
 from skepd._command._embedding import Embedder
 from skepd._command._features import Features, Form
+from skepd._command._loading import Content
 from skepd._command._parsing import COMMA, POINT
 from skepd._command._pretrained import find_model
 from skepd._command._rows import Rows
@@ -53,6 +54,12 @@ class SavedModel:
         """The names of those that it needs, by kind."""
         kinds = dict.fromkeys(spec["kind"] for spec in self.specs)
         return {kind: [s["name"] for s in self.specs if s["kind"] == kind] for kind in kinds}
+
+    @property
+    def contents(self) -> dict[str, Content]:
+        """The same, as ``load_rows`` takes them for ``keep``."""
+        special: dict[str, Content] = {"embedding": "embeddings", "image": "images"}
+        return {spec["name"]: special.get(spec["kind"], "cells") for spec in self.specs}
 
     def features(self, rows: Rows) -> Any:
         """The X of ``classifier``, by what was fitted on the audited rows."""
@@ -104,17 +111,18 @@ class SavedModel:
         if kind == found == "image":
             return image_column(name, rows.images[name])
         if kind == found == "embedding":
-            if (width := rows.embeddings[name].shape[1]) != spec["width"]:
+            if (width := rows.embeddings[name].shape[1]) not in (0, spec["width"]):
                 raise ValueError(
                     f"{name!r} has {width} numbers to a row, and had {spec['width']} in the audit. "
                     "Make them with the same encoder."
                 )
-            return embedding_column(name, rows.embeddings[name])
+            if width:
+                return embedding_column(name, rows.embeddings[name])
         if not found and kind not in ("image", "embedding"):
             return column_as(
                 name, rows, kind, self._notation(name, spec, rows), spec["has_misfits"]
             )
-        if found or rows.columns[name].ne("").any():
+        if found != kind and (found or rows.columns[name].ne("").any()):
             raise ValueError(
                 f"{name!r} was a column of the kind {kind!r} in the audit, and is not now. Fill it "
                 "as it was filled then" + (", and check the paths." if kind == "image" else ".")

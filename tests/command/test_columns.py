@@ -1,11 +1,14 @@
 """How the command reads a column, and which model it builds."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
+from skepd._command._bookkeeping import columns_to_learn_from
 from skepd._command._columns import typed_columns
 from skepd._command._dataset import Dataset
 from skepd._command._features import Features
@@ -23,10 +26,10 @@ def _dataset(table, lines, decimal_commas, labels=None, groups=None):
     return Dataset(labels=labels, groups=groups, annotators=None, **rows)
 
 
-def typed(decimal_commas=False, **cells):
+def typed(decimal_commas=False, labels=None, **cells):
     table = pd.DataFrame(cells).astype(str).astype(object)
-    lines = pd.Series(table.index + 2)
-    return typed_columns(_dataset(table, lines, decimal_commas))
+    data = _dataset(table, pd.Series(table.index + 2), decimal_commas, labels)
+    return typed_columns(data) if labels is None else columns_to_learn_from(data)
 
 
 @pytest.mark.parametrize(
@@ -65,8 +68,60 @@ def test_a_doubtful_reading_is_announced(cells, message):
 
 
 def test_constants_and_row_names_are_not_used():
-    _, unused = typed(x=NUMBERS, same="a", count=range(12), code=[f"p{n}" for n in NUMBERS])
-    assert unused == ["same", "count", "code"]
+    names = {"code": [f"p{n}" for n in NUMBERS], "task_id": [f"task-{n}" for n in NUMBERS]}
+    counts = {"count": range(12), "shuffled": np.arange(12) * 5 % 12}
+    _, unused = typed(labels=pd.Series([0, 1] * 6), x=NUMBERS, same="a", **counts, **names)
+    assert set(unused) == {"same", *counts, *names}
+
+
+@pytest.mark.parametrize(
+    ("cells", "other", "values"),
+    [
+        (["1.000", "400", "12.500"], "7", [1000, 400, 12_500]),
+        (["1.000", "2.500", "1.200.000"], "7", [1000, 2500, 1_200_000]),
+        (["1.000", "2.500", "12.500"], "0,5", [1000, 2500, 12_500]),
+        (["1.000", "2.500", "12.500"], "7", [1, 2.5, 12.5]),
+        (["1.125", "400", "0.5"], "7", [1.125, 400, 0.5]),
+    ],
+)
+def test_a_point_marks_thousands_where_a_file_with_semicolons_shows_that(cells, other, values):
+    with warnings.catch_warnings(action="ignore"):  # that it can be read in two ways
+        (column,), _ = typed(decimal_commas=True, amount=cells, other=other)
+    assert column.values.tolist() == values
+
+
+def _labelled_class_by_class(n_rows=300):
+    """The labels, a time that follows their order, and a date that follows the true class."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=n_rows)
+    labels = np.where(rng.random(n_rows) < 0.06, rng.integers(3, size=n_rows), truth)
+    steps = np.cumsum(rng.integers(2, 20, n_rows))[labels.argsort().argsort()]
+    start = pd.Timestamp("2024-03-01 09:00", tz="UTC")
+    caused = start + pd.to_timedelta(3600 * truth + rng.integers(3600, size=n_rows), "s")
+    return pd.Series(labels), steps, start + pd.to_timedelta(steps, "s"), caused
+
+
+def test_the_order_of_labelling_is_not_used_under_any_name():
+    labels, steps, times, caused = _labelled_class_by_class()
+    order = {
+        "entry": steps,
+        "saved": times,
+        "unix": 1.7e9 + steps + 0.5,
+        "clock": times.strftime("%H:%M:%S"),
+        "day": pd.Timestamp("2024-03-01") + pd.to_timedelta(labels, "D"),
+    }
+    # These have no wrong label to set them apart, but are not spaced as records are.
+    real = {"income": 1000 * steps + steps % 7, "born": pd.to_datetime(steps, unit="D")}
+    _, unused = typed(labels=labels, **order, **real, created_at=caused, lead_time=labels + 0.5)
+    assert unused == list(order)
+
+
+@pytest.mark.parametrize("marks", [["annotation_id"], ["created_at"]])
+def test_what_label_studio_adds_is_not_used(marks):
+    labels, steps, times, caused = _labelled_class_by_class()
+    added = {name: {"annotation_id": steps, "created_at": times}[name] for name in marks}
+    added |= {"updated_at": caused, "lead_time": labels + steps % 10 / 7}
+    assert typed(labels=labels, **added, seen=caused)[1] == list(added)
 
 
 @pytest.mark.parametrize("form", ["code", "number", "text", "second opinion"])
@@ -100,8 +155,9 @@ def test_copied_rows_are_named_unless_grouped_or_labelled_apart():
 
 
 def accuracy_of_chosen_model(y, **cells):
-    model = choose_model(Features(typed(**cells)[0], 2), pd.Series(y), None)
-    return cross_val_score(model.estimator, model.X, y, cv=2).mean()
+    features, blocks = Features.fit(typed(**cells)[0], 2)
+    model = choose_model(features, blocks, pd.Series(y), None)
+    return cross_val_score(model.estimator, features.matrix(blocks, model.form), y, cv=2).mean()
 
 
 @pytest.mark.parametrize(
@@ -116,7 +172,8 @@ def accuracy_of_chosen_model(y, **cells):
 def test_text_in_any_script_is_learned(signs, filler, gap):
     rng, y = np.random.default_rng(0), np.arange(80) % 2
     texts = [gap.join(rng.permutation([signs[label], *rng.choice(list(filler), 5)])) for label in y]
-    X = Features(typed(text=texts)[0], 2).for_linear_model()
+    features, blocks = Features.fit(typed(text=texts)[0], 2)
+    X = features.matrix(blocks, "linear")
     assert cross_val_score(LogisticRegression(), X, y, cv=2).mean() > 0.95
 
 
