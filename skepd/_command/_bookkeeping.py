@@ -45,7 +45,7 @@ def columns_to_learn_from(data: Dataset) -> tuple[list[Column], list[str]]:
         if mark in names or others & in_order:
             skipped |= {each.name for each in columns if _bare(each.name) in {mark, *others}}
     kept = [each for each in columns if each.name not in skipped]
-    if not kept:
+    if not kept and data.annotations is None:  # annotators can check each other
         raise ValueError(
             "No column is left to judge the labels by: the others are ignored, constant, different "
             "in every row, or only follow the order of labelling. Add what the labels were based "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import config_context
+from sklearn.dummy import DummyClassifier
 from threadpoolctl import threadpool_limits
 
 from skepd._classifier import EPDClassifier
@@ -29,9 +30,9 @@ _MEGABYTES_OF_DISTANCES = 32
 class Judged:
     issues: pd.DataFrame  # the table of ``label_issues``
     proba: pd.DataFrame  # of each row's true class, under the classes' names
-    model: SavedModel
+    model: SavedModel | None  # None where there are only the annotators' answers
     columns: list[Column]  # with the embeddings of texts and images as their ``vectors``
-    blocks: Blocks  # the same, as the numbers that the model's X is made of
+    blocks: Blocks | None  # the same, as the numbers that the model's X is made of
 
 
 def judge(
@@ -42,6 +43,8 @@ def judge(
     seed: int,
     progress: Callable[[str], None],
 ) -> Judged:
+    if not columns:
+        return _by_answers_alone(data, answers, seed)
     columns = with_vectors(columns, data, embedders)
     if (unseen := is_unseen(columns)).all():
         raise ValueError("No row's image can be read. Check the paths, and that they are images.")
@@ -66,6 +69,15 @@ def judge(
     proba = pd.DataFrame(classifier.label_proba_, issues.index, classifier.classes_)
     model = deployed(classifier, features, choice.form, columns, data, embedders)
     return Judged(issues, proba, model, columns, blocks)
+
+
+def _by_answers_alone(data: Dataset, answers: pd.DataFrame, seed: int) -> Judged:
+    marker = np.nan if data.labels.hasnans else None
+    classifier = EPDClassifier(DummyClassifier(), n_members=3, random_state=seed, unlabeled=marker)
+    _fit(classifier, np.arange(len(data.labels))[:, None], data, answers)
+    issues = classifier.label_issues()
+    proba = pd.DataFrame(classifier.label_proba_, issues.index, classifier.classes_)
+    return Judged(issues, proba, None, [], None)
 
 
 def _fit(classifier: EPDClassifier, X: Any, data: Dataset, answers: pd.DataFrame) -> None:

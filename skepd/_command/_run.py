@@ -80,7 +80,7 @@ def run_audit(options: argparse.Namespace) -> None:
         with noting_warnings() as of_files:  # no concern of the page's readers
             _record_answers(job, options)
         has_giveaway = warn_of_giveaways(columns, job.data.labels)
-        if not job.data.embeddings and not job.data.images:
+        if columns and not job.data.embeddings and not job.data.images:
             warn_of_copies(columns, job.data)
         _progress(_describe(job.data, columns, unused))
         issues, model, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
@@ -159,7 +159,7 @@ def _audit(
     embedders: dict[str, Embedder],
     has_giveaway: bool,
     least: float | None,
-) -> tuple[pd.DataFrame, SavedModel, list[str]]:
+) -> tuple[pd.DataFrame, SavedModel | None, list[str]]:
     """The issue table with the command's own columns, the model, and what to say of --accept."""
     index = job.data.labels.index
     asked = answers_table(job.memory, job.settled, index)
@@ -183,7 +183,7 @@ def _audit(
 def _write_results(
     job: _Job,
     issues: pd.DataFrame,
-    model: SavedModel,
+    model: SavedModel | None,
     messages: list[str],
     options: argparse.Namespace,
 ) -> int:
@@ -200,7 +200,10 @@ def _write_results(
         n_changed = write_corrected(
             issues, memory.file_labels, data, job.source, scratch / job.corrected
         )
-        model.save(scratch / MODEL)
+        if model is None:
+            _folder.remove_unedited(memory.folder, MODEL)
+        else:
+            model.save(scratch / MODEL)
         for name in job.sheets:
             write_sheet(
                 issues, scratch / name, context=context, n_rows=options.rows, random_state=_SEED

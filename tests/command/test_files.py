@@ -44,7 +44,7 @@ def judged(monkeypatch):
     """The data of each run of the command, which trains no model."""
     seen = []
 
-    def judge(data, columns, embedders, answers, *_, **__):
+    def judge(data, columns, embedders, answers, *_):
         seen.append(data)
         classes = sorted(data.labels.dropna().unique())
         issues = audit_proba(
@@ -54,11 +54,10 @@ def judged(monkeypatch):
             annotations=None if data.annotations is None else data.annotations.tolist(),
             verified=answers if len(answers) else None,
         )
-        return SimpleNamespace(issues=issues, model=SimpleNamespace(save=Path.touch))
+        return SimpleNamespace(issues=issues, model=None)
 
     monkeypatch.setattr(_run, "judge", judge)
     monkeypatch.setattr(_run, "columns_to_learn_from", lambda *_, **__: ([], []))
-    monkeypatch.setattr(_run, "warn_of_copies", lambda *_: None)
     monkeypatch.setattr(_workbook, "write_workbook", lambda *given: given[-1].write_text("book"))
     return seen
 
@@ -315,6 +314,14 @@ def test_a_line_per_answer_is_reviewed_by_task(judged, capsys):
     assert audit("audit/corrected.csv", "--annotator", "worker") == 0
     assert judged[-1].annotations.equals(judged[0].annotations)
     assert judged[-1].labels.equals(judged[0].labels)
+
+
+def test_answers_are_audited_without_any_other_column():
+    crowd()[["task", "worker", "label"]].to_csv("a.csv", index=False)
+    assert (
+        main(["audit", "a.csv", "--label", "label", "--id", "task", "--annotator", "worker"]) == 0
+    )
+    assert read_table("audit/labels.csv")["suggested_label"].tolist() == LABELS
 
 
 def test_mturks_results_need_only_the_label():
