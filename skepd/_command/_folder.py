@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from skepd._command._embedding import CACHE
 from skepd._command._history import HISTORY
 from skepd._tables import read_table
 from skepd._warnings import warn
@@ -51,6 +52,7 @@ def check_not_open(folder: Path, names: list[str]) -> None:
 def corrected_name(folder: Path, data: Path) -> str:
     """The owner may be auditing the corrected file itself."""
     suffix = "".join(data.suffixes[-2:]) if data.suffix.lower() == ".gz" else data.suffix
+    suffix = ".csv" if data.is_dir() else suffix
     is_taken = _is_among(folder / f"corrected{suffix}", [data])
     return f"corrected{'-2' * is_taken}{suffix}"
 
@@ -85,7 +87,7 @@ def free_sheets(
 
 def clear_leftovers(folder: Path) -> None:
     """Those of runs that were killed."""
-    for place in folder, folder / HISTORY:
+    for place in folder, folder / HISTORY, folder / CACHE:
         for scratch in place.glob(f"{SCRATCH}*/"):
             shutil.rmtree(scratch)
 

@@ -12,17 +12,22 @@ import pandas as pd
 
 from skepd._command import _folder
 from skepd._command._accepting import accept_suggestions
-from skepd._command._columns import Column, typed_columns
+from skepd._command._bookkeeping import columns_to_learn_from
+from skepd._command._columns import Column
 from skepd._command._corrected import SUGGESTION, final_labels, write_corrected
 from skepd._command._dataset import DataFile, Dataset, load_dataset
 from skepd._command._disputes import agreement_lines, conflict_lines, write_conflicts
 from skepd._command._draws import answers_table
+from skepd._command._embedding import Embedder
 from skepd._command._folder import LABELS, LEDGER, REPORT
 from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
 from skepd._command._intake import Intake
 from skepd._command._judging import judge
 from skepd._command._memory import Memory
-from skepd._command._settling import Settled, settle
+from skepd._command._saved_model import MODEL, SavedModel
+from skepd._command._settling import Settled, original_annotations, settle
+from skepd._command._shown import shown_columns, shown_images
+from skepd._command._vectors import find_embedders
 from skepd._data._batches import ANSWER, DRAW_COLUMNS
 from skepd._extras import needs_extra
 from skepd._warnings import noting_warnings, warn
@@ -69,18 +74,20 @@ def run_audit(options: argparse.Namespace) -> None:
         # Ours are noted. Other libraries' warnings are about a model that the user did not choose.
         warnings.simplefilter("ignore")
         job = _checked_job(options)
-        columns, unused = typed_columns(job.data)
+        columns, unused = columns_to_learn_from(job.data)
+        embedders = find_embedders(columns, options.embed, options.image_model, job.memory.folder)
         _folder.clear_leftovers(job.memory.folder)
         with noting_warnings() as of_files:  # no concern of the page's readers
             _record_answers(job, options)
         has_giveaway = warn_of_giveaways(columns, job.data.labels)
-        warn_of_copies(columns, job.data)
+        if columns and not job.data.embeddings and not job.data.images:
+            warn_of_copies(columns, job.data)
         _progress(_describe(job.data, columns, unused))
-        issues, closing = _audit(job, columns, has_giveaway, options.accept)
+        issues, model, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
         messages = list(dict.fromkeys(notes))
         _progress("Writing the results")
         with noting_warnings() as of_results:
-            n_changed = _write_results(job, issues, messages, options)
+            n_changed = _write_results(job, issues, model, messages, options)
     for message in [*caveats_in_words(issues, _ADVICE), *messages, *of_files, *of_results]:
         print("Warning:", message, file=sys.stderr)
     print(*_closing_lines(job, issues, n_changed, closing, options), sep="\n")
@@ -112,11 +119,14 @@ def _checked_job(options: argparse.Namespace) -> _Job:
     _folder.check_not_open(folder, [REPORT, LABELS, LEDGER, corrected, conflicts, *next_sheets])
     if memory.has_news:  # the file may be unable to hold an answer
         with tempfile.TemporaryDirectory() as scratch:
-            labels = final_labels(settled, memory.file_labels)["final_label"]
-            write_corrected(labels, memory.file_labels, data, source, Path(scratch, corrected))
+            final = final_labels(settled, memory.file_labels)
+            write_corrected(final, memory.file_labels, data, source, Path(scratch, corrected))
     memory.now.labels = settled.labels
     labels = pd.Series(settled.labels, data.labels.index, object, data.labels.name)
     data = replace(data, labels=labels.where(labels != "", np.nan))
+    if data.annotations is not None:
+        memory.now.annotations = original_annotations(memory, settled)
+        data = replace(data, annotations=pd.Series(memory.now.annotations, labels.index))
     return _Job(data, source, memory, settled, next_sheets, conflicts, corrected)
 
 
@@ -128,14 +138,15 @@ def _record_answers(job: _Job, options: argparse.Namespace) -> None:
     if not settled.conflicts:
         _folder.remove_unedited(memory.folder, "conflicts*.csv")
         return
+    shown = shown_columns(job.data, job.source)
     with _folder.staged(memory.folder) as scratch:
-        write_conflicts(settled, job.data, memory.now.contents, scratch / job.conflicts)
+        write_conflicts(settled, job.data, shown, memory.now.contents, scratch / job.conflicts)
     file, rows = memory.folder / job.conflicts, counted(len(settled.conflicts), "row")
     advice = f"Fill in 'answer' in {file}, and run this again with --ruling {file}"
     if options.drop_conflicts:
         warn(f"The answers conflict on {rows}, left unanswered. {advice}.", ReviewWarning)
         return
-    _progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, job.data)]))
+    _progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, shown)]))
     raise ValueError(
         f"The answers conflict on {rows}, listed above. All answers are kept in {LEDGER}. "
         f"{advice}, or go on without those rows with --drop-conflicts."
@@ -143,12 +154,17 @@ def _record_answers(job: _Job, options: argparse.Namespace) -> None:
 
 
 def _audit(
-    job: _Job, columns: list[Column], has_giveaway: bool, least: float | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The issue table with the command's own columns, and what to say of --accept."""
+    job: _Job,
+    columns: list[Column],
+    embedders: dict[str, Embedder],
+    has_giveaway: bool,
+    least: float | None,
+) -> tuple[pd.DataFrame, SavedModel | None, list[str]]:
+    """The issue table with the command's own columns, the model, and what to say of --accept."""
     index = job.data.labels.index
     asked = answers_table(job.memory, job.settled, index)
-    issues, inference = judge(job.data, columns, asked[asked[ANSWER].notna()], _SEED, _progress)
+    judged = judge(job.data, columns, embedders, asked[asked[ANSWER].notna()], _SEED, _progress)
+    issues = judged.issues
     if has_giveaway:
         issues.attrs["caveats"] = (*issues.attrs["caveats"], "giveaway")
     issues["is_verified"] = is_verified(issues)
@@ -158,11 +174,18 @@ def _audit(
     for name, column in final_labels(job.settled, job.memory.file_labels).items():
         issues[name] = column.set_axis(index)
     issues[CONTENT] = job.memory.now.contents
-    return (issues, []) if least is None else accept_suggestions(issues, inference, least)
+    issues, lines = (
+        (issues, []) if least is None else accept_suggestions(issues, judged.proba, least)
+    )
+    return issues, judged.model, lines
 
 
 def _write_results(
-    job: _Job, issues: pd.DataFrame, messages: list[str], options: argparse.Namespace
+    job: _Job,
+    issues: pd.DataFrame,
+    model: SavedModel | None,
+    messages: list[str],
+    options: argparse.Namespace,
 ) -> int:
     """Returns how many labels the corrected file changes."""
     data, memory, now = job.data, job.memory, job.memory.now
@@ -170,12 +193,17 @@ def _write_results(
     suggested = issues["final_label"][issues["label_source"] == SUGGESTION]
     now.round, now.pool = next_round(issues), tags.loc[unchecked(issues).index].tolist()
     now.accepted = list(zip(tags.loc[suggested.index].tolist(), suggested, strict=True))
-    context = pd.concat([data.groups, data.columns], axis=1)
+    shown = shown_columns(data, job.source)
+    context = pd.concat([data.groups, shown], axis=1)
     with _folder.staged(memory.folder) as scratch:
         write_csv(_labels_table(issues), scratch / LABELS)
         n_changed = write_corrected(
-            issues["final_label"], memory.file_labels, data, job.source, scratch / job.corrected
+            issues, memory.file_labels, data, job.source, scratch / job.corrected
         )
+        if model is None:
+            _folder.remove_unedited(memory.folder, MODEL)
+        else:
+            model.save(scratch / MODEL)
         for name in job.sheets:
             write_sheet(
                 issues, scratch / name, context=context, n_rows=options.rows, random_state=_SEED
@@ -183,8 +211,8 @@ def _write_results(
         write_page(
             issues,
             scratch / REPORT,
-            Exhibits(data.columns, groups=data.groups, annotators=data.annotators),
-            title=f"Audit of “{data.labels.name}” in {options.data.name}",
+            Exhibits(shown, shown_images(data), groups=data.groups, annotators=data.annotators),
+            title=f"Audit of “{data.labels.name}” in {options.data.absolute().name}",
             warnings=messages,
             annotators=annotators_of(issues),
             n_rows=PAGE_ROWS,
@@ -224,6 +252,7 @@ def _closing_lines(
 ) -> list[str]:
     found, folder, settled = estimate(issues), job.memory.folder, job.settled
     lines = [" ".join(found.headline), found.certainty]
+    lines += job.source.notes
     lines += standout_sentences(issues, job.data.groups, job.data.annotators)
     if found.n_unlabelled:
         first = (issues["given_label"].isna() & ~issues["is_verified"]).idxmax()
@@ -235,9 +264,8 @@ def _closing_lines(
         lines.append("Rows answered “not sure” are not asked again.")
     lines += agreement_lines(settled)
     if settled.lines:
-        lines.append(
-            f"{folder / job.corrected} is your file with {counted(n_changed, 'label')} changed."
-        )
+        what = "is your file" if job.source.digest else "lists your images, which are not moved,"
+        lines.append(f"{folder / job.corrected} {what} with {counted(n_changed, 'label')} changed.")
     lines += of_accepting
     lines.append(f"Open {folder / REPORT}. {folder / LABELS} has the model's view of every row.")
     if n_next := min(options.rows, len(unchecked(issues))):

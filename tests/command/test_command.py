@@ -63,7 +63,7 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
     assert "only checking rows can tell" in run.stdout and "%" not in run.stdout
     assert "number: weight, pulse\n  date: seen\n  category: ward" in run.stderr
     assert sorted(path.name for path in Path("audit").iterdir()) == sorted(
-        [*FILES, "history", "ledger.csv"]
+        [*FILES, "history", "ledger.csv", "model.pkl"]
     )
     for name in FILES[:4]:
         assert Path("audit", name).read_bytes() == Path("out", name).read_bytes()
@@ -133,13 +133,6 @@ def test_a_second_round_of_texts_learns_from_few_checked_rows(table, quick, caps
     assert audit("--verified", "done.csv") == 0
     printed = capsys.readouterr().err
     assert "nearest neighbours" in printed and "could not be trained" not in printed
-
-
-@pytest.mark.parametrize("cell", [np.zeros(3), {"path": "a.png"}, b"\x89PNG"])
-def test_embeddings_and_images_are_not_taken_for_text(table, capsys, cell):
-    table.assign(packed=[cell] * len(table)).to_parquet("data.parquet")
-    assert audit(data="data.parquet") == 2
-    assert '--ignore "packed"' in capsys.readouterr().err
 
 
 def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, capsys):
