@@ -360,7 +360,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             ``verified`` adds ``is_verified``, ``quality_before`` (without the review) and how each
             row of a batch was drawn, and ``annotations`` adds ``n_annotations``.
             ``issues.attrs`` holds those rows' ``noise_rate`` and ``caveats``, and the model's
-            ``noise_transition`` and ``classes``.
+            ``noise_transition`` and ``classes``. For new rows, ``agreement`` is the share of their
+            labels that the model agrees with, and the share that the training labels foretell.
         """
         check_is_fitted(self)
         if X is not None:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from skepd._command._dataset import LIMITS
 from skepd.review._rewrites import as_number
@@ -14,13 +14,22 @@ from skepd.review._sheet import MOST_ROWS
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message}. See: skepd audit --help")
+        raise ValueError(f"{message}. See: {self.prog} --help")
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(prog="skepd", description="Find the labels that are worth checking.")
     parser.add_argument("--version", action="version", version=f"skepd {version('skepd')}")
-    audit = parser.add_subparsers(required=True, metavar="audit").add_parser(
+    commands = parser.add_subparsers(required=True, dest="command")
+    for add_command in _audit, _predict, _check:
+        add = add_command(commands).add_argument
+        add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the data")
+        add("--encoding", type=_encoding, help="of a text file that is not UTF-8, such as cp1252")
+    return parser.parse_args(arguments)
+
+
+def _audit(commands: Any) -> argparse.ArgumentParser:
+    audit = commands.add_parser(
         "audit",
         help="audit the labels of a table, and write a report and a sheet of rows to check",
         description="Audit the labels of a table. Writes report.html, the next rows to check as "
@@ -68,9 +77,50 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         help="also judge texts by a pretrained sentence encoder: its name on the hub, or a folder",
     )
     add("--image-model", metavar="MODEL", help="the encoder of images: a name, or a folder")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the data")
-    add("--encoding", type=_encoding, help="of a text file that is not UTF-8, such as cp1252")
-    return parser.parse_args(arguments)
+    return audit
+
+
+def _predict(commands: Any) -> argparse.ArgumentParser:
+    predict = _for_new_rows(
+        commands,
+        "predict",
+        help="label new rows with the model that an audit left",
+        description="Write the rows as CSV, with predicted_label and each class's probability.",
+    )
+    default = Path("predictions.csv")
+    predict.add_argument(
+        "--out", type=_path, default=default, metavar="FILE", help=f"default: {default}"
+    )
+    return predict
+
+
+def _check(commands: Any) -> argparse.ArgumentParser:
+    check = _for_new_rows(
+        commands,
+        "check",
+        help="tell whether a new batch's labels are clearly worse than the audited ones",
+        description="Check the labels of rows that the audit has not seen, and write a page of "
+        "the suspects. The exit status is 1 if they are clearly worse than the audited labels, "
+        "2 if they cannot be checked, and otherwise 0.",
+    )
+    add = check.add_argument
+    add("--out", type=_path, metavar="PAGE", help="default: check.html in the audit's folder")
+    add("--label", metavar="COLUMN", help="default: that of the audit")
+    add("--id", metavar="COLUMN", help="default: that of the audit, if the batch has it")
+    add("--annotator", metavar="COLUMN", help="who gave each label, if a row has several lines")
+    return check
+
+
+def _for_new_rows(commands: Any, name: str, **words: str) -> argparse.ArgumentParser:
+    trust = "The folder's model is a pickle, which can run any code: use only folders you trust."
+    parser = commands.add_parser(name, **words, epilog=trust, allow_abbrev=False)
+    parser.add_argument("folder", type=_path, help="the --out folder of an audit")
+    parser.add_argument("data", type=_path, help="new rows, in any form that an audit reads")
+    return parser
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def _row_count(text: str) -> int:

@@ -70,13 +70,17 @@ def labels_of(texts: pd.Series) -> pd.Series:
     return labels.where(~labels.isin(gaps), np.nan)
 
 
+def plain_spelling(cell: str) -> str:
+    whole = _WHOLE_NUMBER.fullmatch(cell)
+    return whole[1] if whole else loose_spelling(cell)
+
+
 def in_one_spelling(cells: pd.Series) -> pd.Series:
     """Values that differ only in case or spacing take the commonest of their spellings."""
     usual: dict[str, str] = {}
     spelling = {}
     for cell in cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
-        whole = _WHOLE_NUMBER.fullmatch(cell)
-        spelling[cell] = usual.setdefault(whole[1] if whole else loose_spelling(cell), cell)
+        spelling[cell] = usual.setdefault(plain_spelling(cell), cell)
     if merged := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
         more = f", and {len(merged) - 5:,} more such" if len(merged) > 5 else ""
         warn(

@@ -14,7 +14,7 @@ from skepd._command._label_cells import in_one_spelling, label_texts, labels_of
 from skepd._command._rows import Rows
 from skepd._command._tasks import Tasks, join_answers, platform_columns
 from skepd._command._vector_columns import are_vectors, vectors_of
-from skepd._tables import Limits, find_column, format_of, read_table
+from skepd._tables import Limits, find_column, format_of, loose_spelling, read_table
 
 Content = Literal["cells", "embeddings", "images"]
 
@@ -60,9 +60,11 @@ def open_source(
     *,
     wanted: Sequence[str] = (),
     ignored: Sequence[str] = (),
+    usual_id: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Source:
+    """``usual_id`` is the id, unless ``roles`` name one or the file lacks it."""
     given = {role: name for role, name in roles.items() if name is not None}
     if path.is_dir():
         given = {"id": folders.PATH, "label": folders.LABEL} | given
@@ -79,6 +81,8 @@ def open_source(
             as_stored=unopened,
         )
     layout, table.attrs = table.attrs, {}
+    if usual_id is not None and loose_spelling(usual_id) in map(loose_spelling, table):
+        given = {"id": usual_id} | given
     names = {role: find_column(table, name, path) for role, name in given.items()}
     if list(names.values()).count(names.get("label", "")) > 1:
         raise ValueError(

@@ -27,18 +27,11 @@ class NewRows(Rows):
     annotations: pd.Series | None  # where a task has a line for each answer
 
 
-def contents_of(rows: Rows) -> dict[str, Content]:
-    """What ``load_rows`` takes as ``keep``. It can be stored as JSON."""
-    contents: dict[str, Content] = dict.fromkeys(rows.columns, "cells")
-    contents.update(dict.fromkeys(rows.embeddings, "embeddings"))
-    contents.update(dict.fromkeys(rows.images, "images"))
-    return contents
-
-
 def load_rows(
     path: Path,
     *,
     id: str | None = None,
+    usual_id: str | None = None,
     label: str | None = None,
     annotator: str | None = None,
     keep: Mapping[str, Content] | None = None,
@@ -51,7 +44,12 @@ def load_rows(
     """
     roles = {"id": id, "label": label, "annotator": annotator}
     source = open_source(
-        path.expanduser(), roles, wanted=list(keep or ()), encoding=encoding, sheet=sheet
+        path.expanduser(),
+        roles,
+        wanted=list(keep or ()),
+        usual_id=usual_id,
+        encoding=encoding,
+        sheet=sheet,
     )
     if not len(source.lines):
         raise ValueError(f"{source.path} has no rows under its column names. Export it again.")

@@ -1,9 +1,7 @@
 """``skepd audit``, from start to end. Everything that can be refused is, before any progress."""
 
 import argparse
-import sys
 import tempfile
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from skepd._command import _folder
 from skepd._command._accepting import accept_suggestions
 from skepd._command._bookkeeping import columns_to_learn_from
 from skepd._command._columns import Column
+from skepd._command._console import own_warnings, print_warnings, progress
 from skepd._command._corrected import SUGGESTION, final_labels, write_corrected
 from skepd._command._dataset import DataFile, Dataset, load_dataset
 from skepd._command._disputes import agreement_lines, conflict_lines, write_conflicts
@@ -29,7 +28,6 @@ from skepd._command._settling import Settled, original_annotations, settle
 from skepd._command._shown import shown_columns, shown_images
 from skepd._command._vectors import find_embedders
 from skepd._data._batches import ANSWER, DRAW_COLUMNS
-from skepd._extras import needs_extra
 from skepd._warnings import noting_warnings, warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._files import write_csv
@@ -65,14 +63,8 @@ class _Job:
     corrected: str
 
 
-def run_audit(options: argparse.Namespace) -> None:
-    with needs_extra("review"):
-        import jinja2  # noqa: F401
-        import openpyxl  # noqa: F401
-
-    with warnings.catch_warnings(), noting_warnings() as notes:
-        # Ours are noted. Other libraries' warnings are about a model that the user did not choose.
-        warnings.simplefilter("ignore")
+def run_audit(options: argparse.Namespace) -> int:
+    with own_warnings() as notes:
         job = _checked_job(options)
         columns, unused = columns_to_learn_from(job.data)
         embedders = find_embedders(columns, options.embed, options.image_model, job.memory.folder)
@@ -82,15 +74,15 @@ def run_audit(options: argparse.Namespace) -> None:
         has_giveaway = warn_of_giveaways(columns, job.data.labels)
         if columns and not job.data.embeddings and not job.data.images:
             warn_of_copies(columns, job.data)
-        _progress(_describe(job.data, columns, unused))
+        progress(_describe(job.data, columns, unused))
         issues, model, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
         messages = list(dict.fromkeys(notes))
-        _progress("Writing the results")
+        progress("Writing the results")
         with noting_warnings() as of_results:
             n_changed = _write_results(job, issues, model, messages, options)
-    for message in [*caveats_in_words(issues, _ADVICE), *messages, *of_files, *of_results]:
-        print("Warning:", message, file=sys.stderr)
+    print_warnings([*caveats_in_words(issues, _ADVICE), *messages, *of_files, *of_results])
     print(*_closing_lines(job, issues, n_changed, closing, options), sep="\n")
+    return 0
 
 
 def _checked_job(options: argparse.Namespace) -> _Job:
@@ -146,7 +138,7 @@ def _record_answers(job: _Job, options: argparse.Namespace) -> None:
     if options.drop_conflicts:
         warn(f"The answers conflict on {rows}, left unanswered. {advice}.", ReviewWarning)
         return
-    _progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, shown)]))
+    progress("\n".join([*agreement_lines(settled), *conflict_lines(settled, shown)]))
     raise ValueError(
         f"The answers conflict on {rows}, listed above. All answers are kept in {LEDGER}. "
         f"{advice}, or go on without those rows with --drop-conflicts."
@@ -163,10 +155,12 @@ def _audit(
     """The issue table with the command's own columns, the model, and what to say of --accept."""
     index = job.data.labels.index
     asked = answers_table(job.memory, job.settled, index)
-    judged = judge(job.data, columns, embedders, asked[asked[ANSWER].notna()], _SEED, _progress)
+    judged = judge(job.data, columns, embedders, asked[asked[ANSWER].notna()], _SEED, progress)
     issues = judged.issues
     if has_giveaway:
         issues.attrs["caveats"] = (*issues.attrs["caveats"], "giveaway")
+        if judged.model is not None:
+            judged.model.classifier.caveats_ += ("giveaway",)
     issues["is_verified"] = is_verified(issues)
     issues["is_unsure"] = index.isin(asked.index) & ~issues["is_verified"]
     issues.attrs["has_conflicts"] = bool(job.settled.conflicts)
@@ -275,7 +269,3 @@ def _closing_lines(
         )
         lines.append(found.next_step)
     return lines
-
-
-def _progress(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

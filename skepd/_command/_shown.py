@@ -5,6 +5,7 @@ from collections import Counter
 import pandas as pd
 
 from skepd._command._dataset import DataFile, Dataset
+from skepd._command._rows import Rows
 from skepd.review._page._pictures import ImageFiles
 
 _VOTES = "all answers"
@@ -17,11 +18,11 @@ def shown_columns(data: Dataset, source: DataFile) -> pd.DataFrame:
     return shown
 
 
-def shown_images(data: Dataset) -> pd.Series | None:
+def shown_images(data: Rows) -> pd.Series | None:
     if not data.images:
         return None
     rows = (ImageFiles(filter(None, row)) for row in zip(*data.images.values(), strict=True))
-    return pd.Series([row or None for row in rows], data.labels.index, dtype=object)
+    return pd.Series([row or None for row in rows], data.places.index, dtype=object)
 
 
 def _votes(answers: dict[str, str]) -> str:

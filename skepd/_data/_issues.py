@@ -36,6 +36,8 @@ class Audit:
     strata: np.ndarray | None = None  # rows that are alike by their features share a number
     givers: np.ndarray | None = None  # each label's annotator, as a row of their report
     annotator_column: str | None = None  # what the user calls them
+    # The share of new rows' labels that the model agrees with, and that which training foretells.
+    agreement: tuple[float, float] | None = None
 
     def table(self, index: pd.Index | None, marker: Any) -> pd.DataFrame:
         """A row without a label shows ``marker`` in its place."""
@@ -57,6 +59,8 @@ class Audit:
         }
         if self.interval is not None:
             table.attrs["noise_rate_interval"] = self.interval
+        if self.agreement is not None:
+            table.attrs["agreement"] = self.agreement
         if len(self.unjudged):
             table.attrs["unjudged_classes"] = SharedTuple(classes[self.unjudged].tolist())
         if self.annotators is not None:

@@ -16,8 +16,9 @@ from skepd._inference._verdict import Sources, judge, label_likelihood, pooled_l
 
 # The entries of an estimated matrix can be exactly 0.
 _LEAST_LIKELIHOOD = 1e-4
-# A batch is worse than the training labels at this log likelihood ratio, in nats...
-_CLEARLY = 5
+# A batch is worse than the training labels at this log likelihood ratio, which chance reaches in
+# under 1% of sound batches...
+_CLEARLY = 3
 # ...and if it has lost this share of their agreement beyond chance.
 _LEAST_LOSS = 0.1
 
@@ -55,7 +56,8 @@ def judge_new_rows(
     """``matrix`` is the training labels' noise. ``held_out_counts`` count those by prediction."""
     n_classes, labels = len(matrix), evidence.labels[evidence.has_label]
     prior = calibrated(logarithms(predicted), calibration)
-    further = _further_guesses(prior.T[evidence.has_label], labels, held_out_counts)
+    proba = prior.T[evidence.has_label]
+    further = _further_guesses(proba, labels, held_out_counts)
     matrix = matrix_with_guesses(matrix, further, label_shares(labels, n_classes))
     likelihood = pooled_likelihood(matrix + _LEAST_LIKELIHOOD / n_classes, prior, evidence)
     is_unrecognised = np.isin(np.arange(n_classes), training.unjudged)
@@ -67,6 +69,11 @@ def judge_new_rows(
         verdict.audit(evidence, evidence.labels),
         transition=training.transition,
         caveats=(*caveats, *["worse_batch"] * (further > 0)),
+        agreement=(
+            (float(np.mean(proba.argmax(axis=1) == labels)), _expected(labels, held_out_counts[0]))
+            if len(labels)
+            else None
+        ),
     )
 
 
@@ -84,11 +91,14 @@ def _further_guesses(proba: np.ndarray, labels: np.ndarray, counts: np.ndarray) 
     return max(in_all, _lost_share(np.clip(by_chance + lead, 0, 1), by_chance, labels, counts[1]))
 
 
+def _expected(labels: np.ndarray, counts: np.ndarray) -> float:
+    """The agreement, label by label, so that a batch of one hard class is not taken for bad."""
+    return float(np.mean(((np.diag(counts) + 0.5) / (counts.sum(axis=0) + 1))[labels]))
+
+
 def _lost_share(observed: float, by_chance: float, labels: np.ndarray, counts: np.ndarray) -> float:
     """Of the training labels' agreement beyond chance; 0 unless the loss is clear."""
-    sizes = counts.sum(axis=0) + 1
-    # Label by label, so that a batch of one hard class is not taken for a bad one.
-    expected = np.mean(((np.diag(counts) + 0.5) / sizes)[labels])
+    sizes, expected = counts.sum(axis=0) + 1, _expected(labels, counts)
     evidence = rel_entr([observed, 1 - observed], [expected, 1 - expected]).sum()
     # The training rows are a sample too.
     shares = np.bincount(labels, minlength=len(counts)) / len(labels)

@@ -23,7 +23,7 @@ from skepd._command._arguments import parse
 from skepd._command._content import cell_digests
 from skepd._command._corrected import write_corrected
 from skepd._command._dataset import load_dataset
-from skepd._command._new_rows import contents_of, load_rows
+from skepd._command._new_rows import load_rows
 from skepd._tables import Limits, read_table
 from skepd.exceptions import ReviewWarning
 from skepd.review import _workbook
@@ -493,7 +493,7 @@ def test_each_limit_is_enforced(monkeypatch):
 
 def test_new_data_may_be_one_row_with_its_columns_in_another_spelling():
     rows(e=list(VECTORS)).to_parquet("a.parquet")
-    keep = contents_of(load("a.parquet")[0])
+    keep = {"text": "cells", "e": "embeddings"}
     write_lines("b.jsonl", [{"TEXT": "a.png", "e": [1, 2, 3, 4], "label": ["eel"], "n": 1.50}])
     new = load_rows(Path("b.jsonl"), label="label", keep=keep)
     assert new.columns.to_dict("list") == {"text": ["a.png"]} and new.labels.tolist() == ["eel"]

@@ -15,6 +15,7 @@ from skepd.review._selection import is_unsure, is_verified
 _ROUNDING = 1e-9
 # The widths of range that are worth aiming for. One that is nearly reached is passed over.
 _WIDTHS, _NEARLY = (0.1, 0.04, 0.02), 1.1
+_SMALL_BATCH = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Estimate:
     is_one_sided: bool
     width: float | None  # of the next range to aim for
     n_needed: int  # more checked rows, for that width
+    agreement: tuple[float, float] | None  # of a new batch with the model, and what was expected
+    is_worse: bool
 
     @property
     def n_at_least(self) -> int:
@@ -61,6 +64,9 @@ class Estimate:
         n_flagged = f"{self.n_flagged:,}" if self.n_flagged else "none"
         labels = "unchecked labels" if self.n_checked else "labels"
         disputes = f"The model disputes {n_flagged} of {self.n_labels - self.n_checked:,} {labels}."
+        if self.agreement is not None:
+            verdict = "clearly worse" if self.is_worse else "not clearly worse"
+            return [f"These labels are {verdict} than the audited ones.", disputes]
         if n_wrong := self.n_at_least:
             return [disputes, f"At least {n_wrong:,} of the {total} {_are(n_wrong)} wrong."]
         return [disputes, "How many are wrong is not known."]
@@ -78,6 +84,8 @@ class Estimate:
             return "No label is left to check."
         if self.has_giveaway:
             return "Have the audit run again without the column that repeats the label."
+        if self.agreement is not None:
+            return "Look at the disputed rows below. A disputed label may be right."
         unclear = f"the {counted(self.n_unsure, 'row')} without a clear answer"
         if not n_left:
             return f"No row is left to ask about. Only a ruling can settle {unclear}."
@@ -127,6 +135,8 @@ class Estimate:
             return f"This table has {checked}. It lacks the audit's estimate for the other rows."
         if self.is_blind:
             return "Only checking rows can tell how many are wrong."
+        if self.agreement is not None:
+            return self._comparison(*self.agreement)
         if span := self._span():
             assumption = (
                 "the annotators do not share their errors. One that they share passes for right"
@@ -147,6 +157,16 @@ class Estimate:
             "The data alone set no minimum, yet many may be wrong: only checking rows can tell. "
             f"{either}"
         )
+
+    def _comparison(self, observed: float, expected: float) -> str:
+        shares = (
+            f"The model predicts {percent(observed)} of them, where labels like the audited ones "
+            f"would give {percent(expected)}."
+        )
+        if self.is_worse:
+            return f"{shares} Rows that are harder, or of another kind, can cause that too."
+        is_small = self.n_labels < _SMALL_BATCH
+        return shares + " Among so few labels, only a large fall would show." * is_small
 
     def _why_the_sample_differs(self, rate: float) -> str:
         share = self.n_corrected / self.n_checked
@@ -202,6 +222,8 @@ def estimate(issues: pd.DataFrame) -> Estimate:
         is_one_sided=is_one_sided,
         width=width,
         n_needed=rows_needed(issues, width) if width else 0,
+        agreement=totals.get("agreement"),
+        is_worse=has_caveat(issues, "worse_batch"),
     )
 
 

@@ -158,7 +158,7 @@ def write_page(
     """
     templates = _templates()
     numbered = issues.set_axis(range(len(issues)))
-    drawn = next_rows(numbered, n_batch, random_state=random_state)
+    drawn = next_rows(numbered, max(n_batch, 1), random_state=random_state).head(n_batch)
     batch = drawn.index.to_numpy(int)
     draws = drawn[DRAW_COLUMNS].reindex(numbered.index)
     keyed = issues.assign(**{name: draws[name].to_numpy() for name in DRAW_COLUMNS})

@@ -1,0 +1,104 @@
+"""``skepd check``: whether a new batch's labels are clearly worse than the audited ones."""
+
+import argparse
+import difflib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skepd._command._console import own_warnings, print_warnings
+from skepd._command._label_cells import plain_spelling
+from skepd._command._new_rows import NewRows, load_rows
+from skepd._command._saved_model import SavedModel, load_model
+from skepd._command._shown import shown_images
+from skepd._command._vectors import is_unseen
+from skepd.review._format import KEY
+from skepd.review._page._cards import Exhibits
+from skepd.review._page._estimate import estimate
+from skepd.review._page._report import PAGE_ROWS, write_page
+
+WORSE = 1
+_PAGE = "check.html"
+_GIVEAWAY = (
+    "The model leans on a column that gave the label away in the audit. If that column is filled "
+    "in from the label, wrong labels pass: audit again with --ignore."
+)
+
+
+def run_check(options: argparse.Namespace) -> int:
+    with own_warnings() as notes:
+        page = _page_file(options.out or options.folder)
+        model = load_model(options.folder)
+        if "chance_level" in model.classifier.caveats_:
+            raise ValueError(
+                f"The model in {options.folder} predicted the labels no better than guessing, so "
+                "it would pass any batch. Audit again with more rows, or with what the labels "
+                "were based on."
+            )
+        notes += [_GIVEAWAY] * ("giveaway" in model.classifier.caveats_)
+        rows = load_rows(
+            options.data,
+            id=options.id,
+            usual_id=model.id_name,
+            label=options.label or model.label_name,
+            annotator=options.annotator,
+            keep=model.contents,
+            encoding=options.encoding,
+            sheet=options.sheet,
+        )
+        issues = _judged(model, rows, _known_labels(model, rows, options.data))
+        write_page(
+            issues,
+            page,
+            Exhibits(rows.columns, shown_images(rows)),
+            title=f"Check of “{model.label_name}” in {options.data.absolute().name}",
+            warnings=list(dict.fromkeys(notes)),
+            annotators=None,
+            n_rows=PAGE_ROWS,
+            n_batch=0,
+            random_state=0,
+        )
+    print_warnings(notes)
+    found = estimate(issues)
+    print(" ".join(found.headline), found.certainty, sep="\n")
+    print(f"{page} lists the rows, the most doubtful first.")
+    return WORSE * ("worse_batch" in issues.attrs["caveats"])
+
+
+def _page_file(out: Path) -> Path:
+    is_file = out.suffix.lower() in (".html", ".htm")
+    if not is_file and (out.is_file() or (out.suffix and not out.is_dir())):
+        raise ValueError(f"--out must be a folder, or end in .html; got {out}.")
+    page = out if is_file else out / _PAGE
+    if page.exists():
+        text = page.read_text(encoding="utf-8", errors="replace")
+        if KEY not in text or "<title>Check of" not in text:
+            raise ValueError(f"The page would overwrite {page}. Choose another --out.")
+    return page
+
+
+def _known_labels(model: SavedModel, rows: NewRows, data: Path) -> pd.Series:
+    """Spelled as in the audit."""
+    assert rows.labels is not None
+    classes = {plain_spelling(name): name for name in model.classifier.classes_}
+    labels = rows.labels.map(plain_spelling, na_action="ignore").map(classes).astype(object)
+    if (is_new := rows.labels.notna() & labels.isna()).any():
+        label, place = rows.labels[is_new].iloc[0], rows.places[is_new].iloc[0]
+        near = difflib.get_close_matches(plain_spelling(label), classes, n=1)
+        raise ValueError(
+            f"{data}, {rows.row_word} {place}: {label!r} is no class of the audit"
+            + (f" (is it {classes[near[0]]!r}?)" if near else "")
+            + f". Mend it, or audit again with rows of that class. Such rows: {is_new.sum():,}."
+        )
+    if labels.isna().all():
+        raise ValueError(f"No row of {data} has a label to check. For labels, use skepd predict.")
+    return labels
+
+
+def _judged(model: SavedModel, rows: NewRows, labels: pd.Series) -> pd.DataFrame:
+    columns = model.read(rows)
+    seen = np.flatnonzero(~is_unseen(columns))
+    if labels.iloc[seen].isna().all():
+        raise ValueError("No labelled row has an image or embedding that can be read. Check them.")
+    return model.classifier.label_issues(model.matrix(columns)[seen], labels.iloc[seen])

@@ -1,0 +1,65 @@
+"""``skepd predict``: new rows, with the label and the probabilities of an audit's model."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skepd._command._console import own_warnings, print_warnings
+from skepd._command._new_rows import load_rows
+from skepd._command._saved_model import load_model
+from skepd._command._vectors import is_unseen
+from skepd._tables import loose_spelling
+from skepd.review._files import replacing, write_csv
+from skepd.review._page._numbers import counted
+
+PREDICTED = "predicted_label"
+_DOUBTS = {
+    "chance_level": "In the audit, this model predicted the labels no better than guessing.",
+    "giveaway": "This model leans on a column that gave the label away in the audit. Audit again "
+    "with --ignore, unless that column is known before a row is labelled.",
+}
+
+
+def run_predict(options: argparse.Namespace) -> int:
+    with own_warnings() as notes:
+        _check_out(options.out, options.data)
+        model = load_model(options.folder)
+        rows = load_rows(
+            options.data, keep=model.contents, encoding=options.encoding, sheet=options.sheet
+        )
+        classes = model.classifier.classes_
+        names = [f"probability_{name}" for name in classes]
+        _check_names_are_free(rows.cells, [PREDICTED, *names], options.data)
+        columns = model.read(rows)
+        proba = model.classifier.predict_proba(model.matrix(columns))
+    added = pd.DataFrame(proba.astype(float).round(6), rows.cells.index, names)
+    added.insert(0, PREDICTED, classes[proba.argmax(axis=1)].astype(object))
+    added.loc[unseen := is_unseen(columns)] = np.nan
+    with replacing(options.out) as draft:
+        write_csv(pd.concat([rows.cells, added], axis=1), draft)
+    doubts = [words for code, words in _DOUBTS.items() if code in model.classifier.caveats_]
+    print_warnings([*doubts, *notes])
+    print(f"{options.out} has the predictions for {counted(int((~unseen).sum()), 'row')}.")
+    if unseen.any():
+        print(f"{counted(int(unseen.sum()), 'row')} had nothing to predict from, and got none.")
+    return 0
+
+
+def _check_out(file: Path, data: Path) -> None:
+    if file.suffix.lower() != ".csv":
+        raise ValueError(f"Predictions are written as CSV, so --out must end in .csv; got {file}.")
+    if not file.exists():
+        return
+    with file.open(encoding="utf-8", errors="replace") as stream:
+        is_ours = f'"{PREDICTED}"' in stream.readline()
+    if not is_ours or file.samefile(data):
+        raise ValueError(f"The predictions would overwrite {file}. Choose another --out.")
+
+
+def _check_names_are_free(cells: pd.DataFrame, names: list[str], data: Path) -> None:
+    taken = set(map(loose_spelling, names))
+    for name in cells:
+        if loose_spelling(name) in taken:
+            raise ValueError(f"{data} already has a column {name!r}. Rename or remove it.")

@@ -1,0 +1,144 @@
+"""``skepd predict`` and ``skepd check``, from the model in an audit's folder."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skepd._command import _check, _judging, _model, main
+
+CLASSES = np.array(["=ill", "Well", "7"])
+
+
+def rows(n_rows, seed, wrong=0.05):
+    rng = np.random.default_rng(seed)
+    true = rng.integers(3, size=n_rows)
+    given = (true + (rng.random(n_rows) < wrong) * rng.integers(1, 3, n_rows)) % 3
+    table = pd.DataFrame(
+        {
+            "id": [f"{seed}-{at:03}" for at in range(n_rows)],
+            "state": CLASSES[given],
+            "weight": (70 + 9 * (true == 1) + rng.normal(0, 2, n_rows)).round(1),
+            "pulse": (60 + 30 * (true == 2) + rng.normal(0, 6, n_rows)).round().astype(int),
+        }
+    )
+    return table, CLASSES[true]
+
+
+def audit(table, folder):
+    table.to_csv(folder / "data.csv", index=False)
+    arguments = [str(folder / "data.csv"), "--label", "state", "--id", "id"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_model.Trial, "best", lambda self, candidates: candidates[0])
+        patch.setattr(_judging, "member_options", lambda *_: {"n_members": 3})
+        assert main(["audit", *arguments, "--out", str(folder / "audit")]) == 0
+    return folder / "audit"
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    return audit(rows(600, 0)[0], tmp_path_factory.mktemp("audited"))
+
+
+@pytest.fixture(autouse=True)
+def folder(audited, tmp_path, monkeypatch):
+    """With the model alone, as it would be deployed."""
+    monkeypatch.chdir(tmp_path)
+    Path("audit").mkdir()
+    shutil.copy(audited / "model.pkl", "audit")
+
+
+def run(command, table, *more, name="new.csv"):
+    if name.endswith(".jsonl"):
+        table.to_json(name, orient="records", lines=True)
+    else:
+        table.to_csv(name, index=False)
+    return main([command, "audit", name, *more])
+
+
+def predictions():
+    return pd.read_csv("predictions.csv", dtype={"predicted_label": str})
+
+
+def test_predictions_follow_the_rows_whatever_the_format_or_order_of_columns():
+    new, true = rows(100, 1)
+    new = new.drop(columns="state").assign(note="kept", id="repeated")
+    assert run("predict", new) == 0
+    first = predictions()
+    assert first[list(new)].equals(new)
+    assert np.mean(first["predicted_label"].str.lstrip("'") == true) > 0.95
+    proba = first.filter(like="probability_")
+    assert sorted(proba) == sorted(f"probability_{name}" for name in CLASSES)
+    np.testing.assert_allclose(proba.sum(axis=1), 1, atol=1e-5)
+    one = new.iloc[[7], ::-1].rename(columns=str.upper)
+    assert run("predict", one, name="new.jsonl") == 0
+    np.testing.assert_allclose(predictions()[list(proba)].iloc[0], proba.iloc[7], atol=1e-5)
+
+
+@pytest.mark.parametrize(("wrong", "status"), [(0, 0), (0.05, 0), (0.25, 1)])
+def test_only_a_worse_batch_fails_and_its_errors_lead_the_page(wrong, status, capsys):
+    new, true = rows(200, 2, wrong)
+    assert run("check", new.assign(state=new["state"].str.upper())) == status
+    assert ("not clearly worse" in capsys.readouterr().out) == (status == 0)
+    page = Path("audit/check.html").read_text(encoding="utf-8")
+    in_order = sorted(new["id"], key=page.index)
+    errors = set(new["id"][new["state"] != true])
+    assert len(errors.intersection(in_order[: len(errors)])) >= 0.85 * len(errors)
+
+
+def test_a_batch_needs_no_id_no_second_class_and_no_label_in_every_row(capsys):
+    new, true = rows(60, 3, 0)
+    new = new[true == "7"].drop(columns="id").assign(state="7.0")
+    new.iloc[0, 0] = ""
+    assert run("check", new, "--out", "pages") == 0
+    assert "only a large fall would show" in capsys.readouterr().out
+    assert Path("pages/check.html").exists()
+
+
+NEW = rows(30, 4)[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "more", "message"),
+    [
+        ("predict", NEW.rename(columns={"pulse": "pulse2"}), [], "pulse2"),
+        ("check", NEW.drop(columns="weight"), [], "'weight'"),
+        ("check", NEW.drop(columns="state"), [], "'state'"),
+        ("check", NEW.assign(state=""), [], "skepd predict"),
+        ("check", NEW.replace("Well", "Wel"), [], "is it 'Well'?"),
+        ("check", NEW.assign(pulse="high"), [], "held numbers"),
+        ("check", NEW[:0], [], "no rows"),
+        ("check", NEW, ["--out", "new.csv"], "end in .html"),
+        ("predict", NEW, ["--out", "new.csv"], "would overwrite"),
+        ("predict", NEW, ["--out", "out.xlsx"], "end in .csv"),
+        ("predict", NEW.assign(predicted_label=1), [], "already has a column"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(command, table, more, message, capsys):
+    assert run(command, table, *more) == 2
+    assert message in capsys.readouterr().err
+    assert sorted(file.name for file in Path().rglob("*")) == ["audit", "model.pkl", "new.csv"]
+
+
+def test_a_check_replaces_its_own_page_but_not_the_audits(audited):
+    shutil.copy(audited / "report.html", "audit")
+    statuses = [run("check", NEW, *more) for more in ([], [], ["--out", "audit/report.html"])]
+    assert statuses == [0, 0, 2]
+
+
+@pytest.mark.parametrize(("fault", "status"), [("than guessing", 2), ("gave the label away", 0)])
+def test_the_audits_doubts_about_its_model_reach_the_check(tmp_path, capsys, fault, status):
+    table = rows(150, 5)[0]
+    shuffled = table.assign(state=np.random.default_rng(0).permutation(table["state"]))
+    table = shuffled if "guessing" in fault else table.assign(code=table["state"].str[-1] + "x")
+    audit(table, tmp_path)
+    capsys.readouterr()
+    assert run("check", table[:50]) == status
+    assert fault in capsys.readouterr().err
+
+
+def test_a_crash_is_not_taken_for_a_worse_batch(monkeypatch):
+    monkeypatch.setattr(_check, "load_model", lambda folder: {}[folder])
+    assert run("check", NEW) == 2
