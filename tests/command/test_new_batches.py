@@ -132,7 +132,7 @@ def test_a_check_replaces_its_own_page_but_not_the_audits(audited):
 def test_the_audits_doubts_about_its_model_reach_the_check(tmp_path, capsys, fault, status):
     table = rows(150, 5)[0]
     shuffled = table.assign(state=np.random.default_rng(0).permutation(table["state"]))
-    table = shuffled if "guessing" in fault else table.assign(code=table["state"].str[-1] + "x")
+    table = shuffled if "guessing" in fault else table.assign(code=table["state"].str[:2] + "x")
     audit(table, tmp_path)
     capsys.readouterr()
     assert run("check", table[:50]) == status
