@@ -12,7 +12,7 @@ from skepd._extras import needs_extra
 # From some texts, or some of Pillow's RGB images, to a float32 row for each.
 Encode = Callable[[Iterable[Any]], np.ndarray]
 
-_AS_PUBLISHED = {"local_files_only": True, "trust_remote_code": False}
+_AS_PUBLISHED: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 def load_encoder(model: Pretrained) -> Encode:
@@ -37,7 +37,7 @@ def text_encoder(folder: Path, device: str | None = None) -> Encode:
     """With the model's own pooling, prompt and length, or else the mean of its tokens."""
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(str(folder), device=device, **_AS_PUBLISHED).float()  # type: ignore[arg-type]
+    model = SentenceTransformer(str(folder), device=device, **_AS_PUBLISHED).float()
     model.encode(["A model that cannot do this fails now, before any long work."])
     return lambda texts: np.asarray(model.encode(list(texts), show_progress_bar=False), np.float32)
 

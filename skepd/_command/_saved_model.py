@@ -100,8 +100,8 @@ class SavedModel:
             listed = ", ".join(map(named, missing[:10]))
             more = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
             raise ValueError(
-                f"The new rows lack what the model learned from: {listed}{more}. Add or rename each "
-                "such column, or audit again with --ignore."
+                f"The new rows lack what the model learned from: {listed}{more}. Add or rename "
+                "each such column, or audit again with --ignore."
             )
         return [find_column(known, name, "The file") for name in wanted]
 
@@ -171,7 +171,7 @@ def load_model(folder: Path) -> SavedModel:
     if not file.is_file():
         raise ValueError(
             f"{folder} has no {MODEL}. Name the --out folder of an audit, or, if this is one, run "
-            "skepd audit again to make its model."
+            "skepd audit again to make its model. That takes a column to learn from."
         )
     with file.open("rb") as stream:
         try:

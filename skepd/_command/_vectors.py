@@ -52,12 +52,16 @@ def with_vectors(columns: list[Column], rows: Rows, embedders: dict[str, Embedde
 
 def is_unseen(columns: list[Column]) -> np.ndarray:
     """The rows that cannot be judged: an image is unreadable, or all there is to see is missing."""
-    is_damaged, is_empty = np.zeros(len(columns[0].values), bool), np.True_
+    n_rows = len(columns[0].values)
+    is_damaged, is_empty = np.zeros(n_rows, bool), np.ones(n_rows, bool)
     for column in columns:
-        is_gap = np.isnan(column.vectors).all(axis=1) if column.vectors is not None else np.False_
-        is_empty = is_empty & is_gap & (column.kind != "text")
+        if column.vectors is None or column.kind == "text":
+            is_empty[:] = False
+            continue
+        is_gap = np.isnan(column.vectors[:, 0])
+        is_empty &= is_gap
         if column.kind == "image":
-            is_damaged |= is_gap & [source is not None for source in column.values]
+            is_damaged |= is_gap & np.array([source is not None for source in column.values])
     return is_damaged | is_empty
 
 

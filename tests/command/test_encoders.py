@@ -185,9 +185,14 @@ def test_real_encoders_use_their_own_pooling_and_never_their_own_code(tmp_path):
     np.testing.assert_allclose(image_encoder(vit)([white]), first, atol=1e-3)
 
     own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Own", "AutoModel": "own.Own"}}
-    for medium, folder in {"text": bert, "image": vit}.items():
+    module = [{"idx": 0, "name": "0", "path": "", "type": "own.Own"}]
+    for medium, folder, file, settings in [
+        ("text", bert, "config.json", own),
+        ("text", bert, "modules.json", module),
+        ("image", vit, "config.json", own),
+    ]:
         (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-        (folder / "config.json").write_text(json.dumps(own))
+        (folder / file).write_text(json.dumps(settings))
         with pytest.raises(ValueError, match="code of its own"):
             load_encoder(find_model(medium, str(folder)))
     assert not (tmp_path / "ran").exists()
