@@ -11,10 +11,12 @@ nav:
       - estimators.md
       - skorch.md
       - scaling.md
+      - deployment.md
   - Get them reviewed:
       - review.md
       - report.md
       - command.md
+      - files.md
       - answering.md
       - checked-rows.md
       - annotators.md
@@ -41,6 +43,7 @@ nav:
       - benchmarks/crowds.md
       - benchmarks/speed.md
       - benchmarks/review.md
+      - benchmarks/embeddings.md
       - benchmarks/standouts.md
       - benchmarks/apnea.md
       - benchmarks/diagnostics.md
