@@ -74,7 +74,7 @@ ABLATIONS = {
     "its least disagreement": {f"{CLEANING}._LEAST_DISAGREEMENT": 0},
     "no softening on few rows": {f"{CLEANING}._LEAST_ROWS_PER_CLASS": 0},
     "the return to plain training": {"skepd._training._auto._follows": lambda *_: True},
-    "holding copies out together": {"skepd._audit.groups_of_copies": lambda _: None},
+    "holding copies out together": {"skepd._audit.groups_of_copies": lambda X, groups, _: groups},
 }
 
 

@@ -16,7 +16,6 @@ from skepd._data._checks import (
     check_training_set,
     check_trust_has_labels,
 )
-from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._given import check_given
 from skepd._data._identity import row_index
@@ -36,11 +35,13 @@ from skepd._inference._crowd import crowd_lesson, is_crowd, is_mostly_rules
 from skepd._inference._infer import Inference
 from skepd._inference._lesson import lesson_as_given
 from skepd._inference._noise_model import fit_noise_model
-from skepd._inference._pool import pooled_log_proba
+from skepd._inference._pool import pooled_log_proba, tempered
 from skepd._inference._strata import givers_of_labels, strata_of_rows
 from skepd._learners import Learner, make_learner, without_balancing
 from skepd._learners._base import spread_columns
 from skepd._learners._groups import with_groups
+from skepd._neighbors._groups import glance_at, groups_of_copies
+from skepd._neighbors._outliers import outliers_in
 from skepd._settings import (
     Settings,
     check_cache,
@@ -52,6 +53,8 @@ from skepd._training._targets import labels_under, paper_targets
 
 # How often members learn from the verdict on a crowd, and improve it, before the ensemble trains.
 _CROWD_ROUNDS = 4
+# With fewer, members could not learn a row from the others, so copies are not held out together.
+_DISTINCT_ROWS_PER_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Job:
     plan_seed: int
     final_seed: int
     annotator_column: str | None
+    merged_groups: np.ndarray | None = None  # the user's, joined where they share a copy
+    is_outlier: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -99,19 +104,29 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
     learner = make_learner(base, settings.epoch_param, settings.engine)
     check_length_applies(settings.member_epochs, learner)
     learner.check(data)
+    merged, is_outlier = None, None
     # The paper's rules keep the paper's members.
     if settings.targets == "auto":
         learner = make_learner(without_balancing(base), settings.epoch_param, settings.engine)
-        if data.groups is None:
-            taught = lesson_as_given(data.without_features())
-            data = replace(data, groups=groups_of_copies(_with_lesson(data, taught)))
+        data, merged, is_outlier = _with_neighbours(data, settings.eval_fraction)
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
     is_weighted = learner.estimator is not base
     column = _name_of(columns.get("annotators"))
-    return Job(
+    job = Job(
         settings, data, index, learner, is_weighted, known, memory, seeds[0], seeds[1], column
     )
+    return replace(job, merged_groups=merged, is_outlier=is_outlier)
+
+
+def _with_neighbours(data: TrainingSet, fraction: float) -> tuple[TrainingSet, Any, Any]:
+    """The user's own groups stay what the intervals count, and are merged only to be held out."""
+    graph, least = glance_at(data.X), members_per_partition(fraction)
+    is_outlier = None if graph is None else outliers_in(graph)[1]
+    if data.groups is not None:
+        return data, groups_of_copies(graph, data.groups, least), is_outlier
+    least = max(least, _DISTINCT_ROWS_PER_CLASS * len(data.classes))
+    return replace(data, groups=groups_of_copies(graph, None, least)), None, is_outlier
 
 
 def _name_of(column: Any) -> str | None:
@@ -156,7 +171,15 @@ def _judge(job: Job, progress: tqdm) -> tuple[Evaluation, Inference]:
     ensemble.has_panel = not is_crowd(evidence) and (is_auto or job.memory is not None)
     evaluation = ensemble.evaluate(first, settings.member_epochs, job.learner.full_length)
     panel = ensemble.panel if is_auto else None
-    infer = partial(_infer, evidence, lesson, settings.noise_model, job.known, panel=panel)
+    infer = partial(
+        _infer,
+        evidence,
+        lesson,
+        settings.noise_model,
+        job.known,
+        panel=panel,
+        is_outlier=job.is_outlier,
+    )
     inference = infer(evaluation.mean_proba)
     if first < most and needs_more_members(inference.noise_model, evaluation.mean_proba):
         progress.total += most - first
@@ -172,8 +195,11 @@ def _infer(
     known: np.ndarray | None,
     proba: np.ndarray,
     panel: np.ndarray | None = None,
+    is_outlier: np.ndarray | None = None,
 ) -> Inference:
     log_given = pooled_log_proba(proba, panel, lesson)
+    if is_outlier is not None:
+        log_given = tempered(log_given, is_outlier, lesson)
     model = fit_noise_model(log_given, lesson, known)
     return Inference(
         proba, log_given, evidence, lesson, model, known is None and noise_model == "any"
@@ -223,10 +249,11 @@ def _ensemble(job: Job, lesson: Evidence, n_members: int, seed: int, progress: t
     data = job.learner.prepare(_with_lesson(job.data, lesson).for_learners())
     # Rows without a label are a stratum of their own, so that each member gets as many labels.
     strata = np.where(data.has_label, data.labels, len(data.classes))
+    groups = job.data.groups if job.merged_groups is None else job.merged_groups
     return Ensemble(
         Workers(job.learner, data, job.settings.n_jobs, job.memory),
         data,
-        plan_members(strata, job.data.groups, n_members, fraction, seed),
+        plan_members(strata, groups, n_members, fraction, seed),
         members_per_partition(fraction),
         progress,
     )

@@ -12,6 +12,8 @@ from sklearn.utils import gen_batches
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import count_rows, take_rows
+from skepd._neighbors._parts import LEAST_DENSITY
+from skepd._neighbors._search import Exact, smallest
 
 # The judges learn from a sample, so that their time is linear in the rows.
 _MOST_ROWS = 2_000
@@ -22,8 +24,6 @@ _MOST_COLUMNS = 10_000
 _PENALTY = 3.0
 # The vote of the nearest row, the second nearest, and so on, and that of the classes' shares.
 _VOTES, _PSEUDO_VOTES = 5 / np.arange(4, 54, dtype=np.float32), 2
-# With a smaller share of cells that are not zero, the columns are counts, such as words.
-_LEAST_DENSITY = 0.1
 # A value counts for no more than this many standard deviations.
 _FARTHEST = 4
 
@@ -87,7 +87,7 @@ class _Rescaling:
 
     @np.errstate(all="ignore")
     def __init__(self, X: Any) -> None:
-        self._is_counts = (X != 0).sum() < _LEAST_DENSITY * X.shape[0] * X.shape[1]
+        self._is_counts = (X != 0).sum() < LEAST_DENSITY * X.shape[0] * X.shape[1]
         if not self._is_counts:
             values = np.ma.masked_invalid(_dense(X))
             self._centre, self._spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
@@ -126,18 +126,15 @@ class _Neighbours:
     """The nearest rows vote, the nearer with more weight."""
 
     def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
-        self._columns = X.T.tocsr() if sparse.issparse(X) else X.T
         # Counts have unit length, but for empty rows, which must not be everyone's neighbours.
-        self._half_squares = 0 if sparse.issparse(X) else (X * X).sum(axis=1) / 2
+        self._search = Exact(X, 0 if sparse.issparse(X) else None)
         self._labels = labels * weights[:, None]
         self._shares = (self._labels.sum(axis=0) + 0.5) / (len(labels) + 0.5 * labels.shape[1])
 
     def __call__(self, X: Any) -> np.ndarray:
-        distances = self._half_squares - _dense(X @ self._columns)
-        size = min(len(_VOTES), distances.shape[1])
-        nearest = np.argpartition(distances, size - 1, axis=1)[:, :size]
-        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1, kind="stable")
+        distances = self._search(X)
+        nearest = smallest(distances, len(_VOTES))
         ballots = np.zeros_like(distances)
-        np.put_along_axis(ballots, np.take_along_axis(nearest, order, axis=1), _VOTES[:size], 1)
+        np.put_along_axis(ballots, nearest, _VOTES[: nearest.shape[1]], 1)
         votes = ballots @ self._labels
         return np.log1p(votes / (_PSEUDO_VOTES * self._shares))

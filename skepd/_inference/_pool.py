@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
+from scipy.special import log_softmax
 
 from skepd._data._evidence import Evidence
 from skepd._inference._calibration import logarithms
@@ -44,6 +45,24 @@ def pooled_log_proba(members: np.ndarray, panel: np.ndarray | None, data: Eviden
     members_alone = np.eye(len(scores))[0]
     pool = fit_pool(scores.take(rows, axis=2), data.labels[rows], members_alone, _WEIGHT_SPREAD)
     return pool.log_proba(scores)
+
+
+def tempered(log_given: np.ndarray, is_outlier: np.ndarray, data: Evidence) -> np.ndarray:
+    """Judges extrapolate to an outlier, often with great confidence. So there the pool is drawn
+    towards the classes' shares, as far as that predicts the outliers' own labels better."""
+    is_used = data.is_used[is_outlier]
+    if not is_used.any():
+        return log_given
+    counts = np.bincount(data.labels[data.is_used], minlength=len(data.classes))
+    log_shares, pooled = np.log(counts + 0.5)[:, None], log_given[:, is_outlier]
+    given = (data.labels[is_outlier][is_used], np.flatnonzero(is_used))
+
+    def trusted(weight: float) -> np.ndarray:
+        return log_softmax(weight * pooled + (1 - weight) * log_shares, axis=0)
+
+    weight = max(np.linspace(1, 0, 21), key=lambda weight: trusted(weight)[given].sum())
+    log_given[:, is_outlier] = trusted(weight)
+    return log_given
 
 
 def fit_pool(

@@ -1,5 +1,6 @@
 """Checks of whether a high score is real, or comes from redundant data or known subjects."""
 
+from skepd.diagnostics._copies_and_outliers import find_duplicates, find_outliers
 from skepd.diagnostics._leakage import SubjectLeakage, subject_leakage
 from skepd.diagnostics._redundancy import RedundancyCurve, redundancy_curve
 from skepd.diagnostics._split_gap import SplitGap, split_gap
@@ -11,6 +12,8 @@ __all__ = [
     "SplitGap",
     "SubjectLeakage",
     "TrueAccuracy",
+    "find_duplicates",
+    "find_outliers",
     "redundancy_curve",
     "representative_subset",
     "split_gap",

@@ -1,0 +1,1 @@
+"""One nearest-neighbour search, and what it shows: copies, and rows that do not belong."""
