@@ -71,4 +71,9 @@ def _stratified_permutations(strata: np.ndarray, rng: np.random.Generator) -> It
 def _group_strata(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The class that each group holds the largest share of, which spreads rare classes out."""
     shares = 1 / np.bincount(labels)[labels]
-    return np.ravel(sparse.csr_array((shares, (groups, labels))).argmax(axis=1))
+    held = sparse.csr_array((shares, (groups, labels)))
+    # SciPy's own argmax takes the groups one at a time, and nearly every row may be one.
+    sizes, strata = np.diff(held.indptr), np.zeros(held.shape[0], int)
+    order = np.lexsort((-held.data, np.repeat(np.arange(len(sizes)), sizes)))
+    strata[sizes > 0] = held.indices[order[held.indptr[:-1][sizes > 0]]]
+    return strata
