@@ -53,13 +53,14 @@ def copies_in(graph: Graph) -> Copies:
     return Copies(sets, *_nearest_rows(graph, has_twin[places]), known_sets)
 
 
+@np.errstate(all="ignore")
 def _reach(graph: Graph, has_twin: np.ndarray, is_of_x: np.ndarray) -> np.ndarray:
     """How many of each point's neighbours are copies; -1 if not even an identical row is one."""
     distances, n_neighbours = graph.distances, graph.distances.shape[1]
     if not n_neighbours:
         return np.zeros(len(distances), int)
     usual = np.median(distances[graph.is_usual, -1])
-    share = _CHANCE ** (1 / _dimension(graph))
+    dimension = _dimension(graph)
     # Chance makes fewer rows identical than it puts one step apart.
     adjacent = np.mean(distances[:, 0] < 1.5 * graph.steps, where=graph.is_usual)
     are_ties_chance = adjacent > np.mean(has_twin, where=is_of_x) / 2
@@ -72,7 +73,10 @@ def _reach(graph: Graph, has_twin: np.ndarray, is_of_x: np.ndarray) -> np.ndarra
         farthest = distances[:, n_copies - 1] if n_copies else 0
         is_near = np.maximum(farthest, least) < _FARTHEST_SHARE * around
         if n_copies or are_ties_chance:
-            is_near &= np.maximum(farthest, graph.steps / 2) < share * around
+            shares = np.maximum(farthest, graph.steps / 2) / around
+            is_near &= shares < _CHANCE ** (1 / dimension)
+            at = np.flatnonzero(is_near)
+            is_near[at] = shares[at] < _CHANCE ** (1 / _varying_columns(graph, at, n_copies))
         reach[is_near] = n_copies
     return reach
 
@@ -86,6 +90,15 @@ def _dimension(graph: Graph) -> float:
     with np.errstate(all="ignore"):
         growth = np.median(np.nan_to_num(np.log(distances[:, -1] / distances[:, -1 - _NEXT])))
         return float(min(np.log(last / (last - _NEXT)) / growth, n_columns))
+
+
+def _varying_columns(graph: Graph, at: np.ndarray, rank: int) -> np.ndarray:
+    """Around these points. Among rows that share most of their codes, the dimension is low."""
+    dense = graph.points.dense
+    if graph.points.sparse.nnz:
+        return np.full(len(at), np.inf)
+    own, following = dense[graph.asked[at]], graph.neighbours[at, rank : rank + _NEXT].T
+    return np.mean([(own != dense[rows]).sum(axis=1) for rows in following], axis=0)
 
 
 def _nearest_rows(graph: Graph, has_twin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,9 +20,13 @@ def without_ids(parts: list[Part], n_known: int, keeps_serials: bool) -> list[Pa
     A *serial* is a column of whole numbers or times in which no value recurs, but which does not
     count the rows. It hides copies; yet it may be a measurement, with outliers.
     """
+    # A value that both tables hold may be a leak's only trace, unless other columns would show it.
+    n_unique = n_known if any(_is_fine(part) for part in parts) else None
     kept, has_ids = [], False
     for part in parts:
-        if part.kind == "numbers" and (ids := _numeric_ids(part.values, n_known, keeps_serials)):
+        if part.kind == "numbers" and (
+            ids := _numeric_ids(part.values, n_known, n_unique, keeps_serials)
+        ):
             has_ids = True
             if len(ids) < part.values.shape[1]:
                 kept.append(replace(part, values=np.delete(part.values, ids, axis=1)))
@@ -33,7 +37,9 @@ def without_ids(parts: list[Part], n_known: int, keeps_serials: bool) -> list[Pa
     return kept if has_ids and kept else parts
 
 
-def _numeric_ids(values: np.ndarray, n_known: int, keeps_serials: bool) -> list[int]:
+def _numeric_ids(
+    values: np.ndarray, n_known: int, n_unique: int | None, keeps_serials: bool
+) -> list[int]:
     if n_known < _LEAST_ROWS:
         first = values[:n_known].astype(float)
         return np.flatnonzero((np.diff(first, axis=0) == 1).all(axis=0) & (n_known > 3)).tolist()
@@ -44,11 +50,18 @@ def _numeric_ids(values: np.ndarray, n_known: int, keeps_serials: bool) -> list[
         known = pd.unique(values[:n_known, at].astype(float))
         # Numbers drawn from so short a range would recur far more often.
         if len(known) > 0.9 * n_known and np.ptp(known) < 2 * len(values):
-            counters.append(at)
-        elif not keeps_serials and pd.Index(values[:, at].astype(float)).is_unique:
-            serials.append(at)
+            counters.append(int(at))
+        elif not keeps_serials and pd.Index(values[:n_unique, at].astype(float)).is_unique:
+            serials.append(int(at))
     # A table names its rows once or twice. More such columns are large measurements.
     return counters + (serials if len(serials) <= 2 else [])
+
+
+@np.errstate(all="ignore")
+def _is_fine(part: Part) -> bool:
+    if part.kind != "numbers":
+        return part.kind != "category"
+    return bool(((part.values[:_ROWS_SAMPLED].astype(float) % 1 > 0).mean(axis=0) > 0.5).any())
 
 
 def _are_names(cells: np.ndarray) -> bool:

@@ -7,9 +7,11 @@ from skepd._neighbors._graph import Graph
 _NEIGHBOURS = 10
 # Fences, as multiples of the way from the median to the third quartile of the log distance.
 _FAR, _UNUSUAL = 5.5, 1.9
+# In many dimensions all distances are alike, and a few percent more is nothing strange.
+_LEAST_SPREAD = 1.03
 # Of the usual cosine similarity to the neighbours.
 _LEAST_SIMILARITY = 0.55
-# A row that recurs in such a share of the data is a kind of its own, and so are ten rows.
+# A row that makes up this share of the data, and occurs over ten times, is a kind of its own.
 _COMMON_SHARE = 0.01
 
 
@@ -25,9 +27,9 @@ def outliers_in(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     distances = graph.distances[:, :_NEIGHBOURS].mean(axis=1, dtype=float)
     usual, quartile = np.quantile(distances[graph.is_usual], [0.5, 0.75]) + np.finfo("f").tiny
     distances[graph.counts > max(_COMMON_SHARE * graph.n_known, _NEIGHBOURS)] = usual
-    spread = max(quartile / usual, 1.01)
+    spread = quartile / usual
     # Among categories, most rows have just the same distance, and one step more is no surprise.
-    is_outlier = distances > usual * spread**_FAR + np.median(graph.steps)
+    is_outlier = distances > usual * max(spread, _LEAST_SPREAD) ** _FAR + np.median(graph.steps)
     # Texts and embeddings all have one length, so none can be far. But one can be like no other.
     if square := graph.points.square:
         is_unlike = 2 * square - distances**2 < _LEAST_SIMILARITY * (2 * square - usual**2)

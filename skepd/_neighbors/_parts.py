@@ -154,7 +154,7 @@ def _as_rows(column: pd.Series) -> np.ndarray | None:
     cells = column.tolist()
     if not cells or not all(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
         return None
-    if len(set(map(len, filter(np.iterable, cells)))) != 1:
+    if not all(map(np.iterable, cells)) or len(set(map(len, cells))) != 1:
         return None
     try:
         rows = np.array(cells, dtype=object if str in map(type, cells[0]) else None)
@@ -202,9 +202,8 @@ def _is_text(cells: np.ndarray) -> bool:
     distinct = pd.unique(cells)
     if len(distinct) > len(cells) / 4:
         return True
-    return (
-        len(distinct) > 50 and np.mean([len(str(cell)) for cell in distinct[:_ROWS_SAMPLED]]) > 30
-    )
+    lengths = [len(str(cell)) for cell in distinct[:_ROWS_SAMPLED]]
+    return len(distinct) > 50 and bool(np.mean(lengths) > 30)
 
 
 @np.errstate(all="ignore")
@@ -217,7 +216,7 @@ def _has_unit_rows(rows: np.ndarray) -> bool:
 
 @np.errstate(all="ignore")
 def _side_of_images(rows: np.ndarray) -> int:
-    """Of flattened square images, or 0. A pixel is like the one below it, half a line on less so."""
+    """Of flat square images, or 0. A pixel is more like the one below than one far aside."""
     side = math.isqrt(rows.shape[1])
     if side < LEAST_AXIS or side**2 != rows.shape[1]:
         return 0

@@ -46,8 +46,8 @@ class Points:
 def steps_at(points: Points, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """How finely each of these is recorded: the least by which another point could differ.
 
-    It is near 0 for a measurement or a long text, and near 1 for a row of categories. ``counts``
-    says how often each of these rows occurs.
+    It is near 0 for a measurement or a long text, and near 1 for a row of categories.
+    ``counts`` says how often each of these rows occurs.
     """
     steps = np.ones(len(rows), np.float32)
     ordered = np.sort(_sampled(points.dense), axis=0)
@@ -92,7 +92,7 @@ def _sampled(values: np.ndarray, n_cells: int = _CELLS_AT_ONCE) -> np.ndarray:
 
 
 def _gaps(ordered: np.ndarray, share: float) -> np.ndarray:
-    """A quantile of those between each sorted column's distinct values; NaN where it has only one."""
+    """A quantile of those between each sorted column's distinct values, or NaN."""
     gaps = np.diff(ordered, axis=0, append=ordered[-1:])
     gaps[~(gaps > 0)] = np.nan
     return _quantile(np.sort(gaps, axis=0), share)
@@ -128,7 +128,8 @@ def _numbers(values: np.ndarray, n_known: int) -> Encoder:
     sample.sort(axis=0)
     low, centre, high = (_quantile(sample, share) for share in (0.01, 0.5, 0.99))
     # Without its extremes, so that one wild value does not flatten a column.
-    spread = np.nan_to_num(sample.clip(low, high) - centre).std(axis=0)
+    spread = np.nan_to_num((sample.clip(low, high) - centre) / (high - low)).std(axis=0)
+    spread = np.nan_to_num(spread * (high - low))
     scale, centre = np.fmax(spread, _gaps(sample, 0.5)), np.nan_to_num(centre)
     for at in np.flatnonzero(scale == 0):
         scale[at] = np.nan_to_num(abs(values[:, at] - centre[at]), posinf=0).max()

@@ -32,7 +32,7 @@ class Effort:
 
 
 THOROUGH = Effort(2e9, 256, 4, True)
-BRISK = Effort(4e8, 256, 3, False)
+BRISK = Effort(4e8, 128, 3, False)
 # Beside a model as cheap as a logistic regression.
 GLANCE = Effort(5e5, 64, 1, False)
 
@@ -212,8 +212,8 @@ def _by_index(dense: np.ndarray, asked: np.ndarray, n_known: int, k: int) -> Fou
     found, distances = _empty(len(asked), k)
     # A batch of one row would come back in another form.
     for batch in gen_batches(len(asked), _DISTANCES_AT_ONCE // k, min_batch_size=2):
-        matches = index.search(dense[asked[batch]], k, threads=cpu_count())
-        keys, squared = (each.reshape(-1, k) for each in (matches.keys, matches.distances))
+        matches: Any = index.search(dense[asked[batch]], k, threads=cpu_count())
+        keys, squared = matches.keys, matches.distances
         is_other = (keys != asked[batch, None]) & (np.arange(k) < matches.counts[:, None])
         found[batch] = np.where(is_other, keys, 0)
         distances[batch] = np.sqrt(np.where(is_other, squared, np.inf))

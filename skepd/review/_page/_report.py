@@ -20,6 +20,7 @@ from skepd.review._issues import annotators_in, check_issues, classes_of
 from skepd.review._page._cards import Exhibits, cards
 from skepd.review._page._memory import memory_settings, witness_rows
 from skepd.review._page._numbers import counted, percent
+from skepd.review._page._other_issues import OtherIssues, other_sections
 from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of, squares
 from skepd.review._page._rows import other_rows
 from skepd.review._page._summary import first_screen
@@ -151,6 +152,7 @@ def write_page(
     n_batch: int,
     random_state: Any,
     heard: Mapping[int, list[str]] | None = None,
+    other_issues: OtherIssues | None = None,
 ) -> None:
     """``warnings`` are those other than the caveats, which the table carries.
 
@@ -170,6 +172,7 @@ def write_page(
     memory = memory_settings(issues, marks, row_keys(keyed.iloc[batch]), heard or {})
     summary |= {
         "title": title,
+        "others": other_sections(other_issues, issues, exhibits) if other_issues else [],
         "n_all": len(issues),
         "has_checked_rows": bool(memory["handedIn"]),
         "role_names": exhibits.role_names(),
