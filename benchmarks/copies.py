@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -19,7 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.copy_problems import PLANTED, embedded, load_issues, load_rows, plant
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
 from benchmarks.problems import TABLES, load_problem
-from skepd import audit_labels
+from skepd import EPDClassifier, audit_labels
+from skepd._audit import _with_neighbours
 from skepd._neighbors._search import BRISK, Effort
 from skepd.diagnostics import find_duplicates, find_outliers
 
@@ -139,6 +141,29 @@ def measure_strange(options, data_set, model, seed):
     }
 
 
+def measure_cost(options, data_set):
+    """The CPU time that a fit spends on copies and outliers, beside a logistic regression."""
+    if data_set == "200,000 rows of 100 numbers":
+        X, y = make_classification(200_000, 100, n_informative=20, random_state=0)
+    else:
+        problem = load_problem(options.data, data_set, "symmetric 0.3", 0)
+        X, y = problem.X_train, problem.y_given
+    spent = []
+
+    def timed(*arguments):
+        start = time.process_time()
+        found = _with_neighbours(*arguments)
+        spent.append(time.process_time() - start)
+        return found
+
+    with patch("skepd._audit._with_neighbours", timed), warnings.catch_warnings(action="ignore"):
+        for rows in (slice(1_000), slice(None)):  # the first for the imports
+            start = time.process_time()
+            EPDClassifier(MODELS["logistic"], random_state=0).fit(X[rows], y[rows])
+    whole = time.process_time() - start
+    return {"fit": whole, "share": spent[-1] / whole}
+
+
 def measure_speed(options, n_rows, method):
     """Normal numbers, in which an index has no structure to go by; 1% of them are near copies."""
     rng, n_planted = np.random.default_rng(0), n_rows // 100
@@ -222,6 +247,10 @@ def main():
     publish(
         "strange", runs, {a: (b, "{:.0%}") for a, b in names.items()}, data | {"Model": "model"}
     )
+
+    cells = grid(data_set=["satimage", "adult", "ag-news", "200,000 rows of 100 numbers"])
+    columns = {"CPU seconds of the fit": ("fit", "{:.2f}"), "Share": ("share", "{:.0%}")}
+    publish("cost", run("cost", measure_cost, cells), columns, data)
 
     cells = grid(n_rows=[100_000], method=["Datalab", "find_duplicates and find_outliers"])
     runs = run(

@@ -1,7 +1,7 @@
 """What may be wrong with the rows besides their labels: copies, leaks, outliers and blanks.
 
-Copies are told by words and pixels, since an encoder also puts paraphrases together. Outliers are
-told by embeddings where there are any.
+Outliers are told by embeddings where there are any. Copies are told as well by words and pixels,
+and so do not depend on the encoder.
 """
 
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,7 @@
 """Copies: rows that lie far nearer to each other than the density around them explains.
 
 Where rows are spread at random in D dimensions, one lies within a share r of the distance to the
-next with a chance of about r^D (Facco et al. 2017). So a copy may be 0.7 as far as the next rows
+next with a chance of about r^D. So a copy may be 0.65 as far as the next rows
 among texts, but only 0.01 as far in a plane.
 """
 
@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skepd._neighbors._graph import Graph
 
-_CHANCE, _FARTHEST_SHARE = 0.0001, 0.7
+_CHANCE, _FARTHEST_SHARE = 0.0001, 0.65
 # The distance around a row is the mean of so many neighbours that follow its copies.
 _NEXT = 4
 # That counts only within these multiples of the usual distance. All the neighbours of a much

@@ -181,7 +181,7 @@ def refined(part: Part) -> list[Part]:
         return [replace(part, kind="text" if _is_text(values) else "category")]
     if part.kind == "numbers" and (side := _side_of_images(values)):
         return [replace(part, kind="windows", values=values.reshape(-1, side, side))]
-    if part.kind == "numbers" and _has_unit_rows(values):
+    if part.kind == "numbers" and _is_embedding(values):
         return [replace(part, kind="embedding")]
     if part.kind != "sparse":
         return [part]
@@ -207,11 +207,12 @@ def _is_text(cells: np.ndarray) -> bool:
 
 
 @np.errstate(all="ignore")
-def _has_unit_rows(rows: np.ndarray) -> bool:
+def _is_embedding(rows: np.ndarray) -> bool:
+    """Its rows have unit length, or are what an SVD has left of such rows."""
     if rows.shape[1] < LEAST_AXIS or rows.dtype.kind != "f":
         return False
     lengths = np.linalg.norm(rows[:: len(rows) // _ROWS_SAMPLED + 1].astype(float), axis=1)
-    return bool(np.mean(abs(lengths - 1) < 0.01) > 0.9)
+    return bool(lengths.max() < 1.01 and np.median(lengths) > 0.25)
 
 
 @np.errstate(all="ignore")
