@@ -40,8 +40,7 @@ from skepd._inference._strata import givers_of_labels, strata_of_rows
 from skepd._learners import Learner, make_learner, without_balancing
 from skepd._learners._base import spread_columns
 from skepd._learners._groups import with_groups
-from skepd._neighbors._groups import glance_at, groups_of_copies
-from skepd._neighbors._outliers import outliers_in
+from skepd._neighbors._groups import far_outliers, glance_at, groups_of_copies
 from skepd._settings import (
     Settings,
     check_cache,
@@ -122,7 +121,7 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
 def _with_neighbours(data: TrainingSet, fraction: float) -> tuple[TrainingSet, Any, Any]:
     """The user's own groups stay what the intervals count, and are merged only to be held out."""
     graph, least = glance_at(data.X), members_per_partition(fraction)
-    is_outlier = None if graph is None else outliers_in(graph)[1]
+    is_outlier = far_outliers(graph)
     if data.groups is not None:
         return data, groups_of_copies(graph, data.groups, least), is_outlier
     least = max(least, _DISTINCT_ROWS_PER_CLASS * len(data.classes))

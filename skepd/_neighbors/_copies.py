@@ -60,24 +60,27 @@ def _reach(graph: Graph, has_twin: np.ndarray, is_of_x: np.ndarray) -> np.ndarra
     if not n_neighbours:
         return np.zeros(len(distances), int)
     usual = np.median(distances[graph.is_usual, -1])
-    dimension = _dimension(graph)
+    share = _CHANCE ** (1 / np.float64(_dimension(graph)))
     # Chance makes fewer rows identical than it puts one step apart.
     adjacent = np.mean(distances[:, 0] < 1.5 * graph.steps, where=graph.is_usual)
     are_ties_chance = adjacent > np.mean(has_twin, where=is_of_x) / 2
     # No two rows count as nearer than the step in which they are recorded.
     least = graph.steps * (2 if are_ties_chance and adjacent > _CROWDED else 1.25)
     reach = np.full(len(distances), -1)
+    widest = np.maximum(distances[:, -1], _LEAST_AROUND * usual)
+    at = np.flatnonzero(has_twin | (distances[:, 0] < share * widest))  # few, which saves time
+    distances, least, steps = distances[at], least[at], graph.steps[at]
     for n_copies in range(max(n_neighbours - _NEXT, 1)):
         around = distances[:, n_copies : n_copies + _NEXT].mean(axis=1)
         around = around.clip(_LEAST_AROUND * usual, _MOST_AROUND * usual)
         farthest = distances[:, n_copies - 1] if n_copies else 0
         is_near = np.maximum(farthest, least) < _FARTHEST_SHARE * around
         if n_copies or are_ties_chance:
-            shares = np.maximum(farthest, graph.steps / 2) / around
-            is_near &= shares < _CHANCE ** (1 / dimension)
-            at = np.flatnonzero(is_near)
-            is_near[at] = shares[at] < _CHANCE ** (1 / _varying_columns(graph, at, n_copies))
-        reach[is_near] = n_copies
+            shares = np.maximum(farthest, steps / 2) / around
+            is_near &= shares < share
+            n_columns = _varying_columns(graph, at[is_near], n_copies)
+            is_near[is_near] = shares[is_near] < _CHANCE ** (1 / n_columns)
+        reach[at[is_near]] = n_copies
     return reach
 
 

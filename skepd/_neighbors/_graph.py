@@ -43,7 +43,7 @@ class Graph:
         """Whether each point that was asked about is a known one, and so shows what is usual."""
         return self.counts > 0
 
-    @property
+    @cached_property
     def places(self) -> np.ndarray:
         """For each row of X, its point's place among those asked about."""
         return self.asked.searchsorted(self.point_of[self.n_known * self.has_reference :])

@@ -1,4 +1,4 @@
-"""What a fit needs: copies as groups, held out together so that none vouches for another."""
+"""What a fit needs: groups of copies, so that none vouches for another, and the far rows."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from skepd._data._rows import count_rows
 from skepd._neighbors._copies import copies_in
 from skepd._neighbors._graph import Graph, compared_parts, graph_of
+from skepd._neighbors._outliers import outliers_in
 from skepd._neighbors._parts import UnreadableRows, parts_of
 from skepd._neighbors._search import GLANCE
 
@@ -17,6 +18,8 @@ from skepd._neighbors._search import GLANCE
 _COMMON_PATTERN = 10
 # Of the rows. A larger group would leave its member too few of them to learn from.
 _LARGEST_MERGER = 0.1
+# Just over what one category can add. It may be one that the model ignores, such as the label.
+_FAR = 1.1
 
 
 def glance_at(X: Any) -> Graph | None:
@@ -51,6 +54,13 @@ def groups_of_copies(
         found = _apart(found, np.bincount(found) > _LARGEST_MERGER * n_rows, groups)
     n_before = n_rows if groups is None else groups.max() + 1
     return found if least <= found.max() + 1 < n_before else groups
+
+
+def far_outliers(graph: Graph | None) -> np.ndarray | None:
+    """The rows to which a model must extrapolate."""
+    if graph is None or not graph.distances.size:
+        return None
+    return outliers_in(graph)[1] & (graph.distances.mean(axis=1) > _FAR)[graph.places]
 
 
 def _apart(groups: np.ndarray, is_dissolved: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from skepd._neighbors._texts import text_vectors
 # Wider rows are folded, which keeps their distances to within a few percent.
 _MOST_CELLS, _WIDTHS = 130_000_000, (64, 512)
 _CELLS_AT_ONCE = 500_000
-_LEAST_SAMPLE = 100
+_LEAST_SAMPLE, _MOST_SAMPLE = 100, 5_000
 _CODE_WIDTH = 16
 _FINEST_COLUMNS = 4
 # In standard deviations. It keeps sums of squares finite.
@@ -85,7 +85,7 @@ def points_of(parts: list[Part], n_known: int) -> Points:
 
 def _sampled(values: np.ndarray, n_cells: int = _CELLS_AT_ONCE) -> np.ndarray:
     """All the rows, or as many as are quickly sorted."""
-    size = max(n_cells // max(values[0].size, 1), _LEAST_SAMPLE)
+    size = np.clip(n_cells // max(values[0].size, 1), _LEAST_SAMPLE, _MOST_SAMPLE)
     if size >= len(values):
         return values
     return values[np.sort(np.random.default_rng(0).choice(len(values), size, replace=False))]

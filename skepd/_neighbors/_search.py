@@ -106,9 +106,17 @@ def _exactly(points: Points, asked: np.ndarray, n_known: int, k: int) -> Found:
 
 
 def _closest(halves: np.ndarray, own_squares: Any, k: int) -> Found:
-    places = smallest(halves, k)
-    squared = 2 * np.take_along_axis(halves, places, axis=1) + own_squares[:, None]
-    return places, np.sqrt(squared.clip(0))
+    """Positive floats sort as their bits do. With its place in the last bits of each, one sort
+    does the work of ``smallest`` in less time."""
+    halves += own_squares[:, None] / 2
+    bits, mask = np.abs(halves, out=halves).view(np.int64), 2 ** halves.shape[1].bit_length() - 1
+    bits &= ~mask
+    bits |= np.arange(halves.shape[1])
+    if halves.shape[1] > 16 * k:
+        bits.partition(k, axis=1)
+        bits = bits[:, :k]
+    bits = np.sort(bits, axis=1)[:, :k]
+    return bits & mask, np.sqrt(2 * (bits & ~mask).view(float))
 
 
 def _in_blocks(
