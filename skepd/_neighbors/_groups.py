@@ -57,8 +57,8 @@ def groups_of_copies(
 
 
 def far_outliers(graph: Graph | None) -> np.ndarray | None:
-    """The rows to which a model must extrapolate."""
-    if graph is None or not graph.distances.size:
+    """The rows to which a model must extrapolate. Texts and embeddings never lie far."""
+    if graph is None or not graph.distances.size or graph.points.square:
         return None
     return outliers_in(graph)[1] & (graph.distances.mean(axis=1) > _FAR)[graph.places]
 
