@@ -23,6 +23,7 @@ nav:
   - Check a score:
       - true-scores.md
       - diagnostics.md
+      - copies.md
       - label-noise.md
   - Sleep:
       - sleep-and-ecg.md
@@ -47,6 +48,7 @@ nav:
       - benchmarks/standouts.md
       - benchmarks/apnea.md
       - benchmarks/diagnostics.md
+      - benchmarks/copies.md
 extra_css: [tables.css]
 validation:
   omitted_files: warn

@@ -76,6 +76,7 @@ def _audit(commands: Any) -> argparse.ArgumentParser:
         metavar="MODEL",
         help="also judge texts by a pretrained sentence encoder: its name on the hub, or a folder",
     )
+    add("--test", type=_path, metavar="FILE", help="test rows, to search for copies of these")
     add("--image-model", metavar="MODEL", help="the encoder of images: a name, or a folder")
     return audit
 

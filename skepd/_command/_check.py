@@ -40,7 +40,7 @@ def run_check(options: argparse.Namespace) -> int:
         rows = load_rows(
             options.data,
             id=options.id,
-            usual_id=model.id_name,
+            usual={"id": model.id_name},
             label=options.label or model.label_name,
             annotator=options.annotator,
             keep=model.contents,

@@ -24,7 +24,7 @@ from skepd.exceptions import ReviewWarning
 
 Kind = Literal["number", "date", "category", "text", "embedding", "image"]
 
-_GAPS = r"|[-?.]|#?n/?a|nan|nat|null|none|missing|unknown|[+-]?inf(inity)?|#[a-z/0]+[!?]"
+GAPS = r"|[-?.]|#?n/?a|nan|nat|null|none|missing|unknown|[+-]?inf(inity)?|#[a-z/0]+[!?]"
 # A column stays one of numbers or dates with a few cells that are neither.
 _LEAST_READ = 0.8
 _MOST_PHRASES = 50
@@ -98,7 +98,7 @@ class _Cells:
         self.name, self.rows = name, rows
         self.codes, distinct = pd.factorize(rows.columns[name])
         self.texts = pd.Series([loose_spelling(cell) for cell in distinct.tolist()], dtype=object)
-        self.counts = np.bincount(self.codes) * ~self.texts.str.fullmatch(_GAPS).to_numpy(bool)
+        self.counts = np.bincount(self.codes) * ~self.texts.str.fullmatch(GAPS).to_numpy(bool)
 
     @cached_property
     def short(self) -> pd.Series:

@@ -20,7 +20,7 @@ from skepd.review._files import SCRATCH, file_digest, replacing, scratch_folder
 from skepd.review._format import KEY
 from skepd.review._sheet import HOLDS_ANSWERS, why_kept
 
-REPORT, LABELS, LEDGER = "report.html", "labels.csv", "ledger.csv"
+REPORT, LABELS, LEDGER, LEAKS = "report.html", "labels.csv", "ledger.csv", "leaks.csv"
 
 
 def check_folder(folder: Path, data: Path) -> None:
@@ -29,7 +29,7 @@ def check_folder(folder: Path, data: Path) -> None:
         raise ValueError(
             f"{existing} is not a folder that can be written to. Choose another --out."
         )
-    if any(_is_among(folder / name, [data]) for name in (REPORT, LABELS, LEDGER)):
+    if any(_is_among(folder / name, [data]) for name in (REPORT, LABELS, LEAKS, LEDGER)):
         raise ValueError(f"The results would overwrite {data}. Choose another --out.")
     labels = folder / LABELS
     if labels.exists() and not has_record(folder):

@@ -1,10 +1,9 @@
-"""Columns and rows that repeat a label, and so would vouch for the wrong ones too."""
+"""Columns that repeat the label, and so would vouch for the wrong ones too."""
 
 import numpy as np
 import pandas as pd
 
 from skepd._command._columns import Column
-from skepd._command._dataset import Dataset
 from skepd._command._words import words
 from skepd._tables import loose_spelling
 from skepd._warnings import warn
@@ -16,7 +15,6 @@ _ROWS_SAMPLED = 20_000
 # Agreement is Cohen's kappa: 0 by chance, and 1 where it is perfect.
 _TELLING_AGREEMENT = 0.9
 _AGREEMENT_OF_A_COPY = 0.6
-_NOTABLE_SHARE_OF_COPIES = 0.05
 
 
 def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> bool:
@@ -43,30 +41,6 @@ def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> bool:
                 LeakageWarning,
             )
     return is_found
-
-
-def warn_of_copies(columns: list[Column], data: Dataset) -> None:
-    """Rows that are alike by chance, or were labelled apart, do not always share their label."""
-    codes = {column.name: pd.factorize(column.values)[0] for column in columns}
-    has_label = data.labels.notna().to_numpy()
-    items = pd.DataFrame(codes).groupby(list(codes), sort=False).ngroup().to_numpy()[has_label]
-    _, firsts, inverse = np.unique(items, return_index=True, return_inverse=True)
-    original = firsts[inverse]
-    is_copy = original != np.arange(len(items))
-    if data.groups is not None:  # a group is held out as one
-        groups = data.groups.to_numpy()[has_label]
-        is_copy &= groups != groups[original]
-    if len(firsts) < _LEAST_ROWS or is_copy.mean() < _NOTABLE_SHARE_OF_COPIES:
-        return
-    labels, places = data.labels.to_numpy()[has_label], data.places.to_numpy()[has_label]
-    if _agreement(labels[is_copy], labels[original[is_copy]]) >= _TELLING_AGREEMENT:
-        first = is_copy.argmax()
-        warn(
-            f"{is_copy.sum():,} rows repeat an earlier one, as {data.row_word} {places[first]} "
-            f"repeats {data.row_word} {places[original[first]]}. If they are copies, each vouches "
-            "for the other's label, and wrong ones are missed: keep one of each.",
-            LeakageWarning,
-        )
 
 
 def _neighbours_agreement(values: np.ndarray, labels: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from skepd._extras import needs_extra
 
 # A JPEG decodes much faster at a fraction of its size, and encoders take far fewer pixels.
-_ENOUGH_PIXELS = (1024, 1024)
+_ENOUGH_PIXELS = 1024
 _DEPTHS = (8, 12, 16)
 
 
@@ -20,14 +20,14 @@ def image_bytes(source: Path | bytes | None) -> bytes | None:
         return None
 
 
-def open_image(source: Path | bytes) -> Any:
+def open_image(source: Path | bytes, side: int = _ENOUGH_PIXELS) -> Any:
     """Upright, in 8-bit RGB. None if it is no image, or not a whole one."""
     with needs_extra("embed"):
         from PIL import Image, ImageOps
 
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as opened:
-            opened.draft(None, _ENOUGH_PIXELS)
+            opened.draft(None, (side, side))
             image = ImageOps.exif_transpose(opened)
         if image.mode.startswith(("I", "F")):  # Pillow would turn all above 255 white
             image = Image.fromarray(_in_eight_bits(np.asarray(image)))

@@ -60,11 +60,11 @@ def open_source(
     *,
     wanted: Sequence[str] = (),
     ignored: Sequence[str] = (),
-    usual_id: str | None = None,
+    usual: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Source:
-    """``usual_id`` is the id, unless ``roles`` name one or the file lacks it."""
+    """The columns of ``roles`` must be there. Those of ``usual`` fill other roles, if they are."""
     given = {role: name for role, name in roles.items() if name is not None}
     if path.is_dir():
         given = {"id": folders.PATH, "label": folders.LABEL} | given
@@ -81,8 +81,9 @@ def open_source(
             as_stored=unopened,
         )
     layout, table.attrs = table.attrs, {}
-    if usual_id is not None and loose_spelling(usual_id) in map(loose_spelling, table):
-        given = {"id": usual_id} | given
+    for role, name in (usual or {}).items():
+        if name is not None and loose_spelling(name) in map(loose_spelling, table):
+            given.setdefault(role, name)
     names = {role: find_column(table, name, path) for role, name in given.items()}
     if list(names.values()).count(names.get("label", "")) > 1:
         raise ValueError(

@@ -31,7 +31,7 @@ def load_rows(
     path: Path,
     *,
     id: str | None = None,
-    usual_id: str | None = None,
+    usual: Mapping[str, str | None] | None = None,
     label: str | None = None,
     annotator: str | None = None,
     keep: Mapping[str, Content] | None = None,
@@ -47,7 +47,7 @@ def load_rows(
         path.expanduser(),
         roles,
         wanted=list(keep or ()),
-        usual_id=usual_id,
+        usual=usual,
         encoding=encoding,
         sheet=sheet,
     )
@@ -68,7 +68,7 @@ def load_rows(
     if is_required and (lost := lost_images(rows)):
         raise ValueError(next(iter(lost.values())))
     cells = {name: as_texts(column) for name, column in table.items() if not holds_objects(column)}
-    labels = items.labels if label is not None else None
+    labels = items.labels if label is not None or "label" in (usual or ()) else None
     if labels is not None and (items.tasks or labels.name in source.layout["classes"]):
         cells[labels.name] = labels.fillna("")
     if source.path.is_dir() and items.labels is not None and items.labels.isna().all():

@@ -6,6 +6,7 @@ and so do not depend on the encoder.
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,14 @@ class Contents:
     columns: list[Column]
     embeddings: dict[str, np.ndarray] = field(default_factory=dict)
     images: dict[str, list[Path | bytes | None]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: list[Column]) -> Self:
+        return cls(
+            columns,
+            {each.name: each.vectors for each in columns if each.vectors is not None},
+            {each.name: each.values.tolist() for each in columns if each.kind == "image"},
+        )
 
 
 def find_other_issues(

@@ -18,15 +18,17 @@ from skepd._command._dataset import DataFile, Dataset, load_dataset
 from skepd._command._disputes import agreement_lines, conflict_lines, write_conflicts
 from skepd._command._draws import answers_table
 from skepd._command._embedding import Embedder
-from skepd._command._folder import LABELS, LEDGER, REPORT
-from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
+from skepd._command._folder import LABELS, LEAKS, LEDGER, REPORT
+from skepd._command._giveaways import warn_of_giveaways
 from skepd._command._intake import Intake
-from skepd._command._judging import judge
+from skepd._command._judging import Judged, judge
 from skepd._command._memory import Memory
+from skepd._command._other_issues import Contents, find_other_issues
 from skepd._command._saved_model import MODEL, SavedModel
 from skepd._command._settling import Settled, original_annotations, settle
 from skepd._command._shown import shown_columns, shown_images
-from skepd._command._vectors import find_embedders
+from skepd._command._test_set import TestSet, held_out_rows, leaks_table, load_test_set
+from skepd._command._vectors import find_embedders, with_vectors
 from skepd._data._batches import ANSWER, DRAW_COLUMNS
 from skepd._warnings import noting_warnings, warn
 from skepd.exceptions import ReviewWarning
@@ -36,6 +38,7 @@ from skepd.review._page._cards import Exhibits
 from skepd.review._page._caveats import caveats_in_words
 from skepd.review._page._estimate import estimate
 from skepd.review._page._numbers import counted
+from skepd.review._page._other_issues import OtherIssues, other_sentences
 from skepd.review._page._report import PAGE_ROWS, annotators_of, write_page
 from skepd.review._page._summary import standout_sentences
 from skepd.review._selection import is_verified, next_round, unchecked
@@ -67,21 +70,21 @@ def run_audit(options: argparse.Namespace) -> int:
     with own_warnings() as notes:
         job = _checked_job(options)
         columns, unused = columns_to_learn_from(job.data)
+        test = load_test_set(options, job.data, columns)
         embedders = find_embedders(columns, options.embed, options.image_model, job.memory.folder)
         _folder.clear_leftovers(job.memory.folder)
         with noting_warnings() as of_files:  # no concern of the page's readers
             _record_answers(job, options)
         has_giveaway = warn_of_giveaways(columns, job.data.labels)
-        if columns and not job.data.embeddings and not job.data.images:
-            warn_of_copies(columns, job.data)
         progress(_describe(job.data, columns, unused))
-        issues, model, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
+        issues, judged, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
+        others = _other_issues(job.data, judged, test, embedders)
         messages = list(dict.fromkeys(notes))
         progress("Writing the results")
         with noting_warnings() as of_results:
-            n_changed = _write_results(job, issues, model, messages, options)
+            n_changed = _write_results(job, issues, judged.model, others, messages, options)
     print_warnings([*caveats_in_words(issues, _ADVICE), *messages, *of_files, *of_results])
-    print(*_closing_lines(job, issues, n_changed, closing, options), sep="\n")
+    print(*_closing_lines(job, issues, others, n_changed, closing, options), sep="\n")
     return 0
 
 
@@ -108,7 +111,9 @@ def _checked_job(options: argparse.Namespace) -> _Job:
             for names in (["review.xlsx", "review.csv"], ["conflicts.csv"])
         )
     corrected = _folder.corrected_name(folder, file)
-    _folder.check_not_open(folder, [REPORT, LABELS, LEDGER, corrected, conflicts, *next_sheets])
+    _folder.check_not_open(
+        folder, [REPORT, LABELS, LEAKS, LEDGER, corrected, conflicts, *next_sheets]
+    )
     if memory.has_news:  # the file may be unable to hold an answer
         with tempfile.TemporaryDirectory() as scratch:
             final = final_labels(settled, memory.file_labels)
@@ -151,8 +156,8 @@ def _audit(
     embedders: dict[str, Embedder],
     has_giveaway: bool,
     least: float | None,
-) -> tuple[pd.DataFrame, SavedModel | None, list[str]]:
-    """The issue table with the command's own columns, the model, and what to say of --accept."""
+) -> tuple[pd.DataFrame, Judged, list[str]]:
+    """The issue table with the command's own columns, its source, and what to say of --accept."""
     index = job.data.labels.index
     asked = answers_table(job.memory, job.settled, index)
     judged = judge(job.data, columns, embedders, asked[asked[ANSWER].notna()], _SEED, progress)
@@ -171,13 +176,29 @@ def _audit(
     issues, lines = (
         (issues, []) if least is None else accept_suggestions(issues, judged.proba, least)
     )
-    return issues, judged.model, lines
+    return issues, judged, lines
+
+
+def _other_issues(
+    data: Dataset, judged: Judged, test: TestSet | None, embedders: dict[str, Embedder]
+) -> OtherIssues | None:
+    if judged.model is None:
+        return None
+    progress("Looking for copies and outliers")
+    if test is not None:
+        test = replace(test, columns=with_vectors(test.columns, test.rows, embedders))
+    theirs = None if test is None else Contents.of(test.columns)
+    table, copy_of = find_other_issues(Contents.of(judged.columns), data.labels, theirs)
+    if test is None or copy_of is None:
+        return OtherIssues(table)
+    return OtherIssues(table, held_out_rows(test, judged.model, copy_of))
 
 
 def _write_results(
     job: _Job,
     issues: pd.DataFrame,
     model: SavedModel | None,
+    others: OtherIssues | None,
     messages: list[str],
     options: argparse.Namespace,
 ) -> int:
@@ -190,7 +211,11 @@ def _write_results(
     shown = shown_columns(data, job.source)
     context = pd.concat([data.groups, shown], axis=1)
     with _folder.staged(memory.folder) as scratch:
-        write_csv(_labels_table(issues), scratch / LABELS)
+        write_csv(_labels_table(issues, others), scratch / LABELS)
+        if others is None or others.test is None:
+            _folder.remove_unedited(memory.folder, LEAKS)
+        else:
+            write_csv(leaks_table(others.test, data.labels), scratch / LEAKS)
         n_changed = write_corrected(
             issues, memory.file_labels, data, job.source, scratch / job.corrected
         )
@@ -216,14 +241,16 @@ def _write_results(
                 at: [memory.renamed(line.entry.answer) for line in lines]
                 for at, lines in job.settled.lines.items()
             },
+            other_issues=others,
         )
         memory.save()  # before anyone can see a sheet of this run
     return n_changed
 
 
-def _labels_table(issues: pd.DataFrame) -> pd.DataFrame:
-    table = issues.drop(columns=["quality_before", *DRAW_COLUMNS, CONTENT], errors="ignore")
-    return pd.concat([id_table(issues.index), table.reset_index(drop=True)], axis=1)
+def _labels_table(issues: pd.DataFrame, others: OtherIssues | None) -> pd.DataFrame:
+    own = issues.drop(columns=["quality_before", *DRAW_COLUMNS, CONTENT], errors="ignore")
+    tables = [id_table(issues.index), own, *([] if others is None else [others.table])]
+    return pd.concat([table.reset_index(drop=True) for table in tables], axis=1)
 
 
 def _describe(data: Dataset, columns: list[Column], unused: list[str]) -> str:
@@ -240,6 +267,7 @@ def _describe(data: Dataset, columns: list[Column], unused: list[str]) -> str:
 def _closing_lines(
     job: _Job,
     issues: pd.DataFrame,
+    others: OtherIssues | None,
     n_changed: int,
     of_accepting: list[str],
     options: argparse.Namespace,
@@ -248,6 +276,7 @@ def _closing_lines(
     lines = [" ".join(found.headline), found.certainty]
     lines += job.source.notes
     lines += standout_sentences(issues, job.data.groups, job.data.annotators)
+    lines += [] if others is None else other_sentences(others)
     if found.n_unlabelled:
         first = (issues["given_label"].isna() & ~issues["is_verified"]).idxmax()
         lines.append(

@@ -5,7 +5,6 @@ the fields of ``SavedModel``. Its only class of skepd's is ``EPDClassifier``. Wh
 the features mean needs a new format.
 """
 
-import difflib
 import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,20 +16,15 @@ import sklearn
 from skepd._classifier import EPDClassifier
 from skepd._command._columns import (
     Column,
-    column_as,
-    embedding_column,
-    image_column,
-    may_have_commas,
 )
 from skepd._command._dataset import Dataset
 from skepd._command._embedding import Embedder
 from skepd._command._features import Features, Form
 from skepd._command._loading import Content
-from skepd._command._parsing import COMMA, POINT
 from skepd._command._pretrained import find_model
 from skepd._command._rows import Rows
+from skepd._command._schema import Spec, columns_as, contents_of, specs_of
 from skepd._command._vectors import with_vectors
-from skepd._tables import find_column, loose_spelling
 
 MODEL = "model.pkl"
 _FORMAT = 1
@@ -42,7 +36,7 @@ class SavedModel:
     classifier: EPDClassifier
     label_name: str
     id_name: str | None  # None where the rows were counted
-    specs: list[dict[str, Any]]  # each column's name, kind, notation, has_misfits and width
+    specs: list[Spec]
     decimal_commas: bool
     encoders: dict[str, tuple[str, str]]  # the name and version of that of each kind of column
     fitted: dict[str, Any]  # the fields of ``Features``
@@ -50,16 +44,8 @@ class SavedModel:
     folder: Path = Path()  # whose cache is read, but not added to
 
     @property
-    def columns(self) -> dict[str, list[str]]:
-        """The names of those that it needs, by kind."""
-        kinds = dict.fromkeys(spec["kind"] for spec in self.specs)
-        return {kind: [s["name"] for s in self.specs if s["kind"] == kind] for kind in kinds}
-
-    @property
     def contents(self) -> dict[str, Content]:
-        """The same, as ``load_rows`` takes them for ``keep``."""
-        special: dict[str, Content] = {"embedding": "embeddings", "image": "images"}
-        return {spec["name"]: special.get(spec["kind"], "cells") for spec in self.specs}
+        return contents_of(self.specs)
 
     def features(self, rows: Rows) -> Any:
         """The X of ``classifier``, by what was fitted on the audited rows."""
@@ -67,8 +53,7 @@ class SavedModel:
 
     def read(self, rows: Rows) -> list[Column]:
         """The columns that it needs, with their embeddings."""
-        names = self._names_in(rows)
-        columns = [self._column(name, s, rows) for name, s in zip(names, self.specs, strict=True)]
+        columns = columns_as(self.specs, rows, self.decimal_commas)
         embedders = {}
         for kind, (name, version) in self.encoders.items():
             encoder = find_model("text" if kind == "text" else "image", name, version)
@@ -86,56 +71,6 @@ class SavedModel:
             pickle.dump({"format": _FORMAT, "scikit-learn": sklearn.__version__}, stream, 5)
             pickle.dump({key: v for key, v in vars(self).items() if key != "folder"}, stream, 5)
 
-    def _names_in(self, rows: Rows) -> list[str]:
-        known = [*rows.columns, *rows.embeddings, *rows.images]
-        wanted = [spec["name"] for spec in self.specs]
-        spellings, taken = ({loose_spelling(n): n for n in names} for names in (known, wanted))
-        if missing := [name for name in wanted if loose_spelling(name) not in spellings]:
-
-            def named(name: str) -> str:
-                free = [each for each in spellings if each not in taken]
-                near = difflib.get_close_matches(loose_spelling(name), free, n=1)
-                return f"{name!r} (is it {spellings[near[0]]!r}?)" if near else repr(name)
-
-            listed = ", ".join(map(named, missing[:10]))
-            more = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
-            raise ValueError(
-                f"The new rows lack what the model learned from: {listed}{more}. Add or rename "
-                "each such column, or audit again with --ignore."
-            )
-        return [find_column(known, name, "The file") for name in wanted]
-
-    def _column(self, name: str, spec: dict[str, Any], rows: Rows) -> Column:
-        kind, n_rows = spec["kind"], len(rows.places)
-        found = "image" if name in rows.images else "embedding" if name in rows.embeddings else ""
-        if kind == found == "image":
-            return image_column(name, rows.images[name])
-        if kind == found == "embedding":
-            if (width := rows.embeddings[name].shape[1]) not in (0, spec["width"]):
-                raise ValueError(
-                    f"{name!r} has {width} numbers to a row, and had {spec['width']} in the audit. "
-                    "Make them with the same encoder."
-                )
-            if width:
-                return embedding_column(name, rows.embeddings[name])
-        if not found and kind not in ("image", "embedding"):
-            return column_as(
-                name, rows, kind, self._notation(name, spec, rows), spec["has_misfits"]
-            )
-        if found != kind and (found or rows.columns[name].ne("").any()):
-            raise ValueError(
-                f"{name!r} was a column of the kind {kind!r} in the audit, and is not now. Fill it "
-                "as it was filled then" + (", and check the paths." if kind == "image" else ".")
-            )
-        if kind == "image":  # an empty column does not show what it is for
-            return image_column(name, [None] * n_rows)
-        return embedding_column(name, np.full((n_rows, spec["width"]), np.nan, np.float32))
-
-    def _notation(self, name: str, spec: dict[str, Any], rows: Rows) -> str:
-        """1.250 was 1250 in a file with semicolons, but is not so in Parquet."""
-        is_other_format = self.decimal_commas and not may_have_commas(rows, name)
-        return POINT if spec["notation"] == COMMA and is_other_format else spec["notation"]
-
 
 def deployed(
     classifier: EPDClassifier,
@@ -148,16 +83,11 @@ def deployed(
     copy = classifier.for_deployment()
     if copy.final_estimator is not None:  # the members' estimator is a private class
         copy.set_params(base_estimator=copy.final_estimator, final_estimator=None)
-    specs = [
-        {name: getattr(column, name) for name in ("name", "kind", "notation", "has_misfits")}
-        | {"width": 0 if column.vectors is None else column.vectors.shape[1]}
-        for column in columns
-    ]
     return SavedModel(
         copy.set_params(verbose=0, unlabeled=np.nan),
         str(data.labels.name),
         data.labels.index.name,
-        specs,
+        specs_of(columns),
         data.decimal_commas,
         {kind: (each.model.name, each.model.version) for kind, each in embedders.items()},
         vars(features if form == "trees" else replace(features, topics=None)),

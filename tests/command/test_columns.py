@@ -12,7 +12,7 @@ from skepd._command._bookkeeping import columns_to_learn_from
 from skepd._command._columns import typed_columns
 from skepd._command._dataset import Dataset
 from skepd._command._features import Features
-from skepd._command._giveaways import warn_of_copies, warn_of_giveaways
+from skepd._command._giveaways import warn_of_giveaways
 from skepd._command._model import choose_model
 from skepd.exceptions import LeakageWarning, ReviewWarning
 
@@ -138,20 +138,6 @@ def test_a_giveaway_is_found_in_any_form(form):
     with pytest.warns(LeakageWarning, match="'leak' gives the label away") as caught:
         warn_of_giveaways(columns, pd.Series(names[codes]))
     assert len(caught) == 1
-
-
-def test_copied_rows_are_named_unless_grouped_or_labelled_apart():
-    items = pd.Series(np.arange(80) % 40)
-    columns, _ = typed(x=items * 3)
-
-    def check(labels, groups=None):
-        lines = pd.Series(items.index + 2)
-        warn_of_copies(columns, _dataset(None, lines, False, labels, groups))
-
-    check(items % 2, groups=items)
-    check((items % 2).mask(items.index >= 70, 0))
-    with pytest.warns(LeakageWarning, match="40 rows repeat .* line 42 repeats line 2"):
-        check(items % 2)
 
 
 def accuracy_of_chosen_model(y, **cells):

@@ -78,6 +78,8 @@ def test_a_new_process_finds_the_errors_and_repeats_the_result(table):
         "is_unsure",
         "final_label",
         "label_source",
+        *("is_duplicate", "duplicate_set", "has_conflict"),
+        *("is_outlier", "outlier_score", "strangest_column", "blank"),
     ]
     assert sorted(labels()["label_quality"].nsmallest(4).index) == WRONG
 
@@ -140,7 +142,18 @@ def test_roles_are_no_features_and_blank_labels_get_a_suggestion(table, quick, c
     table.assign(who=["A", "B", ""] * 30, secret=table["state"]).to_csv("data.csv", index=False)
     assert audit("--groups", "ward", "--annotator", "who", "--ignore", "secret,seen") == 0
     assert "classes\n  number: weight, pulse\nChoosing" in capsys.readouterr().err
-    assert labels().iloc[:2].notna().sum().tolist() == [0, 2, 0, 2, 2, 2, 2, 2, 0, 2]
+    assert labels().loc[:, :"label_source"].iloc[:2].notna().sum().tolist() == [
+        0,
+        2,
+        0,
+        2,
+        2,
+        2,
+        2,
+        2,
+        0,
+        2,
+    ]
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "Each <bdi>who<" in page and "Each <bdi>ward<" in page and "secret" not in page
 

@@ -27,9 +27,9 @@ def rows(n_rows, seed, wrong=0.05):
     return table, CLASSES[true]
 
 
-def audit(table, folder):
+def audit(table, folder, *more):
     table.to_csv(folder / "data.csv", index=False)
-    arguments = [str(folder / "data.csv"), "--label", "state", "--id", "id"]
+    arguments = [str(folder / "data.csv"), "--label", "state", "--id", "id", *more]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_model.Trial, "best", lambda self, candidates: candidates[0])
         patch.setattr(_judging, "member_options", lambda *_: {"n_members": 3})
@@ -142,3 +142,34 @@ def test_the_audits_doubts_about_its_model_reach_the_check(tmp_path, capsys, fau
 def test_a_crash_is_not_taken_for_a_worse_batch(monkeypatch):
     monkeypatch.setattr(_check, "load_model", lambda folder: {}[folder])
     assert run("check", NEW) == 2
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_an_audit_names_copies_outliers_and_leaks(tmp_path, capsys, has_labels):
+    rng = np.random.default_rng(0)
+    more = {name: rng.normal(size=260).round(3) for name in "abcd"}
+    table = rows(260, 6)[0].assign(**more)
+    train, test = table[:200].copy(), table[200:].copy()
+    train.iloc[1, 2:], train.iloc[9, 2] = train.iloc[0, 2:], 7000
+    train.iloc[:2, 1] = ["7", "Well"]
+    test.iloc[:5, 1:] = train.iloc[20:25, 1:].to_numpy()
+    test.drop(columns=[] if has_labels else "state").to_parquet("test.parquet")
+    audit(train, tmp_path, "--test", "test.parquet")
+    labels = pd.read_csv("audit/labels.csv")
+    assert labels.index[labels["has_conflict"]].tolist() == [0, 1]
+    assert labels["strangest_column"].dropna().to_dict() == {9: "weight"}
+    leaks = pd.read_csv("audit/leaks.csv")
+    assert leaks["test_id"].tolist() == test["id"][:5].tolist()
+    assert leaks["training_id"].tolist() == train["id"][20:25].tolist()
+    printed = capsys.readouterr().out
+    assert "5 of the 60 test rows" in printed
+    assert ("without those rows" in printed) == has_labels
+
+
+@pytest.mark.parametrize("test", [NEW.drop(columns="pulse"), NEW.assign(pulse="high")])
+def test_a_test_set_that_does_not_fit_is_refused_before_the_audit(test, capsys):
+    NEW.to_csv("data.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    assert main(["audit", "data.csv", "--label", "state", "--out", "o", "--test", "test.csv"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "test.csv" in line and "'pulse'" in line

@@ -54,7 +54,7 @@ def audited(request, tmp_path_factory):
 
 def new_rows(table, folder):
     table.to_csv(folder / "new.csv", sep=";", index=False)
-    return load_rows(folder / "new.csv")
+    return load_rows(folder / "new.csv", keep=load_model(folder).contents)
 
 
 def dense(X):
@@ -66,7 +66,6 @@ def test_each_row_alone_gets_the_features_that_it_had_in_the_audit(audited):
     folder, table, judged = audited
     model = load_model(folder)
     assert (model.label_name, model.id_name) == ("state", "key")
-    assert model.columns["number"] == ["Net amount"] and model.columns["text"] == ["note"]
     X = dense(Features(**model.fitted).matrix(judged.blocks, model.form))
     # Alone, 1.234 and 03/04/2024 would be read in the other way.
     is_ambiguous = table["Net amount"].str.contains(".", regex=False) & (table.seen.str[3] == "0")
@@ -91,11 +90,10 @@ def test_gaps_and_unseen_values_are_predicted_and_judged(audited):
         assert 0 <= model.classifier.label_issues(X, ["ill"])["label_quality"].item() <= 1
 
 
-def test_columns_that_are_missing_or_do_not_fit_are_named(audited):
+def test_columns_that_do_not_fit_are_named(audited):
     folder, table, _ = audited
     model, rows = load_model(folder), new_rows(table.head(3), folder)
     for columns, message in [
-        (rows.columns.rename(columns={"note": "notes"}), r"'note' \(is it 'notes'\?\)"),
         (rows.columns.assign(**{"Net amount": ["1", "much", "3"]}), "'much' on line 3 is not"),
         (rows.columns.assign(seen="17"), "'seen' held dates .* '17' on line 2"),
     ]:
