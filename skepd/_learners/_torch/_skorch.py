@@ -232,7 +232,7 @@ class SkorchLearner(Learner):
             nonlocal epochs_done, goes_on
             epochs_done = epoch
             if self._is_checkpoint(observer, epoch):
-                proba = _as_proba(net.predict_proba(X_held), len(train.classes))
+                proba = self._held_out_output(net, X_held, len(train.classes))
                 goes_on = observer.record(epoch, proba)
             return goes_on
 
@@ -244,6 +244,9 @@ class SkorchLearner(Learner):
             # If a callback of the user's ended the training, the later checkpoints see that model.
             while goes_on and epochs_done < net.max_epochs:
                 after_epoch(epochs_done + 1)
+
+    def _held_out_output(self, net: Any, X_held: Any, n_classes: int) -> np.ndarray:
+        return _as_proba(net.predict_proba(X_held), n_classes)
 
     def _is_checkpoint(self, observer: Observer, epoch: int) -> bool:
         return epoch in (observer.checkpoints or [self.estimator.max_epochs])
