@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skepd._audit import Job, prepare, run_audit
 from skepd._data._checks import FORMS, check_new_labels, check_order
 from skepd._data._identity import index_from, index_levels
 from skepd._data._issues import Audit
 from skepd._data._labels import encode_with_gaps
-from skepd._data._rows import as_indexable, count_rows, has_columns
+from skepd._data._rows import as_indexable, count_rows
 from skepd._deployment import check_has_rows, copy_for_deployment
 from skepd._ensemble._progress import progress_bar
 from skepd._inference._new_rows import judge_new_rows
@@ -170,6 +169,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
 
     See Also
     --------
+    EPDRegressor : The same for labels that are measurements.
     audit_labels : The label issues alone, without a final model.
     audit_proba : The same, from held-out probabilities that you already have.
     skepd.review.write_report : A page on which a reviewer checks the doubtful rows.
@@ -444,20 +444,8 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         return learner.scores(method, X, self._final_columns, len(self.classes_))
 
     def _fitted_learner(self, X: Any) -> tuple[Learner, Any]:
-        check_is_fitted(self)
-        X = as_indexable(X)
-        if has_columns(X):
-            validate_data(self, X, reset=False, skip_check_array=True)
+        X = self._with_known_columns(X)
         return make_learner(self.estimator_, None), X
-
-    def _remember_columns(self, X: Any, estimator: Any) -> None:
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self, name):
-                delattr(self, name)
-        if has_columns(X):
-            validate_data(self, X, skip_check_array=True)
-        elif isinstance(X, list) and hasattr(estimator, "n_features_in_"):
-            self.n_features_in_ = estimator.n_features_in_
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe which metadata this estimator takes, and which it passes on."""
@@ -465,12 +453,3 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrated(state))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inputs = [get_tags(estimator).input_tags for estimator in (self._base(), self._final())]
-        # The default's scaler centres X, whatever a Pipeline's tags say.
-        tags.input_tags.sparse = self.base_estimator is not None and all(i.sparse for i in inputs)
-        tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
-        tags.input_tags.positive_only = any(each.positive_only for each in inputs)
-        return tags

@@ -8,11 +8,11 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from skepd._learners._catboost_copies import clonable
 from skepd._learners._groups import with_groups
 from skepd._learners._weights import answer_open_requests, is_routing_on, routing_of
-from skepd._settings import Settings
+from skepd._settings import SharedSettings
 
 
 def route_params(
-    settings: Settings, params: dict[str, Any], groups: Any
+    settings: SharedSettings, params: dict[str, Any], groups: Any
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fit parameters of the members, whose groups the audit adds, and of the final model."""
     members, final = params, params if settings.final_estimator is None else {}
@@ -23,7 +23,7 @@ def route_params(
     return members, with_groups(settings._final(), final, groups)
 
 
-def metadata_router(settings: Settings) -> MetadataRouter:
+def metadata_router(settings: SharedSettings) -> MetadataRouter:
     router = MetadataRouter(owner=type(settings).__name__).add_self_request(settings)
     children = {"base_estimator": settings._base(), "final_estimator": settings.final_estimator}
     for name, child in children.items():

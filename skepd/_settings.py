@@ -1,4 +1,4 @@
-"""The settings that EPDClassifier and audit_labels share, and their checks."""
+"""The settings that the estimators share with audit_labels, and their checks."""
 
 import os
 from numbers import Integral
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_memory
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
 from skepd._compat import StoredEstimator
 from skepd._data._parameters import (
@@ -18,17 +19,68 @@ from skepd._data._parameters import (
     is_one_of,
     require,
 )
+from skepd._data._rows import as_indexable, has_columns
 from skepd._ensemble._holdout import members_per_partition
 from skepd._ensemble._size import ensemble_sizes
 from skepd._learners import Learner
 from skepd._learners._catboost_copies import clonable
-from skepd._learners._checks import check_classifier
+from skepd._learners._checks import check_estimator
 from skepd._training._targets import RULES
 from skepd._warnings import warn
 from skepd.exceptions import CacheWarning
 
 
-class Settings(StoredEstimator):
+class SharedSettings(StoredEstimator):
+    """What the members and the final fit need, for classes and for numbers."""
+
+    base_estimator: Any
+    n_members: int | str
+    eval_fraction: float
+    member_epochs: int | str
+    epoch_param: str | None
+    final_estimator: Any
+    memory: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+    unlabeled: Any
+
+    def __sklearn_clone__(self) -> Any:
+        return super(SharedSettings, clonable(self)).__sklearn_clone__()
+
+    def _base(self) -> Any:
+        raise NotImplementedError
+
+    def _final(self) -> Any:
+        return self._base() if self.final_estimator is None else self.final_estimator
+
+    def _remember_columns(self, X: Any, estimator: Any) -> None:
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                delattr(self, name)
+        if has_columns(X):
+            validate_data(self, X, skip_check_array=True)
+        elif isinstance(X, list) and hasattr(estimator, "n_features_in_"):
+            self.n_features_in_ = estimator.n_features_in_
+
+    def _with_known_columns(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = as_indexable(X)
+        if has_columns(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = [get_tags(estimator).input_tags for estimator in (self._base(), self._final())]
+        # The default's scaler centres X, whatever a Pipeline's tags say.
+        tags.input_tags.sparse = self.base_estimator is not None and all(i.sparse for i in inputs)
+        tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
+        tags.input_tags.positive_only = any(each.positive_only for each in inputs)
+        return tags
+
+
+class Settings(SharedSettings):
     """The parameters, which EPDClassifier documents."""
 
     def __init__(
@@ -66,9 +118,6 @@ class Settings(StoredEstimator):
         self.unlabeled = unlabeled
         self.noise_model = noise_model
 
-    def __sklearn_clone__(self) -> Any:
-        return super(Settings, clonable(self)).__sklearn_clone__()
-
     def _base(self) -> Any:
         if self.base_estimator is None:
             from sklearn.neural_network import MLPClassifier  # slow to import
@@ -79,12 +128,46 @@ class Settings(StoredEstimator):
     def _sizes(self) -> tuple[int, int]:
         return ensemble_sizes(self.n_members, self.eval_fraction, self.member_epochs, self.targets)
 
-    def _final(self) -> Any:
-        return self._base() if self.final_estimator is None else self.final_estimator
+
+class RegressionSettings(SharedSettings):
+    """The parameters, which EPDRegressor documents."""
+
+    def __init__(
+        self,
+        base_estimator: Any = None,
+        n_members: int | str = "auto",
+        eval_fraction: float = 1 / 3,
+        member_epochs: int | str = "auto",
+        *,
+        epoch_param: str | None = "auto",
+        final_estimator: Any = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        unlabeled: Any = None,
+    ) -> None:
+        self.base_estimator = base_estimator
+        self.n_members = n_members
+        self.eval_fraction = eval_fraction
+        self.member_epochs = member_epochs
+        self.epoch_param = epoch_param
+        self.final_estimator = final_estimator
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.unlabeled = unlabeled
+
+    def _base(self) -> Any:
+        if self.base_estimator is None:
+            from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
+
+            return HistGradientBoostingRegressor()
+        return self.base_estimator
 
 
 def check_settings(settings: Settings) -> None:
-    _check_ensemble_size(settings.n_members, settings.eval_fraction, settings.member_epochs)
     check_choice("targets", settings.targets, RULES)
     check_choice("engine", settings.engine, ("auto", "skorch"))
     limits = np.asarray(settings.thresholds)
@@ -93,14 +176,26 @@ def check_settings(settings: Settings) -> None:
     require(
         "thresholds", settings.thresholds, is_ordered, "a pair (T0, T2) with 0 <= T0 <= T2 <= 1"
     )
+    _check_shared(settings, "classifier")
+
+
+def check_regression_settings(settings: RegressionSettings) -> None:
+    epochs = settings.member_epochs
+    is_length = is_count(epochs) or is_one_of(epochs, ("auto",))
+    require("member_epochs", epochs, is_length, "'auto' or a positive integer")
+    _check_shared(settings, "regressor")
+
+
+def _check_shared(settings: SharedSettings, kind: str) -> None:
+    _check_ensemble_size(settings.n_members, settings.eval_fraction, settings.member_epochs)
     name, n_jobs, verbose = settings.epoch_param, settings.n_jobs, settings.verbose
     require("epoch_param", name, isinstance(name, str | None), "'auto', None or a parameter's name")
     is_valid = n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)
     require("n_jobs", n_jobs, is_valid, "None or an integer other than 0")
     require("verbose", verbose, isinstance(verbose, Integral), "an integer")
     check_marker(settings.unlabeled)
-    check_classifier("base_estimator", settings._base())
-    check_classifier("final_estimator", settings._final())
+    check_estimator("base_estimator", settings._base(), kind)
+    check_estimator("final_estimator", settings._final(), kind)
 
 
 def check_marker(marker: Any) -> None:

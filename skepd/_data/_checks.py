@@ -61,7 +61,7 @@ def check_evidence(
     verified: Any = None,
 ) -> Evidence:
     n_rows, labels, classes = len(given), given.labels, given.classes
-    weights = None if sample_weight is None else _check_weights(sample_weight, n_rows)
+    weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
     weighted = labels[replace(given, weights=weights).is_used]
     if not len(weighted):
         raise ValueError("No row has both a label and a weight above zero. Give some rows both.")
@@ -116,7 +116,7 @@ def _check_trusted(trusted: Any, n_rows: int) -> np.ndarray:
     return mask.astype(bool)
 
 
-def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(n_rows, sample_weight)
     weights = one_per_row("sample_weight", sample_weight, n_rows).astype(float)

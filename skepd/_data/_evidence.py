@@ -14,7 +14,7 @@ from skepd._data._rows import take_params, take_rows
 class Evidence:
     """What is known of the rows, apart from their features."""
 
-    labels: np.ndarray  # indices into classes
+    labels: np.ndarray  # indices into classes; for a regressor floats, and then no classes
     classes: np.ndarray
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # numbered from 0
@@ -28,6 +28,15 @@ class Evidence:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
+    @property
+    def y(self) -> np.ndarray:
+        """The labels as the user gave them."""
+        return self.labels.copy() if self.is_numeric else self.classes[self.labels]
 
     @property
     def has_weight(self) -> np.ndarray:

@@ -47,6 +47,11 @@ def encode_labels(
         raise ValueError(f"{name} has 0 rows. Pass at least one label.")
     if values.dtype == object:
         values = _of_one_type(values, name)
+    if name == "y" and values.dtype.kind == "f" and (np.modf(values)[0] != 0).any():
+        raise ValueError(
+            "Unknown label type: y is continuous, but a classifier needs classes. For a "
+            "measurement, use skepd.EPDRegressor, or audit_labels with a regressor."
+        )
     if values.dtype.kind not in "biu":
         check_classification_targets(values)
     labels, classes = pd.factorize(values, sort=True)

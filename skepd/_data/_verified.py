@@ -24,17 +24,23 @@ UNCHECKED = -1
 
 def with_answers(given: Evidence, verified: Any, index: pd.Index | None, marker: Any) -> Evidence:
     """``verified`` is a column of answers or a table of batches. An answer may add a class."""
-    if isinstance(verified, pd.DataFrame):
-        values, draws = batch_answers(verified, given, index, marker)
-    else:
-        by_row = _by_row(verified, len(given), index)
-        values = one_per_row("verified", np.asarray(by_row, dtype=object), len(given))
-        draws = carried_draws(verified, by_row) if isinstance(verified, pd.Series) else None
+    values, draws = answers_by_row(given, verified, index, marker)
     # Categories that include the classes of y show that any further ones are meant.
     dtype = verified[ANSWER].dtype if isinstance(verified, pd.DataFrame) else None
     is_declared = set(given.classes.tolist()) <= set(getattr(dtype, "categories", ()))
     answers, classes = _encoded(values, given.labels, given.classes, marker, is_declared)
     return replace(given.with_classes(classes), verified=answers, draws=draws)
+
+
+def answers_by_row(
+    given: Evidence, verified: Any, index: pd.Index | None, marker: Any
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each row's answer as it was written, and how the row was drawn."""
+    if isinstance(verified, pd.DataFrame):
+        return batch_answers(verified, given, index, marker)
+    by_row = _by_row(verified, len(given), index)
+    values = one_per_row("verified", np.asarray(by_row, dtype=object), len(given))
+    return values, carried_draws(verified, by_row) if isinstance(verified, pd.Series) else None
 
 
 def _encoded(

@@ -34,6 +34,12 @@ def has_peaked(
     return not agrees_more and min(loss[:n_early]) - min(loss[n_early:]) <= needed
 
 
+def unexplained_share(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+    """1 - R², a regressor's loss, which does not depend on the unit of y."""
+    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    return float(np.average((y - predicted) ** 2, weights=weights) / (variance or 1))
+
+
 def best_checkpoint(agreement: np.ndarray, loss: np.ndarray, n_rows: int) -> int:
     """The least loss among the checkpoints within a standard error of the best agreement.
 

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import log_losses
-from skepd._ensemble._epochs import best_checkpoint, checkpoints_up_to
+from skepd._ensemble._epochs import best_checkpoint, checkpoints_up_to, unexplained_share
 from skepd._ensemble._member import Checkpoints, Predictions
 from skepd._ensemble._start import is_sound_start
 from skepd._ensemble._workers import Workers
@@ -36,9 +36,9 @@ class _Tally:
     """Running sums at one checkpoint."""
 
     def __init__(self, data: TrainingSet) -> None:
-        shape = (len(data), len(data.classes))
+        shape = (len(data), 1 if data.is_numeric else len(data.classes))
         self.votes = np.zeros(shape, dtype=np.int32)
-        self.proba = np.zeros(shape, dtype=np.float32)
+        self.proba = np.zeros(shape, dtype=float if data.is_numeric else np.float32)
         self.engines: set[str] = set()
         self.n_members = 0
         self.panel: np.ndarray | None = None
@@ -68,11 +68,23 @@ class _Tally:
         return np.average(entr(shares).sum(axis=1), weights=weights), agreement
 
     def evaluation(self, epochs: int | None, curve: dict[str, np.ndarray]) -> Evaluation:
-        mean_proba = self.proba / self.proba.sum(axis=1, keepdims=True)
         n_votes, engine = self.votes.sum(axis=1), " and ".join(sorted(self.engines))
         return Evaluation(
-            self.vote_shares(), mean_proba, n_votes, self.n_members, epochs, curve, engine
+            self.vote_shares(), self.mean(), n_votes, self.n_members, epochs, curve, engine
         )
+
+    def mean(self) -> np.ndarray:
+        return self.proba / self.proba.sum(axis=1, keepdims=True)
+
+
+class _ValueTally(_Tally):
+    """A regressor's values have no entropy, and their agreement is R²."""
+
+    def mean(self) -> np.ndarray:
+        return self.proba / self.votes
+
+    def measures(self, data: TrainingSet) -> tuple[float, float]:
+        return 0, 1 - unexplained_share(self.mean()[:, 0], data.labels, data.label_weights)
 
 
 @dataclass
@@ -115,7 +127,7 @@ class Ensemble:
 
     def _evaluate(self, n_members: int, member_epochs: Any, full_length: int | None) -> Evaluation:
         """Settle the members' length. Those that take part in the search count as members."""
-        self._tally = _Tally(self.data)
+        self._tally = (_ValueTally if self.data.is_numeric else _Tally)(self.data)
         if full_length is not None and member_epochs == "auto":
             self._search_with_pilots(checkpoints_up_to(full_length))
         elif full_length is not None and member_epochs == "entropy":
@@ -134,8 +146,12 @@ class Ensemble:
     def _search_with_pilots(self, checkpoints: tuple[int, ...]) -> None:
         pilots = list(self._run(self.n_pilots, Checkpoints(checkpoints, "pilot")))
         checkpoints = checkpoints[: max(len(predictions.votes) for predictions in pilots)]
-        measures = np.array([self._measure_pilots(pilots, at) for at in range(len(checkpoints))])
-        best = best_checkpoint(measures[:, 1], measures[:, 2], self.data.is_used.sum())
+        measure = self._measure_values if self.data.is_numeric else self._measure_pilots
+        measures = np.array([measure(pilots, at) for at in range(len(checkpoints))])
+        if self.data.is_numeric:
+            best = int(np.argmax(measures[:, 1]))
+        else:
+            best = best_checkpoint(measures[:, 1], measures[:, 2], self.data.is_used.sum())
         self._search, self._lengths = _curve(checkpoints, measures[:, :2]), checkpoints[: best + 1]
         while pilots:
             self._tally.add(pilots.pop(0), best)
@@ -148,6 +164,12 @@ class Ensemble:
         self._search = _curve(checkpoints, [tally.measures(self.data) for tally in tallies])
         best = int(np.argmin(self._search["entropy"]))
         self._tally, self._lengths = tallies[best], checkpoints[: best + 1]
+
+    def _measure_values(self, pilots: list[Predictions], at: int) -> list[float]:
+        tally = _ValueTally(self.data)
+        for predictions in pilots:
+            tally.add(predictions, at)
+        return list(tally.measures(self.data))
 
     def _measure_pilots(self, pilots: list[Predictions], at: int) -> list[float]:
         """Entropy, agreement and loss. One vote has no entropy, so the probabilities' stands in."""

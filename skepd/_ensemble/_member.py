@@ -10,10 +10,10 @@ from skepd._compat import interruptible
 from skepd._data._evidence import TrainingSet
 from skepd._data._labels import log_losses
 from skepd._data._rows import take_rows
-from skepd._ensemble._epochs import has_peaked
+from skepd._ensemble._epochs import has_peaked, unexplained_share
 from skepd._ensemble._panel import is_numbers, panel_scores
 from skepd._learners import Learner, Member
-from skepd._learners._base import check_proba
+from skepd._learners._base import check_proba, check_values
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Predictions:
     held_out: np.ndarray
     votes: list[np.ndarray] = field(default_factory=list)
     # Each is averaged with the one before, which cancels much of a single epoch's jitter.
+    # A regressor has its values here, as they are, in one column that gets every vote.
     proba: list[np.ndarray] = field(default_factory=list)
     engine: str = ""
     panel: np.ndarray | None = None
@@ -81,10 +82,26 @@ class _Recorder:
         return not has_peaked(self._epochs, self._agreement, self._loss, self._n_rows)
 
 
+class _ValueRecorder(_Recorder):
+    def record(self, epochs: int | None, proba: np.ndarray) -> bool:
+        check_values(proba)
+        kept = slice(None if self.compares_lengths else 0)
+        predictions = self.predictions
+        predictions.votes = [*predictions.votes[kept], np.zeros(len(proba), np.uint8)]
+        predictions.proba = [*predictions.proba[kept], proba.copy()]
+        if not self._is_pilot:
+            return True
+        self._epochs.append(epochs or 1)
+        self._loss.append(unexplained_share(proba[:, 0], self._labels, self._weights))
+        self._agreement.append(1 - self._loss[-1])
+        return not has_peaked(self._epochs, self._agreement, self._loss, self._n_rows)
+
+
 def train_members(
     learner: Learner, data: TrainingSet, members: Sequence[Member], checkpoints: Checkpoints
 ) -> list[Predictions]:
-    recorders = [_Recorder(member, data, checkpoints) for member in members]
+    kind = _ValueRecorder if data.is_numeric else _Recorder
+    recorders = [kind(member, data, checkpoints) for member in members]
     try:
         with interruptible():
             engine = learner.train_members(data, members, recorders)

@@ -15,6 +15,11 @@ def is_sound_start(continued: np.ndarray, fresh: np.ndarray, data: TrainingSet) 
     makes mistakes, which further rounds do not undo and which pass for overlap.
     """
     labels, continued, fresh = (each[data.is_used] for each in (data.labels, continued, fresh))
+    if data.is_numeric:
+        with_start, without = (np.abs(each[:, 0] - labels) for each in (continued, fresh))
+        is_doubted = without >= np.quantile(without, 0.95)
+        is_repeated = (with_start < without / 2)[is_doubted]
+        return bool(is_repeated.mean() <= _MOST_REPEATED and with_start.sum() <= without.sum())
     agrees = continued.argmax(axis=1) == labels
     # Against the class's share, so that members which have learned nothing doubt nothing.
     shares = np.bincount(labels) / len(labels)

@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from typing import Any
 
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from skepd._learners._balance import with_balance_off
@@ -45,6 +46,10 @@ def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str =
         return PipelineLearner(
             estimator, partial(make_learner, epoch_param=last_param, engine=engine)
         )
+    if is_net(estimator) and is_regressor(estimator):
+        from skepd._learners._torch._regressor import SkorchRegressorLearner
+
+        return SkorchRegressorLearner(estimator, epoch_param, engine)
     if is_net(estimator):
         from skepd._learners._torch._skorch import SkorchLearner
 

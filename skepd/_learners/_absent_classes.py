@@ -18,7 +18,7 @@ _NUMBERING = (
 
 
 def present_classes(data: TrainingSet) -> np.ndarray:
-    return np.flatnonzero(np.bincount(data.labels))
+    return np.empty(0, int) if data.is_numeric else np.flatnonzero(np.bincount(data.labels))
 
 
 def with_placeholders(data: TrainingSet) -> TrainingSet:

@@ -62,10 +62,12 @@ def advising(data: TrainingSet, is_final: bool) -> Iterator[None]:
 
 
 def _note(data: TrainingSet, cause: str, is_final: bool) -> str:
-    counts = np.bincount(data.labels[data.is_used], minlength=len(data.classes))
-    rarest = int(np.where(counts > 0, counts, len(data) + 1).argmin())
-    name = data.classes.tolist()[rarest]
-    rows = f"{counts.sum()} rows, of which the rarest class, {name!r}, has {counts[rarest]}"
+    rows = f"{data.is_used.sum()} rows"
+    if not data.is_numeric:
+        counts = np.bincount(data.labels[data.is_used], minlength=len(data.classes))
+        rarest = int(np.where(counts > 0, counts, len(data) + 1).argmin())
+        name = data.classes.tolist()[rarest]
+        rows += f", of which the rarest class, {name!r}, has {counts[rarest]}"
     if is_final:
         return (
             f"The final model trains on the rows whose labels were kept: {rows}. {cause}. Rows "

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from skepd._data._evidence import TrainingSet
-from skepd._data._rows import take_rows
+from skepd._data._rows import count_rows, take_rows
 from skepd._learners._advice import advising
 from skepd._learners._seeding import numpy_seeded
 
@@ -50,7 +50,10 @@ class Observer(Protocol):
         """Take the member's rows as they reach the final step."""
 
     def record(self, epochs: int | None, proba: np.ndarray) -> bool:
-        """Take probabilities of shape (held-out rows, classes); say whether to train on."""
+        """Take probabilities of shape (held-out rows, classes); say whether to train on.
+
+        A regressor's values take their place, in one column.
+        """
 
 
 class Learner(ABC):
@@ -118,6 +121,10 @@ class Learner(ABC):
         """The class indices that the (fitted) estimator predicts."""
         return self.read_labels(partial(self.call, X), columns)
 
+    def predict_values(self, X: Any) -> np.ndarray:
+        """The (fitted) regressor's value for each row."""
+        return as_column(self.estimator, self.call(X, "predict"), count_rows(X))[:, 0]
+
     def scores(self, method: str, X: Any, columns: np.ndarray, n_classes: int) -> np.ndarray:
         """The (fitted) estimator's predict_proba or decision_function, aligned to all classes."""
         return self.read_scores(method, self.call(X, method), columns, n_classes)
@@ -157,6 +164,25 @@ def check_proba(proba: np.ndarray) -> None:
         raise ValueError(
             "The model predicted NaN or infinite probabilities. Look for NaN in X, unscaled "
             "features, or a learning rate that is too high."
+        )
+
+
+def as_column(model: Any, output: Any, n_rows: int) -> np.ndarray:
+    """A regressor's predictions."""
+    values = np.asarray(output, dtype=float)
+    if values.size != n_rows:
+        raise ValueError(
+            f"{type(model).__name__} predicted shape {values.shape} for {n_rows} rows. It must "
+            "give one value for each row, in their order."
+        )
+    return values.reshape(-1, 1)
+
+
+def check_values(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "The model predicted NaN or infinite values. Look for NaN in X, unscaled features or "
+            "targets, or a learning rate that is too high."
         )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 from skepd._data._evidence import TrainingSet
 from skepd._learners._base import Observer
@@ -35,7 +35,7 @@ class CatBoostLearner(SklearnLearner):
         if is_from(data.X, "catboost"):
             raise ValueError(
                 "X is a catboost.Pool, whose rows cannot be shared out among the members. Pass the "
-                "table itself, and give cat_features to the CatBoostClassifier."
+                "table itself, and give cat_features to the model."
             )
         warn_of_a_trained_start(data.params, "init_model")
 
@@ -85,4 +85,5 @@ def _by_round(run: Run, observer: Observer) -> Steps:
         for length in lengths:
             n_trees = run.model.tree_count_ - max(stop.n_done - length, 0)
             threads = own.get("thread_count", -1)
-            yield length, run.model.predict_proba(run.X_held, 0, n_trees, threads)
+            predict = run.model.predict if is_regressor(template) else run.model.predict_proba
+            yield length, predict(run.X_held, ntree_end=n_trees, thread_count=threads)

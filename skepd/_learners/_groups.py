@@ -62,6 +62,8 @@ def _inner_names(estimator: Any) -> list[str]:
         return [name for name in _names(estimator.estimator) if name != _NAME]
     if sklearn_family(estimator, "CalibratedClassifierCV"):
         return _names(estimator.estimator)
+    if sklearn_family(estimator, "TransformedTargetRegressor"):
+        return _names(estimator.regressor)
     return []
 
 

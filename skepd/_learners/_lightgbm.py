@@ -29,7 +29,9 @@ class LightGBMLearner(SklearnLearner):
         super().check(data)
         from lightgbm import LGBMClassifier
 
-        is_stock = type(self.estimator).predict_proba is LGBMClassifier.predict_proba
+        is_stock = (
+            getattr(type(self.estimator), "predict_proba", None) is LGBMClassifier.predict_proba
+        )
         if is_stock and any(map(callable, objectives(self.estimator))):
             raise ValueError(
                 "With a custom objective, LightGBM's predict_proba gives margins, and not "

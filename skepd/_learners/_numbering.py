@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer
 
 from skepd._compat import positive_label
@@ -11,7 +12,7 @@ from skepd._learners._parts import is_from, parts, receiver_of_labels
 
 
 def gets_numbers(estimator: Any) -> bool:
-    return is_from(receiver_of_labels(estimator), "xgboost")
+    return is_from(receiver_of_labels(estimator), "xgboost") and not is_regressor(estimator)
 
 
 def with_numbered_validation(fit_params: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:

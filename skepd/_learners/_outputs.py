@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.base import is_regressor
 
 from skepd._data._labels import places_among
-from skepd._learners._base import check_proba, spread_columns
+from skepd._learners._base import as_column, check_proba, spread_columns
 from skepd._learners._boosters import scores_each_class_alone
 
 # Room for probabilities that were rounded, or computed in half precision.
@@ -19,6 +20,8 @@ _FIX = (
 
 def held_out_scores(model: Any, X: Any) -> np.ndarray:
     """Probabilities in the order of model.classes_, or the nearest thing that the model has."""
+    if is_regressor(model):
+        return model.predict(X)
     if hasattr(model, "predict_proba"):
         return model.predict_proba(X)
     if hasattr(model, "decision_function") and not _compares_pairs(model):
@@ -92,6 +95,8 @@ def _is_indexed_by_label(model: Any, columns: np.ndarray) -> bool:
 def member_proba(
     model: Any, output: Any, columns: np.ndarray, shape: tuple[int, int]
 ) -> np.ndarray:
+    if is_regressor(model):
+        return as_column(model, output, shape[0])
     proba = aligned_proba(model, output, columns, shape[1])
     if len(proba) != shape[0]:
         raise ValueError(

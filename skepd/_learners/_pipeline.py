@@ -123,8 +123,10 @@ class PipelineLearner(Learner):
                 pipeline.set_params(**{str(self.epoch_param): length})
             self.pass_on_start(pipeline)
             model, columns = PipelineLearner(pipeline, self._make_last).fit(train, seed)
-            if hasattr(model, "predict_proba"):
-                fitted = PipelineLearner(model, self._make_last)
+            fitted = PipelineLearner(model, self._make_last)
+            if train.is_numeric:
+                proba = fitted.predict_values(X_held)
+            elif hasattr(model, "predict_proba"):
                 proba = fitted.scores("predict_proba", X_held, columns, n_classes)
                 columns = np.arange(n_classes)
             else:
@@ -137,12 +139,14 @@ class PipelineLearner(Learner):
     def _fit_with_stand_in(
         self, pipeline: Any, data: TrainingSet, receive: Callable[[TrainingSet], None]
     ) -> None:
-        y = data.classes[data.labels]
+        y = data.y
 
         def on_fit(X: Any, last_y: Any, params: dict[str, Any]) -> None:
             X = as_indexable(X)
             labels = data.labels
-            if last_y is not y:
+            if last_y is not y and data.is_numeric:
+                labels = np.ravel(last_y).astype(float)
+            elif last_y is not y:
                 labels = encode_as(data.classes, last_y, count_rows(X), "the Pipeline made up")
             if len(labels) != len(data) and data.weights is not None:
                 raise ValueError(

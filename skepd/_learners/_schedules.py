@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 from skepd._compat import interruptible
 from skepd._learners._base import Observer
@@ -49,15 +49,23 @@ def sklearn_schedule(estimator: Any) -> tuple[str | None, Schedule]:
         ("HistGradientBoostingClassifier", "max_iter", by_stage),
         ("GradientBoostingClassifier", "n_estimators", by_stage),
         ("AdaBoostClassifier", "n_estimators", by_stage),
+        ("MLPRegressor", "max_iter", by_epoch),
+        ("SGDRegressor", "max_iter", by_epoch),
+        ("HistGradientBoostingRegressor", "max_iter", by_stage),
+        ("GradientBoostingRegressor", "n_estimators", by_stage),
     ]
     for name, epoch_param, schedule in known:
         if family := sklearn_family(estimator, name):
             # Stepping would bypass a subclass's own method, and L-BFGS has no partial_fit.
-            bypassed = "fit" if schedule is by_epoch else "predict_proba"
+            bypassed = "fit" if schedule is by_epoch else _output_method(estimator)
             is_stock = getattr(type(estimator), bypassed) is getattr(family, bypassed)
             can_step = schedule is by_stage or hasattr(estimator, "partial_fit")
             return epoch_param, schedule if is_stock and can_step else refit
     return None, refit
+
+
+def _output_method(model: Any) -> str:
+    return "predict" if is_regressor(model) else "predict_proba"
 
 
 def refit(run: Run, observer: Observer) -> Steps:
@@ -69,7 +77,7 @@ def refit(run: Run, observer: Observer) -> Steps:
 
 def by_epoch(run: Run, observer: Observer) -> Steps:
     model, own_end = run.model, observer.checkpoints[-1]
-    is_sgd = not sklearn_family(model, "MLPClassifier")
+    is_sgd = not sklearn_family(model, "MLPClassifier", "MLPRegressor")
     if observer.compares_lengths and is_sgd and model.tol is not None:
         # SGD ends by tol long before max_iter, and only fit can tell when.
         own_end = clone(model).fit(run.X, run.y, **run.fit_params).n_iter_
@@ -82,8 +90,8 @@ def by_epoch(run: Run, observer: Observer) -> Steps:
             interruptible(),
             config_context(assume_finite=is_checked, skip_parameter_validation=is_checked),
         ):
-            known = None if is_checked else classes
-            model.partial_fit(run.X, run.y, classes=known, **run.fit_params)
+            known = {} if is_regressor(model) else {"classes": None if is_checked else classes}
+            model.partial_fit(run.X, run.y, **known, **run.fit_params)
         if epoch in observer.checkpoints:
             yield epoch, held_out_scores(model, run.X_held)
             if epoch >= own_end:
@@ -93,13 +101,14 @@ def by_epoch(run: Run, observer: Observer) -> Steps:
 def by_stage(run: Run, observer: Observer) -> Steps:
     model = run.model
     settings = {"early_stopping": False, "warm_start": True}
-    if sklearn_family(model, "GradientBoostingClassifier"):
+    if sklearn_family(model, "GradientBoostingClassifier", "GradientBoostingRegressor"):
         settings["n_iter_no_change"] = None  # type: ignore[assignment]
     model.set_params(**{name: value for name, value in settings.items() if hasattr(model, name)})
     calls = by_fit_call(observer) if hasattr(model, "warm_start") else [observer.checkpoints]
     for lengths in calls:
         run.fit(lengths[-1])
-        for stage, proba in enumerate(model.staged_predict_proba(run.X_held), start=1):
+        stages = getattr(model, f"staged_{_output_method(model)}")(run.X_held)
+        for stage, proba in enumerate(stages, start=1):
             if stage in lengths:
                 yield stage, proba
         # AdaBoost ends by itself once it fits perfectly.
@@ -121,16 +130,16 @@ def by_continued_fit(
     if run.fit_params.get(start) is not None or _has_own_methods(run.model):
         yield from refit(run, observer)
         return
-    done = 0
+    done, predict = 0, getattr(run.model, _output_method(run.model))
     for lengths in by_fit_call(observer):
         run.fit(lengths[-1] - done, **({start: trees(run.model)} if done else {}))
         done = lengths[-1]
         for length in lengths:
-            yield length, run.model.predict_proba(run.X_held, **first_rounds(length))
+            yield length, predict(run.X_held, **first_rounds(length))
 
 
 def _has_own_methods(booster: Any) -> bool:
-    homes = {booster.fit.__module__, booster.predict_proba.__module__}
+    homes = {booster.fit.__module__, getattr(booster, _output_method(booster)).__module__}
     return not homes <= {"xgboost.sklearn", "lightgbm.sklearn"}
 
 

@@ -68,7 +68,7 @@ class SklearnLearner(Learner):
 
     def disable_early_stopping(self, model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         """Make a member train for the length that it is given. Returns its fit parameters."""
-        is_booster = is_from(model, "sklearn") and hasattr(model, "staged_predict_proba")
+        is_booster = is_from(model, "sklearn") and hasattr(model, "staged_predict")
         return without_validation(fit_params) if is_booster else fit_params
 
     def member_fit_params(self, fit_params: dict[str, Any]) -> dict[str, Any]:
@@ -246,7 +246,7 @@ def _fit_arguments(
     model: Any, data: TrainingSet, params: dict[str, Any]
 ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """y, and the other arguments of a fit that takes place inside the block."""
-    y = data.classes[data.labels]  # the user's own labels, which class_weight refers to
+    y = data.y  # the user's own labels, which class_weight refers to
     if gets_numbers(model):
         y = np.searchsorted(present_classes(data), data.labels)  # it takes only 0, 1, 2...
     elif y.dtype.kind == "U" and sklearn_family(model, "SelfTrainingClassifier"):

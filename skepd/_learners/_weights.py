@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
@@ -46,10 +46,14 @@ def answer_open_requests(estimator: Any, classifiers_want_weights: bool) -> None
     for part in parts(estimator).values():
         for method in ("fit", "score"):
             if own_requests(part, method).get(_NAME, False) is None:
-                wants = classifiers_want_weights and is_classifier(part)
+                wants = classifiers_want_weights and _predicts_y(part, estimator)
                 getattr(part, f"set_{method}_request")(sample_weight=wants)
         if getattr(part, "scoring", None) is not None and _is_router(part):
             part.scoring = _as_scorers(part.scoring, classifiers_want_weights)
+
+
+def _predicts_y(part: Any, whole: Any) -> bool:
+    return bool(is_regressor(part) if is_regressor(whole) else is_classifier(part))
 
 
 def _as_scorers(scoring: Any, wants_weights: bool) -> Any:
@@ -83,7 +87,8 @@ def accepts_users_weights(estimator: Any) -> bool:
     if _name_without_routing(estimator):
         return True
     return _is_router(estimator) and any(
-        has_fit_parameter(part, _NAME) and is_classifier(part) for part in parts(estimator).values()
+        has_fit_parameter(part, _NAME) and _predicts_y(part, estimator)
+        for part in parts(estimator).values()
     )
 
 
@@ -133,7 +138,11 @@ def _name_without_routing(estimator: Any) -> str | None:
         return f"{step}__{name}" if name and not resamples else None
     if sklearn_family(estimator, "BaseSearchCV", "RFE") and not sklearn_family(estimator, "RFECV"):
         return _name_without_routing(estimator.estimator)
-    if sklearn_family(estimator, "VotingClassifier", "StackingClassifier"):
+    if sklearn_family(estimator, "TransformedTargetRegressor"):
+        return _NAME if estimator.regressor is None else _name_without_routing(estimator.regressor)
+    if sklearn_family(
+        estimator, "VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor"
+    ):
         inner = [*dict(estimator.estimators).values(), getattr(estimator, "final_estimator", None)]
         names = {_name_without_routing(each) for each in inner if hasattr(each, "fit")}
         return _NAME if names == {_NAME} else None

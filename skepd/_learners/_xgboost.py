@@ -28,9 +28,9 @@ class XGBoostLearner(SklearnLearner):
         warn_of_a_trained_start(data.params, "xgb_model")
 
     def find_schedule(self) -> tuple[str | None, Schedule]:
-        from xgboost import XGBRFClassifier
+        from xgboost import XGBRFClassifier, XGBRFRegressor
 
-        if isinstance(self.estimator, XGBRFClassifier):
+        if isinstance(self.estimator, XGBRFClassifier | XGBRFRegressor):
             return None, refit
         # Dart rescales earlier trees and gblinear has none, so a prefix is not a shorter run.
         is_additive = self.estimator.get_params()["booster"] in (None, "gbtree")

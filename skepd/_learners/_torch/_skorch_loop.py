@@ -14,7 +14,7 @@ from skepd._data._evidence import TrainingSet
 from skepd._data._rows import is_torch_dataset
 from skepd._learners._torch._batches import skorch_labels
 from skepd._learners._torch._copies import overridden
-from skepd._learners._torch._inputs import Relabelled
+from skepd._learners._torch._inputs import Relabelled, float_type
 from skepd._learners._torch._loss import RowLoss
 from skepd._warnings import warn
 from skepd.exceptions import EstimatorWarning
@@ -24,10 +24,13 @@ def fit_with_skorch(
     net: Any, data: TrainingSet, after_epoch: Callable[[int], bool] | None = None
 ) -> None:
     """Fit ``net`` in place. ``after_epoch`` gets the epochs done and says whether to go on."""
-    y = skorch_labels(net, data.labels)
+    if data.is_numeric:
+        y = data.labels.astype(float_type(net))[:, None]
+    else:
+        y = skorch_labels(net, data.labels)
     X = Relabelled(data.X, y) if is_torch_dataset(data.X) else data.X
     guard = _InterruptGuard()
-    first: list[Callback] = [guard]
+    first: list[Callback] = [guard, _ShapedTargets()] if data.is_numeric else [guard]
     last: list[Callback] = [_EpochObserver(guard, after_epoch)]
     if data.targets is not None or data.weights is not None:
         numbers = _RowNumbers(len(data))
@@ -81,6 +84,22 @@ class _EpochObserver(_Guest):
         self.guard_.is_inside_epoch_ = False
         if not goes_on:
             raise KeyboardInterrupt
+
+
+class _ShapedTargets(_Guest):
+    """Against a module's flat output, torch would broadcast a column of targets to a square."""
+
+    def on_batch_begin(self, net: Any, **details: Any) -> None:
+        self.hook_ = net.criterion_.register_forward_pre_hook(self._reshape)
+
+    def on_batch_end(self, net: Any, **details: Any) -> None:
+        self.hook_.remove()
+
+    def _reshape(self, criterion: Any, given: Any) -> Any:
+        if len(given) != 2 or not all(map(torch.is_tensor, given)):
+            return given
+        output, y = given
+        return output, y.reshape(output.shape) if y.numel() == output.numel() else y
 
 
 class _RowNumbers(_Guest):
