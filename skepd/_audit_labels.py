@@ -4,11 +4,14 @@ from copy import deepcopy
 from typing import Any
 
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from skepd._audit import prepare, run_audit
+from skepd._data._checks import FORMS
 from skepd._ensemble._progress import progress_bar
-from skepd._settings import Settings
+from skepd._regression import _stages as regression
+from skepd._settings import RegressionSettings, Settings, SharedSettings
 from skepd._warnings import keeping_filters
 
 
@@ -34,8 +37,10 @@ def audit_labels(
 
     Parameters
     ----------
-    estimator : classifier or None
-        The base estimator of the members, or an ``EPDClassifier`` whose settings to use.
+    estimator : classifier, regressor or None
+        The base estimator of the members, or an ``EPDClassifier`` or ``EPDRegressor`` whose
+        settings to use. With a regressor, y holds measurements, the options are those of
+        ``EPDRegressor``, and the table is that of its ``label_issues``.
     X : array-like, sparse matrix, DataFrame, list, dict of arrays or torch Dataset
         Anything that the estimator takes, with one entry per row.
     y : array-like of shape (n_samples,)
@@ -97,18 +102,39 @@ def audit_labels(
         "given_proba": given_proba,
     }
     with keeping_filters():
+        if isinstance(settings, RegressionSettings):
+            return _audit_values(settings, X, y, dict(params or {}), columns)
         job = prepare(settings, X, y, dict(params or {}), **columns)
         with progress_bar(0, settings.verbose) as progress:
             return run_audit(job, progress).audit.table(job.index, settings.unlabeled)
 
 
-def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings:
-    if isinstance(estimator, Pipeline) and isinstance(estimator[-1], Settings):
+def _audit_values(
+    settings: RegressionSettings, X: Any, y: Any, params: dict[str, Any], columns: dict[str, Any]
+) -> pd.DataFrame:
+    for name in ("trusted", *FORMS):
+        if columns.pop(name) is not None:
+            raise ValueError(
+                f"{name} is for classes, and the estimator is a regressor. Leave it out; values "
+                "that are known to be right go in verified."
+            )
+    job = regression.prepare(settings, X, y, params, **columns)
+    with progress_bar(0, settings.verbose) as progress:
+        return regression.run_audit(job, progress).audit.table(job.index)
+
+
+def _settings_for(estimator: Any, options: dict[str, Any]) -> Settings | RegressionSettings:
+    if isinstance(estimator, Pipeline) and isinstance(estimator[-1], SharedSettings):
         raise ValueError(
-            "This Pipeline ends in an EPDClassifier, so every member would train an ensemble of "
-            "its own. Use pipeline.fit(X, y)[-1].label_issues(), or end it in the base estimator."
+            f"This Pipeline ends in an {type(estimator[-1]).__name__}, so every member would train "
+            "an ensemble of its own. Use pipeline.fit(X, y)[-1].label_issues(), or end it in the "
+            "base estimator."
         )
-    given = estimator if isinstance(estimator, Settings) else Settings(estimator)
+    given = estimator
+    if not isinstance(estimator, SharedSettings):
+        has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+        kind = RegressionSettings if has_tags and is_regressor(estimator) else Settings
+        given = kind(estimator)
     own = given.get_params(deep=False)
     for name in options:
         if name.partition("__")[0] not in own:

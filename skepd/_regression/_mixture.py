@@ -1,0 +1,152 @@
+"""The model of the errors: a value is right, swapped, stray, off by a factor, or a code.
+
+    P(y | prediction) = sum over those kinds of rate(kind) * P(y | prediction, kind)
+
+The rates are fitted by EM, in turn with the scatter of the right values. A kind of error that adds
+little to the likelihood is dropped, so that clean values stay as they are.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skepd._regression._bins import Bins, rank_correlation
+from skepd._regression._recurring import FACTORS
+from skepd._regression._scatter import TAILS, Scatter, standardised, t_density
+
+RIGHT, STRAY, SWAPPED, SLIPPED = 0, 1, 2, slice(3, None)
+FIRST_RATES = np.r_[0.92, 0.01, 0.04, np.full(len(FACTORS), 0.005)]
+# A stray value is Cauchy, and this many times as widely scattered as a right one.
+_STRAY_WIDTH = 30
+# No rate falls below these, so that a lone error is still found.
+_LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-5)]
+# What a kind of error must add to the log likelihood, in nats.
+_LEAST_GAIN = 8
+# Swaps look most like a misfit of the scatter, whose gain grows with the rows. So they must add
+# this much more for each row, and are not sought where the rank correlation is below this.
+_MISFIT, _WEAKEST = 0.004, 0.35
+_TURNS, _EM_STEPS = 6, 12
+
+
+@dataclass(frozen=True)
+class Mixture:
+    scatter: Scatter
+    rates: np.ndarray
+    step: float  # of the grid that the values lie on
+    # The density of right values over all rows, which is that of a swapped value.
+    grid: np.ndarray
+    log_marginal: np.ndarray
+
+    def densities(self, y: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        """Of y under each kind, as (kinds, rows)."""
+        scatter = self.scatter
+        meant = y / np.r_[1, FACTORS][:, None]
+        values = scatter.scaled(meant)
+        stretch = scatter.stretch(meant) / np.r_[1, FACTORS][:, None]
+        stretch[1:, np.abs(y) <= self.step / 2] = 0  # no factor makes a zero
+        right, *slipped = scatter.density(values, shape) * stretch
+        distance, width = standardised(values[0], shape)
+        stray = t_density(distance / _STRAY_WIDTH, 1) / (_STRAY_WIDTH * width) * stretch[0]
+        swapped = np.exp(np.interp(values[0], self.grid, self.log_marginal, -np.inf, -np.inf))
+        return np.array([right, stray + 1e-300, swapped * stretch[0], *slipped])
+
+
+def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
+    """On the scale of y or on a logarithmic one, whichever explains the values better."""
+    bins = Bins(predicted)
+    # Whole numbers are spread over their step, or a width could shrink to nothing.
+    spread = y + step * (np.arange(len(y)) * 0.6180339887 % 1 - 0.5)
+    units: list[float | None] = [None]
+    if np.mean(y >= 0) > 0.95 and (y > 0).any():
+        units.append(max(step, np.quantile(y[y > 0], 0.05) / 10))
+    rates = FIRST_RATES.copy()
+    rates[SWAPPED] *= rank_correlation(y, predicted)[0] >= _WEAKEST
+    fits = [_Fit(spread, predicted, bins, unit, step, rates) for unit in units]
+    for fit in fits:
+        fit.turn()
+        fit.turn()
+    best = max(fits, key=lambda fit: fit.log_likelihood)
+    for turn in range(2, _TURNS):
+        best.turn(prunes=turn >= _TURNS - 2)
+    return best.mixture
+
+
+def fit_rates(densities: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    for _ in range(_EM_STEPS):
+        rates = rates * (densities @ (1 / (rates @ densities))) / densities.shape[1]
+        rates = np.maximum(rates, _LEAST_RATES)
+    return rates / rates.sum()
+
+
+class _Fit:
+    def __init__(
+        self,
+        y: np.ndarray,
+        predicted: np.ndarray,
+        bins: Bins,
+        unit: float | None,
+        step: float,
+        rates: np.ndarray,
+    ) -> None:
+        self.y, self.predicted, self.bins, self.least = y, predicted, bins, step / 4
+        self.quality = np.ones(len(y))
+        centres = bins.knots + bins.quartiles(y - predicted, self.quality)[1]
+        scatter = Scatter(unit, bins.knots, centres, np.ones((2, len(centres))))
+        self.values, self.shape = scatter.scaled(y), scatter.at(predicted)
+        grid = np.sort(self.values)[np.linspace(0, len(y) - 1, 200).astype(int)]
+        self.mixture = Mixture(scatter, rates, step, np.unique(grid), np.empty(0))
+
+    def turn(self, prunes: bool = False) -> None:
+        mixture, residuals = self.mixture, self.values - self.shape[0]
+        scatter = mixture.scatter.refitted(self.bins, residuals, self.quality, self.least)
+        self.shape = scatter.at(self.predicted)
+        mixture = replace(mixture, scatter=scatter, log_marginal=self._log_marginal(scatter))
+        densities = mixture.densities(self.y, self.shape)
+        rates = fit_rates(densities, mixture.rates)
+        by_tail, is_low = self._right_densities(scatter)
+        if prunes:
+            rates = self._pruned(rates, densities, by_tail, is_low)
+        places, self.log_likelihood = _best_tails(rates, densities, by_tail, is_low)
+        densities[RIGHT] = np.where(is_low, by_tail[places[0]], by_tail[places[1]])
+        self.quality = rates[RIGHT] * densities[RIGHT] / (rates @ densities)
+        scatter = replace(scatter, tails=(TAILS[places[0]], TAILS[places[1]]))
+        self.mixture = replace(mixture, scatter=scatter, rates=rates)
+
+    def _right_densities(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
+        """For each of the tails, and which rows lie below their centre."""
+        distance, width = standardised(self.values, self.shape)
+        by_tail = np.array([t_density(distance, tail) for tail in TAILS])
+        return by_tail * (scatter.stretch(self.y) / width), distance < 0
+
+    def _pruned(
+        self, rates: np.ndarray, densities: np.ndarray, by_tail: np.ndarray, is_low: np.ndarray
+    ) -> np.ndarray:
+        """Each kind of error has to beat the heavier tails that could stand in for it."""
+        best = _best_tails(rates, densities, by_tail, is_low)[1]
+        for kind in np.flatnonzero(rates > 2 * _LEAST_RATES)[::-1]:
+            if kind not in (RIGHT, STRAY):
+                fewer = rates.copy()
+                fewer[kind], fewer[RIGHT] = (
+                    _LEAST_RATES[kind],
+                    rates[RIGHT] + rates[kind] - _LEAST_RATES[kind],
+                )
+                without = _best_tails(fewer, densities, by_tail, is_low)[1]
+                if best - without < _LEAST_GAIN + (kind == SWAPPED) * _MISFIT * len(self.y):
+                    rates, best = fewer, without
+        return rates
+
+    def _log_marginal(self, scatter: Scatter) -> np.ndarray:
+        """From the scatter, and not from y, whose shape alone would pass for a sign of swaps."""
+        shape = scatter.at(scatter.knots)
+        if len(scatter.knots) > 1:
+            shape[1:] = np.hypot(shape[1:], np.gradient(shape[0]) / 2)
+        densities = scatter.density(self.mixture.grid[:, None], shape)
+        return np.log(densities @ self.bins.sizes / len(self.y) + 1e-300)
+
+
+def _best_tails(
+    rates: np.ndarray, densities: np.ndarray, by_tail: np.ndarray, is_low: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Their places in ``TAILS``, for the lower and the upper side, and the log likelihood."""
+    sums = np.log(rates[RIGHT] * by_tail + rates[1:] @ densities[1:]) @ np.c_[is_low, ~is_low]
+    return sums.argmax(axis=0), float(sums.max(axis=0).sum())

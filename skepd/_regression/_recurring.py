@@ -1,0 +1,90 @@
+"""Values that recur: the grid of whole numbers, real point masses, and codes for no value.
+
+A real point mass, such as a cap or a true zero, is rarer the farther a row's prediction lies from
+it. A code takes no notice of the row.
+"""
+
+import re
+
+import numpy as np
+from scipy import special
+
+FACTORS = np.array([10, 100, 1000, 0.1, 0.01, 0.001])
+# A point mass has this many rows, and this many times as many as the values next to it.
+_LEAST_ROWS, _SPIKE = 5, 4
+# Amid other values it needs this share of the rows too, or every heap of round numbers would count.
+_LEAST_SHARE = 0.02
+_MOST_MASSES = 10
+# A code lies this many quartile widths from the centre, which is 2.7 normal standard deviations.
+_FAR = 4
+# Zeros that are this common are real, even if the features say nothing of them.
+_MANY_ZEROS = 0.25
+
+
+def grid_step(y: np.ndarray) -> float:
+    """The usual gap between neighbouring values, which is 1 for whole numbers."""
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) < 2:
+        return float(abs(values[0]) or 1) * 1e-6
+    weights = np.minimum(counts[1:], counts[:-1])
+    return float(np.quantile(np.diff(values), 0.25, weights=weights, method="inverted_cdf"))
+
+
+def decimals_of(y: np.ndarray) -> int | None:
+    """To how many places nearly all values are rounded; None if they are not."""
+    y = y[y != 0]
+    for places in range(7):
+        if np.mean(np.abs(y.round(places) - y) <= 1e-7 * np.abs(y)) > 0.9:
+            return places
+    return None
+
+
+def point_masses(y: np.ndarray) -> np.ndarray:
+    """The values that are far commoner than those next to them."""
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) < 3:
+        return values[:0]
+    is_near = np.diff(values) <= max(_spread(y), 2 * grid_step(y))
+    beside = np.maximum(np.r_[0, counts[:-1] * is_near], np.r_[counts[1:] * is_near, 0])
+    is_amid = np.r_[False, is_near] & np.r_[is_near, False]
+    is_common = counts >= np.maximum(_LEAST_ROWS, _LEAST_SHARE * len(y) * is_amid)
+    found = [
+        at
+        for at in np.flatnonzero(is_common & (counts > _SPIKE * beside))
+        # Where 3 is common, a recurring 30 is a slip.
+        if not (counts[np.isin(values, values[at] / FACTORS)] > counts[at]).any()
+    ]
+    found = sorted(found, key=lambda at: -counts[at])[: min(_MOST_MASSES, len(values) - 2)]
+    return np.sort(values[found])
+
+
+def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarray) -> float:
+    """The share of the rows in which it is a code.
+    ``distances`` are from each row's centre, in its widths, and ``gaps`` from its prediction.
+    """
+    is_held = y == mass
+    others = y[~is_held]
+    is_nines = re.fullmatch(r"-?9+(\.9+|\.0)", repr(float(mass)))
+    if is_nines and np.abs(others - mass).min() > _spread(others):
+        return 1.0  # even if it is typical of some rows, such as those of one site
+    # The nearest quarter is left out, since the same value may be real there.
+    _, *middle, far = np.array_split(np.argsort(gaps, kind="stable"), 4)
+    n_middle, n_far = is_held[np.concatenate(middle)].sum(), is_held[far].sum()
+    is_falling = n_far < 0.35 * n_middle and special.bdtr(n_far, n_far + n_middle, 1 / 3) < 0.01
+    rate = float(is_held[np.r_[middle[1], far]].mean())
+    # A value that is mostly found where it fits must be quite out of place elsewhere.
+    least = _FAR if is_held[far].mean() > is_held.mean() / 3 else 4 * _FAR
+    is_code = n_far > 1 and not is_falling and np.median(distances[far]) > least
+    return rate if is_code and not (mass == 0 and rate > _MANY_ZEROS) else 0.0
+
+
+def within_fences(y: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Clipped to Tukey's outer fences, so that no gross error can ruin the first members."""
+    ordinary = known[~np.isin(known, point_masses(known))]
+    low, high = np.quantile(ordinary, [0.25, 0.75])
+    reach = 3 * max(high - low, grid_step(known))
+    return y.clip(low - reach, high + reach)
+
+
+def _spread(y: np.ndarray) -> float:
+    return float(np.ptp(np.quantile(y, [0.25, 0.75])))

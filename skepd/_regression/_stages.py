@@ -1,0 +1,222 @@
+"""The stages in order: checks, rounds of members and verdicts, checked rows, and the final fit."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+from tqdm.auto import tqdm
+
+from skepd._compat import interruptible
+from skepd._data._batches import draw_columns
+from skepd._data._checks import check_order
+from skepd._data._copies import groups_of_copies
+from skepd._data._evidence import TrainingSet
+from skepd._data._identity import row_index
+from skepd._data._rows import take_rows
+from skepd._data._values import check_answers, check_regression_set
+from skepd._ensemble._evaluation import Ensemble, Evaluation
+from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
+from skepd._ensemble._workers import Workers
+from skepd._learners import Learner, make_learner
+from skepd._learners._advice import advising
+from skepd._learners._base import check_values
+from skepd._learners._groups import with_groups
+from skepd._learners._seeding import numpy_seeded
+from skepd._regression._bins import rank_correlation
+from skepd._regression._checked import Review, review
+from skepd._regression._new_rows import Reference
+from skepd._regression._record import ValueAudit
+from skepd._regression._recurring import within_fences
+from skepd._regression._verdict import ErrorModel, Verdict, fit_error_model
+from skepd._sampling._sample import NOTABLY_OPEN
+from skepd._settings import (
+    RegressionSettings,
+    check_cache,
+    check_length_applies,
+    check_regression_settings,
+)
+
+_MOST_ROUNDS = 4
+# The rounds end once the targets move by less than this share of the members' squared error.
+_SETTLED = 0.1
+_STRATA = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    """An audit that has passed every check that needs no training."""
+
+    settings: RegressionSettings
+    data: TrainingSet
+    index: pd.Index | None
+    answers: np.ndarray | None
+    draws: np.ndarray | None
+    learner: Learner
+    memory: Any
+    plan_seed: int
+    final_seed: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    audit: ValueAudit
+    evaluation: Evaluation
+    model: ErrorModel
+    unreviewed: Verdict
+    review: Review | None
+
+    @property
+    def targets(self) -> np.ndarray:
+        return (self.unreviewed if self.review is None else self.review.verdict).targets
+
+
+def prepare(
+    settings: RegressionSettings,
+    X: Any,
+    y: Any,
+    params: dict[str, Any],
+    *,
+    sample_weight: Any,
+    groups: Any,
+    verified: Any,
+) -> Job:
+    check_regression_settings(settings)
+    base, marker = settings._base(), settings.unlabeled
+    data = check_regression_set(
+        X, y, with_groups(base, params, groups), marker, sample_weight, groups
+    )
+    answers, draws = None, None
+    if verified is not None:
+        answers, draws = check_answers(verified, data.labels, row_index(X, y), marker)
+    columns = {"sample_weight": sample_weight, "groups": groups, "verified": verified}
+    index = check_order(len(data), X=X, y=y, **columns)
+    check_enough_groups(data.groups, settings.eval_fraction)
+    learner = make_learner(base, settings.epoch_param)
+    check_length_applies(settings.member_epochs, learner)
+    learner.check(data)
+    if data.groups is None:
+        data = replace(data, groups=_groups_of_copies(data))
+    memory = check_cache(settings.memory, settings.random_state)
+    seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
+    return Job(settings, data, index, answers, draws, learner, memory, *seeds)
+
+
+def _groups_of_copies(data: TrainingSet) -> np.ndarray | None:
+    """Copies of a row are held out together, so that none vouches for another."""
+    return groups_of_copies(replace(data, labels=_strata(data), classes=np.arange(_STRATA)))
+
+
+def run_audit(job: Job, progress: tqdm) -> Findings:
+    """Each round's members train on the values as the round before has cleaned them."""
+    data, settings = job.data, job.settings
+    y, rows = data.labels, data.is_used
+    targets = within_fences(y, y[rows])
+    for _ in range(_MOST_ROUNDS):
+        ensemble = _ensemble(job, job.learner, data, targets, progress)
+        evaluation = ensemble.evaluate(
+            ensemble.n_pilots, settings.member_epochs, job.learner.full_length
+        )
+        model, verdict = _judge(data, evaluation)
+        moved, error = (
+            np.mean((verdict.targets - each)[rows] ** 2)
+            for each in (targets, evaluation.mean_proba[:, 0])
+        )
+        targets = verdict.targets
+        if moved <= _SETTLED * error:
+            break
+    if (n_members := _n_members(settings)) > ensemble.n_pilots:
+        progress.total += n_members - ensemble.n_pilots
+        evaluation = ensemble.grow_to(n_members)
+        model, verdict = _judge(data, evaluation)
+    checked = None
+    if job.answers is not None and not np.isnan(job.answers).all():
+        checked = review(verdict, data, job.answers, job.draws)
+    audit = _record(job, verdict, checked, evaluation.mean_proba[:, 0])
+    audit.warn_of_caveats()
+    return Findings(audit, evaluation, model, verdict, checked)
+
+
+def _n_members(settings: RegressionSettings) -> int:
+    n_members = settings.n_members
+    return (
+        members_per_partition(settings.eval_fraction) if isinstance(n_members, str) else n_members
+    )
+
+
+def _strata(data: TrainingSet) -> np.ndarray:
+    edges = np.quantile(data.labels[data.has_label], np.arange(1, _STRATA) / _STRATA)
+    return np.searchsorted(edges, data.labels)
+
+
+def _ensemble(
+    job: Job, learner: Learner, data: TrainingSet, targets: np.ndarray, progress: tqdm
+) -> Ensemble:
+    settings, fraction = job.settings, job.settings.eval_fraction
+    # Rows without a label are a stratum of their own, so that each member gets as many labels.
+    strata = np.where(data.has_label, _strata(data), _STRATA)
+    members = plan_members(strata, data.groups, _n_members(settings), fraction, job.plan_seed)
+    taught = learner.prepare(replace(data.for_learners(), labels=np.nan_to_num(targets)))
+    progress.total += (size := members_per_partition(fraction))
+    workers = Workers(learner, taught, settings.n_jobs, job.memory)
+    return Ensemble(workers, taught, members, size, progress)
+
+
+def _judge(data: TrainingSet, evaluation: Evaluation) -> tuple[ErrorModel, Verdict]:
+    predicted = evaluation.mean_proba[:, 0]
+    model = fit_error_model(data.labels[data.is_used], predicted[data.is_used])
+    return model, model.judge(data.labels, predicted)
+
+
+def _record(
+    job: Job, verdict: Verdict, checked: Review | None, predicted: np.ndarray
+) -> ValueAudit:
+    data, rows = job.data, job.data.is_used
+    groups = None if data.groups is None else data.groups[rows]
+    correlation, error = rank_correlation(data.labels[rows], predicted[rows], groups)
+    # Members predict each other's training rows, which widens the spread under chance.
+    caveats = ("chance_level",) * bool(correlation <= 2 * np.sqrt(2) * error)
+    columns = {} if job.answers is None else {"is_verified": ~np.isnan(job.answers)}
+    if checked is None:
+        rate = float(np.mean(1 - verdict.quality[rows]))
+        # Only errors with a cause are sure not to be the model's misfit, and none bound the rest.
+        has_cause = (verdict.is_code | ~np.isnan(verdict.factor)) & (verdict.quality < 0.1)
+        n_sure = np.sum(1 - verdict.quality[rows & has_cause])
+        low = float(max(n_sure - 2 * np.sqrt(n_sure), 0) / rows.sum())
+        return ValueAudit.of(verdict, rate, (low, 1.0), caveats, **columns)
+    applies = {
+        "steady_bias": checked.bias is not None,
+        "one_sided_review": checked.is_one_sided,
+        "unchecked_band": not checked.is_one_sided and checked.open_share > NOTABLY_OPEN,
+    }
+    caveats += tuple(code for code in applies if applies[code])
+    columns["quality_before"] = verdict.quality
+    columns |= {} if job.draws is None else draw_columns(job.draws)
+    return ValueAudit.of(checked.verdict, checked.noise_rate, checked.interval, caveats, **columns)
+
+
+def fit_final(
+    job: Job, learner: Learner, params: dict[str, Any], found: Findings, progress: tqdm
+) -> tuple[Any, Reference]:
+    """The final model, and what it needs to judge new rows."""
+    data = replace(job.data, params=params)
+    is_told = data.has_label | (False if job.answers is None else ~np.isnan(job.answers))
+    final = replace(data.for_learners(), labels=found.targets, unlabeled=None)
+    final = final if is_told.all() else final.take(np.flatnonzero(is_told))
+    with interruptible(), numpy_seeded(job.final_seed), advising(final, is_final=True):
+        estimator = learner.fit(final, job.final_seed)[0]
+    fitted = make_learner(estimator, None)
+    with fitted.keeping_random_state():
+        check_values(fitted.predict_values(take_rows(final.X, np.arange(min(len(final), 8)))))
+    progress.update()
+
+    model, verdict, checked = found.model, found.unreviewed, found.review
+    bias = None if checked is None else checked.bias
+    is_like_members = found.evaluation.epochs == learner.full_length and bias is None
+    if job.settings.final_estimator is not None or not is_like_members:
+        # New rows meet the final model, whose scatter is not that of members that stopped early.
+        ensemble = _ensemble(job, learner, data, found.targets, progress)
+        length = learner.full_length
+        model, verdict = _judge(data, ensemble.evaluate(ensemble.n_pilots, length, length))
+    return estimator, Reference.of(model, verdict, data, bias, 1 - found.audit.noise_rate)
