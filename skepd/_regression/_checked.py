@@ -34,7 +34,8 @@ def review(
 ) -> Review:
     is_checked = ~np.isnan(answers)
     rounding = 0 if before.decimals is None else 0.5 * 10.0**-before.decimals
-    is_right = np.abs(answers - before.given) <= rounding + ROUNDING_ERROR * np.abs(answers)
+    slack = np.minimum(ROUNDING_ERROR * np.abs(answers), 0.01 * (before.high - before.low))
+    is_right = np.abs(answers - before.given) <= rounding + slack
     # To the sampling, every label says "right", and an answer may overrule it.
     marks = replace(
         data.without_features(),

@@ -7,8 +7,10 @@ little to the likelihood is dropped, so that clean values stay as they are.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy import special
 
 from skepd._regression._bins import Bins, rank_correlation
 from skepd._regression._recurring import FACTORS
@@ -19,12 +21,16 @@ FIRST_RATES = np.r_[0.92, 0.01, 0.04, np.full(len(FACTORS), 0.005)]
 # A stray value is Cauchy, and this many times as widely scattered as a right one.
 _STRAY_WIDTH = 30
 # No rate falls below these, so that a lone error is still found.
-_LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-5)]
+_LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-4)]
 # What a kind of error must add to the log likelihood, in nats.
-_LEAST_GAIN = 8
+_LEAST_GAIN = 4
 # Swaps look most like a misfit of the scatter, whose gain grows with the rows. So they must add
-# this much more for each row, and are not sought where the rank correlation is below this.
-_MISFIT, _WEAKEST = 0.004, 0.35
+# this much more for each row.
+_MISFIT = 0.004
+# Below this rank correlation, swaps and values that were divided cannot be told from skew.
+_WEAKEST = 0.35
+# The prior against each of the tails, in nats, so that a few errors do not pass for a heavy one.
+_TAIL_COSTS = np.array([6, 4, 2, 0.5, 0, 4])
 _TURNS, _EM_STEPS = 6, 12
 
 
@@ -60,8 +66,17 @@ def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
     if np.mean(y >= 0) > 0.95 and (y > 0).any():
         units.append(max(step, np.quantile(y[y > 0], 0.05) / 10))
     rates = FIRST_RATES.copy()
-    rates[SWAPPED] *= rank_correlation(y, predicted)[0] >= _WEAKEST
-    fits = [_Fit(spread, predicted, bins, unit, step, rates) for unit in units]
+    if rank_correlation(y, predicted)[0] < _WEAKEST:
+        rates[SWAPPED] = rates[SLIPPED][FACTORS < 1] = 0
+    start = partial(_Fit, spread, predicted, bins, step)
+    mixture = _best_fit([start(unit, rates) for unit in units])
+    if _corners_refute(mixture.rates[SWAPPED], spread, predicted):
+        rates[SWAPPED] = 0
+        mixture = _best_fit([start(unit, rates) for unit in units])
+    return mixture
+
+
+def _best_fit(fits: list["_Fit"]) -> Mixture:
     for fit in fits:
         fit.turn()
         fit.turn()
@@ -71,10 +86,22 @@ def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
     return best.mixture
 
 
+def _corners_refute(swap_rate: float, y: np.ndarray, predicted: np.ndarray) -> bool:
+    """Swaps would put low values at even the highest predictions, and the reverse, at their rate."""
+    if not swap_rate:
+        return False
+    ranked, size = y[np.argsort(predicted, kind="stable")], len(y) // 10 + 1
+    low, high = np.quantile(y, [0.25, 0.75])
+    found, due = np.sum(ranked[:size] > high) + np.sum(ranked[-size:] < low), swap_rate * size / 2
+    return bool(found < 0.6 * due and special.pdtr(found, due) < 0.02)
+
+
 def fit_rates(densities: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """A rate of zero stays so."""
+    least = _LEAST_RATES * (rates > 0)
     for _ in range(_EM_STEPS):
         rates = rates * (densities @ (1 / (rates @ densities))) / densities.shape[1]
-        rates = np.maximum(rates, _LEAST_RATES)
+        rates = np.maximum(rates, least)
     return rates / rates.sum()
 
 
@@ -84,8 +111,8 @@ class _Fit:
         y: np.ndarray,
         predicted: np.ndarray,
         bins: Bins,
-        unit: float | None,
         step: float,
+        unit: float | None,
         rates: np.ndarray,
     ) -> None:
         self.y, self.predicted, self.bins, self.least = y, predicted, bins, step / 4
@@ -149,4 +176,5 @@ def _best_tails(
 ) -> tuple[np.ndarray, float]:
     """Their places in ``TAILS``, for the lower and the upper side, and the log likelihood."""
     sums = np.log(rates[RIGHT] * by_tail + rates[1:] @ densities[1:]) @ np.c_[is_low, ~is_low]
+    sums -= _TAIL_COSTS[:, None]
     return sums.argmax(axis=0), float(sums.max(axis=0).sum())

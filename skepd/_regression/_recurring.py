@@ -9,6 +9,8 @@ import re
 import numpy as np
 from scipy import special
 
+from skepd._regression._bins import rank_correlation
+
 FACTORS = np.array([10, 100, 1000, 0.1, 0.01, 0.001])
 # A point mass has this many rows, and this many times as many as the values next to it.
 _LEAST_ROWS, _SPIKE = 5, 4
@@ -17,6 +19,8 @@ _LEAST_SHARE = 0.02
 _MOST_MASSES = 10
 # A code lies this many quartile widths from the centre, which is 2.7 normal standard deviations.
 _FAR = 4
+# Of a code's rows beyond the nearest quarter of all, the farthest quarter has a third. Or this.
+_LEVEL_SHARE = 0.22
 # Zeros that are this common are real, even if the features say nothing of them.
 _MANY_ZEROS = 0.25
 
@@ -34,7 +38,7 @@ def decimals_of(y: np.ndarray) -> int | None:
     """To how many places nearly all values are rounded; None if they are not."""
     y = y[y != 0]
     for places in range(7):
-        if np.mean(np.abs(y.round(places) - y) <= 1e-7 * np.abs(y)) > 0.9:
+        if np.mean(np.abs(y.round(places) - y) <= np.minimum(1e-7 * np.abs(y), 0.1 ** (places + 2))) > 0.9:
             return places
     return None
 
@@ -67,10 +71,12 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     is_nines = re.fullmatch(r"-?9+(\.9+|\.0)", repr(float(mass)))
     if is_nines and np.abs(others - mass).min() > _spread(others):
         return 1.0  # even if it is typical of some rows, such as those of one site
-    # The nearest quarter is left out, since the same value may be real there.
     _, *middle, far = np.array_split(np.argsort(gaps, kind="stable"), 4)
     n_middle, n_far = is_held[np.concatenate(middle)].sum(), is_held[far].sum()
-    is_falling = n_far < 0.35 * n_middle and special.bdtr(n_far, n_far + n_middle, 1 / 3) < 0.01
+    correlation, error = rank_correlation(is_held, -gaps)
+    # It may be real near the predictions and a code too. Then it must clearly level off elsewhere.
+    is_level = special.bdtrc(n_far - 1, n_far + n_middle, _LEVEL_SHARE) < 0.05
+    is_falling = correlation > 2 * error and not is_level
     rate = float(is_held[np.r_[middle[1], far]].mean())
     # A value that is mostly found where it fits must be quite out of place elsewhere.
     least = _FAR if is_held[far].mean() > is_held.mean() / 3 else 4 * _FAR

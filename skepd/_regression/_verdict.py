@@ -147,7 +147,7 @@ def rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
 def fit_error_model(y: np.ndarray, predicted: np.ndarray) -> ErrorModel:
     masses, bins = point_masses(y), Bins(predicted)
     rows = ~np.isin(y, masses)
-    step = max(grid_step(y[rows]), 1e-9 * np.median(np.abs(y[rows])))
+    step = max(grid_step(y[rows]), 1e-12 * np.median(np.abs(y[rows])))
     mixture = fit_mixture(y[rows], predicted[rows], step)
     scatter = mixture.scatter
     code_rates = _code_rates(masses, y, predicted, scatter)

@@ -1,0 +1,86 @@
+"""The regression benchmark's tables, their errors, and its models."""
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import load_diabetes
+from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import HuberRegressor, Ridge
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+TABLES = ["cpu-small", "houses", "diabetes", "satimage"]
+REAL = ["emobank-valence", "movie-reviews", "selfreport-height", "airquality-co"]
+MODELS = ["ridge", "boosting", "net"]
+ERRORS = {
+    "clean": "none",
+    "unit": "3% ten times too large",
+    "code": "10% set to 0",
+    "swap": "20% swapped",
+}
+MOST_ROWS = 4_000  # to train on, and to test on
+
+
+def make_model(name, seed):
+    if name == "ridge":
+        return make_pipeline(StandardScaler(), Ridge())
+    if name == "boosting":
+        return HistGradientBoostingRegressor(random_state=seed)
+    net = MLPRegressor(
+        hidden_layer_sizes=(32,), learning_rate_init=0.003, max_iter=40, random_state=seed
+    )
+    return _with_scaling(net)
+
+
+def make_robust_model(name, seed):
+    """With the Huber or the absolute loss. scikit-learn's net has neither."""
+    if name == "boosting":
+        return HistGradientBoostingRegressor(loss="absolute_error", random_state=seed)
+    return _with_scaling(HuberRegressor()) if name == "ridge" else None
+
+
+def _with_scaling(model):
+    pipeline = make_pipeline(StandardScaler(), model)
+    return TransformedTargetRegressor(pipeline, transformer=StandardScaler())
+
+
+def split(n_rows, seed):
+    rows = np.random.default_rng(seed).permutation(n_rows)
+    n_train = min(MOST_ROWS, round(0.7 * n_rows))
+    return rows[:n_train], rows[n_train:][:MOST_ROWS]
+
+
+def load_table(data, name):
+    if name == "diabetes":
+        return load_diabetes(return_X_y=True)
+    if name == "satimage":  # the last band of the last pixel, from the other 35 columns
+        table = pd.read_csv(data / "tabular/satimage.tsv.gz", sep="\t").drop(columns="target")
+    else:
+        table = pd.read_csv(data / f"regression/{name}.tsv.gz", sep="\t")
+    values = table.to_numpy(float)
+    return values[:, :-1], values[:, -1]
+
+
+def with_errors(y, errors, seed):
+    rng, given = np.random.default_rng([seed, 1]), y.copy()
+    share = {"clean": 0, "unit": 0.03, "code": 0.1, "swap": 0.2}[errors]
+    rows = rng.choice(len(y), round(share * len(y)), replace=False)
+    given[rows] = {"unit": 10 * y[rows], "swap": np.roll(y[rows], 1)}.get(errors, 0)
+    return given
+
+
+def load_real(data, name):
+    """The features, the given and the true values, and which of the given count as wrong."""
+    table = pd.read_csv(data / f"regression/{name}.csv.gz")
+    given, true = (table.pop(column).to_numpy(float) for column in ("given", "true"))
+    gaps = np.abs(given - true).round(6)
+    is_wrong = table.pop("true_error") == 1 if "true_error" in table else gaps > np.quantile(gaps, 0.9)
+    if "text" in table:
+        words = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(table["text"].fillna(""))
+        X = TruncatedSVD(40, random_state=0).fit_transform(words)
+    else:
+        X = pd.get_dummies(table).to_numpy(float)
+    return X, given, true, np.asarray(is_wrong)
