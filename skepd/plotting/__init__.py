@@ -9,10 +9,12 @@ from skepd.plotting._diagnostics import (
 from skepd.plotting._ensemble import EpochCurveDisplay, NoiseMatrixDisplay
 from skepd.plotting._labels import LabelQualityDisplay, SuspectImagesDisplay
 from skepd.plotting._night import NightDisplay
+from skepd.plotting._values import ExpectedValueDisplay
 
 __all__ = [
     "AnnotatorDisplay",
     "EpochCurveDisplay",
+    "ExpectedValueDisplay",
     "LabelQualityDisplay",
     "NightDisplay",
     "NoiseMatrixDisplay",

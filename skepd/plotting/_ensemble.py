@@ -134,12 +134,12 @@ class NoiseMatrixDisplay:
         return self
 
 
-def fitted_epd(estimator: Any) -> EPDClassifier:
+def fitted_epd(estimator: Any, kind: Any = EPDClassifier) -> Any:
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
-    if not isinstance(estimator, EPDClassifier):
+    if not isinstance(estimator, kind):
         raise TypeError(
-            "Pass a fitted EPDClassifier, or a Pipeline that ends in one (after a search, its "
+            f"Pass a fitted {kind.__name__}, or a Pipeline that ends in one (after a search, its "
             f"best_estimator_); got {type(estimator).__name__}."
         )
     check_is_fitted(estimator)
