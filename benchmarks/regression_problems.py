@@ -22,6 +22,15 @@ ERRORS = {
     "swap": "20% swapped",
 }
 MOST_ROWS = 4_000  # to train on, and to test on
+# Clean targets that a line fits badly, from a linear signal f, normal noise e and the features.
+SHAPES = {
+    "lognormal": lambda f, e, X: np.exp(0.6 * f + e),
+    "stars": lambda f, e, X: np.clip(np.round(3 + 0.3 * f + 0.5 * e), 1, 5),
+    "zeros": lambda f, e, X: (X[:, 2] + X[::-1, 2] > -1.2) * np.exp(3 + f / 4 + e / 4),
+    "interaction": lambda f, e, X: f + X[:, 1] * X[:, 2] + 0.1 * e,
+    "parabola": lambda f, e, X: 10 + f**2 + 0.2 * e,
+    "shares": lambda f, e, X: 1 / (1 + np.exp(-2 * f - 3 * e)),
+}
 
 
 def make_model(name, seed):
@@ -64,6 +73,12 @@ def load_table(data, name):
     return values[:, :-1], values[:, -1]
 
 
+def made_up(shape, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(MOST_ROWS, 3))
+    return X, SHAPES[shape](X @ [0.8, 0.6, 0], rng.normal(size=len(X)), X)
+
+
 def with_errors(y, errors, seed):
     rng, given = np.random.default_rng([seed, 1]), y.copy()
     share = {"clean": 0, "unit": 0.03, "code": 0.1, "swap": 0.2}[errors]
@@ -77,7 +92,9 @@ def load_real(data, name):
     table = pd.read_csv(data / f"regression/{name}.csv.gz")
     given, true = (table.pop(column).to_numpy(float) for column in ("given", "true"))
     gaps = np.abs(given - true).round(6)
-    is_wrong = table.pop("true_error") == 1 if "true_error" in table else gaps > np.quantile(gaps, 0.9)
+    is_wrong = (
+        table.pop("true_error") == 1 if "true_error" in table else gaps > np.quantile(gaps, 0.9)
+    )
     if "text" in table:
         words = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(table["text"].fillna(""))
         X = TruncatedSVD(40, random_state=0).fit_transform(words)

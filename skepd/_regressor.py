@@ -249,7 +249,7 @@ class EPDRegressor(RegressorMixin, MetaEstimatorMixin, RegressionSettings):
         model : EPDRegressor
         """
         check_is_fitted(self)
-        audit = self._audit | {"columns": {}}
+        audit: dict[str, Any] = self._audit | {"columns": {}}
         return copy_for_deployment(self, _DEPLOYED, _audit=audit, _index_levels=None, _warnings=())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

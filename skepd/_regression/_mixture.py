@@ -17,16 +17,17 @@ from skepd._regression._recurring import FACTORS
 from skepd._regression._scatter import TAILS, Scatter, standardised, t_density
 
 RIGHT, STRAY, SWAPPED, SLIPPED = 0, 1, 2, slice(3, None)
+_DIVIDED = SLIPPED.start + np.flatnonzero(FACTORS < 1)
 FIRST_RATES = np.r_[0.92, 0.01, 0.04, np.full(len(FACTORS), 0.005)]
-# A stray value is Cauchy, and this many times as widely scattered as a right one.
+# A stray value is Cauchy, and this many times as widely scattered as right ones usually are.
 _STRAY_WIDTH = 30
 # No rate falls below these, so that a lone error is still found.
 _LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-4)]
 # What a kind of error must add to the log likelihood, in nats.
 _LEAST_GAIN = 4
 # Swaps look most like a misfit of the scatter, whose gain grows with the rows. So they must add
-# this much more for each row.
-_MISFIT = 0.004
+# this much more for each row, divided by their rate, since a misfit looks like a few of them.
+_MISFIT = 0.0004
 # Below this rank correlation, swaps and values that were divided cannot be told from skew.
 _WEAKEST = 0.35
 # The prior against each of the tails, in nats, so that a few errors do not pass for a heavy one.
@@ -51,8 +52,10 @@ class Mixture:
         stretch = scatter.stretch(meant) / np.r_[1, FACTORS][:, None]
         stretch[1:, np.abs(y) <= self.step / 2] = 0  # no factor makes a zero
         right, *slipped = scatter.density(values, shape) * stretch
-        distance, width = standardised(values[0], shape)
-        stray = t_density(distance / _STRAY_WIDTH, 1) / (_STRAY_WIDTH * width) * stretch[0]
+        width = _STRAY_WIDTH * np.median(scatter.widths)
+        stray = (
+            t_density(((values[0] - shape[0]) / width).clip(-1e12, 1e12), 1) / width * stretch[0]
+        )
         swapped = np.exp(np.interp(values[0], self.grid, self.log_marginal, -np.inf, -np.inf))
         return np.array([right, stray + 1e-300, swapped * stretch[0], *slipped])
 
@@ -67,27 +70,35 @@ def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
         units.append(max(step, np.quantile(y[y > 0], 0.05) / 10))
     rates = FIRST_RATES.copy()
     if rank_correlation(y, predicted)[0] < _WEAKEST:
-        rates[SWAPPED] = rates[SLIPPED][FACTORS < 1] = 0
+        rates[SWAPPED] = rates[_DIVIDED] = 0
     start = partial(_Fit, spread, predicted, bins, step)
-    mixture = _best_fit([start(unit, rates) for unit in units])
-    if _corners_refute(mixture.rates[SWAPPED], spread, predicted):
-        rates[SWAPPED] = 0
-        mixture = _best_fit([start(unit, rates) for unit in units])
-    return mixture
+    while True:
+        fit = _best_fit([start(unit, rates) for unit in units])
+        if _corners_refute(fit.mixture.rates[SWAPPED], spread, predicted):
+            rates[SWAPPED] = 0
+        elif _is_a_tail(fit.posterior[_DIVIDED].sum(axis=0)):
+            rates[_DIVIDED] = 0
+        else:
+            return fit.mixture
 
 
-def _best_fit(fits: list["_Fit"]) -> Mixture:
+def _best_fit(fits: list["_Fit"]) -> "_Fit":
     for fit in fits:
         fit.turn()
         fit.turn()
     best = max(fits, key=lambda fit: fit.log_likelihood)
     for turn in range(2, _TURNS):
         best.turn(prunes=turn >= _TURNS - 2)
-    return best.mixture
+    return best
+
+
+def _is_a_tail(divided: np.ndarray) -> bool:
+    """Divided values stand apart, so their posterior is near 0 or 1. Real small ones shade off."""
+    return bool(divided.sum() > 5 and divided @ divided < 0.75 * divided.sum())
 
 
 def _corners_refute(swap_rate: float, y: np.ndarray, predicted: np.ndarray) -> bool:
-    """Swaps would put low values at even the highest predictions, and the reverse, at their rate."""
+    """Swaps would put their share of low values at the highest predictions, and the reverse."""
     if not swap_rate:
         return False
     ranked, size = y[np.argsort(predicted, kind="stable")], len(y) // 10 + 1
@@ -116,8 +127,8 @@ class _Fit:
         rates: np.ndarray,
     ) -> None:
         self.y, self.predicted, self.bins, self.least = y, predicted, bins, step / 4
-        self.quality = np.ones(len(y))
-        centres = bins.knots + bins.quartiles(y - predicted, self.quality)[1]
+        self.posterior = np.ones((1, len(y)))
+        centres = bins.knots + bins.quartiles(y - predicted, self.posterior[RIGHT])[1]
         scatter = Scatter(unit, bins.knots, centres, np.ones((2, len(centres))))
         self.values, self.shape = scatter.scaled(y), scatter.at(predicted)
         grid = np.sort(self.values)[np.linspace(0, len(y) - 1, 200).astype(int)]
@@ -125,7 +136,7 @@ class _Fit:
 
     def turn(self, prunes: bool = False) -> None:
         mixture, residuals = self.mixture, self.values - self.shape[0]
-        scatter = mixture.scatter.refitted(self.bins, residuals, self.quality, self.least)
+        scatter = mixture.scatter.refitted(self.bins, residuals, self.posterior[RIGHT], self.least)
         self.shape = scatter.at(self.predicted)
         mixture = replace(mixture, scatter=scatter, log_marginal=self._log_marginal(scatter))
         densities = mixture.densities(self.y, self.shape)
@@ -135,7 +146,7 @@ class _Fit:
             rates = self._pruned(rates, densities, by_tail, is_low)
         places, self.log_likelihood = _best_tails(rates, densities, by_tail, is_low)
         densities[RIGHT] = np.where(is_low, by_tail[places[0]], by_tail[places[1]])
-        self.quality = rates[RIGHT] * densities[RIGHT] / (rates @ densities)
+        self.posterior = rates[:, None] * densities / (rates @ densities)
         scatter = replace(scatter, tails=(TAILS[places[0]], TAILS[places[1]]))
         self.mixture = replace(mixture, scatter=scatter, rates=rates)
 
@@ -158,7 +169,8 @@ class _Fit:
                     rates[RIGHT] + rates[kind] - _LEAST_RATES[kind],
                 )
                 without = _best_tails(fewer, densities, by_tail, is_low)[1]
-                if best - without < _LEAST_GAIN + (kind == SWAPPED) * _MISFIT * len(self.y):
+                allowance = _MISFIT * len(self.y) / rates[kind] if kind == SWAPPED else 0
+                if best - without < _LEAST_GAIN + allowance:
                     rates, best = fewer, without
         return rates
 

@@ -26,7 +26,7 @@ class Reference:
     """
 
     model: ErrorModel
-    shares: np.ndarray  # of those that were outside their range, and of those that were flagged
+    shares: np.ndarray  # of those that were outside their range, flagged, and surely wrong
     n_rows: int
     design_effect: float
     bias: np.ndarray | None
@@ -52,7 +52,7 @@ class Reference:
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"model": ErrorModel.from_stored(fields["model"])})
+        return replace(cls(**fields), model=ErrorModel.from_stored(fields["model"]))
 
     def judge(self, y: np.ndarray, predicted: np.ndarray, caveats: tuple[str, ...]) -> ValueAudit:
         """``caveats`` are those of the training rows."""
@@ -80,4 +80,4 @@ class Reference:
 
 
 def _signs(verdict: Verdict) -> np.ndarray:
-    return np.array([verdict.is_outside, verdict.quality < 0.5])
+    return np.array([verdict.is_outside, verdict.quality < 0.5, verdict.quality < 0.01])

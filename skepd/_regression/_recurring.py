@@ -19,6 +19,8 @@ _LEAST_SHARE = 0.02
 _MOST_MASSES = 10
 # A code lies this many quartile widths from the centre, which is 2.7 normal standard deviations.
 _FAR = 4
+# This far out, a value is out of place even if it is real in other rows.
+REMOTE = 16
 # Of a code's rows beyond the nearest quarter of all, the farthest quarter has a third. Or this.
 _LEVEL_SHARE = 0.22
 # Zeros that are this common are real, even if the features say nothing of them.
@@ -38,7 +40,12 @@ def decimals_of(y: np.ndarray) -> int | None:
     """To how many places nearly all values are rounded; None if they are not."""
     y = y[y != 0]
     for places in range(7):
-        if np.mean(np.abs(y.round(places) - y) <= np.minimum(1e-7 * np.abs(y), 0.1 ** (places + 2))) > 0.9:
+        if (
+            np.mean(
+                np.abs(y.round(places) - y) <= np.minimum(1e-7 * np.abs(y), 0.1 ** (places + 2))
+            )
+            > 0.9
+        ):
             return places
     return None
 
@@ -79,7 +86,7 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     is_falling = correlation > 2 * error and not is_level
     rate = float(is_held[np.r_[middle[1], far]].mean())
     # A value that is mostly found where it fits must be quite out of place elsewhere.
-    least = _FAR if is_held[far].mean() > is_held.mean() / 3 else 4 * _FAR
+    least = _FAR if is_held[far].mean() > is_held.mean() / 3 else REMOTE
     is_code = n_far > 1 and not is_falling and np.median(distances[far]) > least
     return rate if is_code and not (mass == 0 and rate > _MANY_ZEROS) else 0.0
 

@@ -16,7 +16,14 @@ from skepd._regression._mixture import (
     fit_mixture,
     fit_rates,
 )
-from skepd._regression._recurring import FACTORS, code_rate, decimals_of, grid_step, point_masses
+from skepd._regression._recurring import (
+    FACTORS,
+    REMOTE,
+    code_rate,
+    decimals_of,
+    grid_step,
+    point_masses,
+)
 from skepd._regression._scatter import Scatter, standardised
 
 # The expected range leaves out this share of the right values on each side.
@@ -63,7 +70,7 @@ class ErrorModel:
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
         mixture = fields["mixture"] | {"scatter": Scatter(**fields["mixture"]["scatter"])}
-        return cls(**fields | {"mixture": Mixture(**mixture)})
+        return replace(cls(**fields), mixture=Mixture(**mixture))
 
     def posterior(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The probability of each kind, as (kinds, rows). A code counts as a stray value."""
@@ -73,7 +80,8 @@ class ErrorModel:
         for at, mass in enumerate(self.masses):
             rows = y == mass
             joint[:, rows] = 0
-            joint[RIGHT, rows] = real[at, rows]
+            is_remote = _distances(mass, predicted[rows], mixture.scatter) > REMOTE
+            joint[RIGHT, rows] = real[at, rows] * (~is_remote | (real[at, rows] > _TAIL))
             joint[STRAY, rows] = self.code_rates[at] + 1e-3 * mixture.rates[STRAY]
             joint[SWAPPED, rows] = mixture.rates[SWAPPED] * self.real_shares[at].mean()
         return joint / joint.sum(axis=0)
@@ -102,7 +110,7 @@ class ErrorModel:
             high=np.maximum(high, rounded(expected, self.decimals)),
             suggested=np.where(is_wrong, rounded(mended, self.decimals), given),
             factor=np.where(is_slip & is_wrong, factor, np.nan),
-            is_code=np.isin(y, self.masses[self.code_rates > 0]),
+            is_code=np.isin(y, self.masses[self.code_rates > 0]) & is_wrong,
             targets=np.where(has_label, targets, expected),
             decimals=self.decimals,
         )
@@ -185,15 +193,21 @@ def fit_error_model(y: np.ndarray, predicted: np.ndarray) -> ErrorModel:
 def _code_rates(
     masses: np.ndarray, y: np.ndarray, predicted: np.ndarray, scatter: Scatter
 ) -> np.ndarray:
-    """A code is far on both scales, since on a logarithmic one zero is far from everything."""
+    return np.array(
+        [
+            code_rate(at, y, _distances(at, predicted, scatter), np.abs(at - predicted))
+            for at in masses
+        ]
+    )
+
+
+def _distances(mass: np.ndarray, predicted: np.ndarray, scatter: Scatter) -> np.ndarray:
+    """The lesser of the two scales', since on a logarithmic one zero is far from everything."""
     centre, lower, upper = scaled = scatter.at(predicted)
     middle, low, high = scatter.unscaled(np.array([centre, centre - lower, centre + upper]))
-    shape = np.array([middle, middle - low, high - middle])
-    rates = np.zeros(len(masses))
-    for at, mass in enumerate(masses):
-        both = standardised(mass, shape)[0], standardised(scatter.scaled(mass), scaled)[0]
-        rates[at] = code_rate(mass, y, np.abs(both).min(axis=0), np.abs(mass - predicted))
-    return rates
+    shape = np.array([middle, middle - low, high - middle]).clip([[-np.inf], [1e-100], [1e-100]])
+    both = standardised(mass, shape)[0], standardised(scatter.scaled(mass), scaled)[0]
+    return np.abs(both).min(axis=0)
 
 
 def _limits(y: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def fit_with_skorch(
 ) -> None:
     """Fit ``net`` in place. ``after_epoch`` gets the epochs done and says whether to go on."""
     if data.is_numeric:
-        y = data.labels.astype(float_type(net))[:, None]
+        y: np.ndarray = data.labels.astype(float_type(net))[:, None]
     else:
         y = skorch_labels(net, data.labels)
     X = Relabelled(data.X, y) if is_torch_dataset(data.X) else data.X

@@ -1,0 +1,237 @@
+"""EPDRegressor on added and on real errors, beside plain training, robust losses and cleanlab."""
+
+import time
+import warnings
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, roc_auc_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks import regression_problems as problems
+from benchmarks.harness import grid, option_parser, publish_figure, publish_table, run_cells
+from benchmarks.regression_problems import ERRORS, MODELS, REAL, SHAPES, TABLES, make_model, split
+from skepd import EPDRegressor
+from skepd.plotting import ExpectedValueDisplay
+from skepd.review import next_rows
+
+BATCH, CHECKED = 100, 100
+_MIXTURE = "skepd._regression._mixture"
+ABLATIONS = {
+    "As it is": {},
+    "One round": {"skepd._regression._stages._MOST_ROUNDS": 1},
+    "No fences": {"skepd._regression._stages.within_fences": lambda y, known: y},
+    "No point masses": {"skepd._regression._verdict.point_masses": lambda y: y[:0]},
+    "No prior on tails": {f"{_MIXTURE}._TAIL_COSTS": np.zeros(6)},
+    "No blend of widths": {f"{_MIXTURE}._TAIL_COSTS": np.array([6, 4, 2, 0.5, 0, 1e9])},
+    "No allowance for misfit": {f"{_MIXTURE}._MISFIT": 0},
+    "Weak models too": {f"{_MIXTURE}._WEAKEST": -1},
+    "No test of the corners": {f"{_MIXTURE}._corners_refute": lambda *_: False},
+    "No test of divided values": {f"{_MIXTURE}._is_a_tail": lambda *_: False},
+}
+
+
+def timed_fit(model, X, y, **params):
+    """The model, and its CPU seconds on one thread."""
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        start = time.process_time()
+        return model.fit(X, y, **params), time.process_time() - start
+
+
+def fit(model, X, y, **params):
+    return timed_fit(model, X, y, **params)[0]
+
+
+def cleanlab(model, seed):
+    from cleanlab.regression.learn import CleanLearning  # only some cells need it
+
+    return CleanLearning(make_model(model, seed), seed=seed)
+
+
+def alarm_share(epd, X, y):
+    batches = np.arange(len(y) // BATCH * BATCH).reshape(-1, BATCH)[:10]
+    caveats = [epd.label_issues(X[rows], y[rows]).attrs["caveats"] for rows in batches]
+    return np.mean(["worse_batch" in each for each in caveats])
+
+
+def measure_added(options, table, errors, model, seed):
+    X, true = problems.load_table(options.data, table)
+    train, test = split(len(true), seed)
+    given = problems.with_errors(true[train], errors, seed)
+    epd, seconds = timed_fit(
+        EPDRegressor(make_model(model, seed), random_state=seed), X[train], given
+    )
+    models = {"epd": epd, "plain": fit(make_model(model, seed), X[train], given)}
+    is_clean = errors == "clean"
+    models["true"] = (
+        models["plain"] if is_clean else fit(make_model(model, seed), X[train], true[train])
+    )
+    if errors == "swap" and (robust := problems.make_robust_model(model, seed)) is not None:
+        models["robust"] = fit(robust, X[train], given)
+    issues, is_wrong = epd.label_issues(), given != true[train]
+    result = {
+        "flagged": issues["is_issue"].mean(),
+        "f1": f1_score(is_wrong, issues["is_issue"], zero_division=0),
+        "covered": issues["given_label"]
+        .between(issues.expected_low, issues.expected_high)[~is_wrong]
+        .mean(),
+        "seconds": seconds,
+    }
+    for kind in ERRORS if is_clean else [errors]:
+        new = problems.with_errors(true[test], kind, seed)
+        result[f"alarm_{kind}"] = alarm_share(epd, X[test], new)
+    if errors == "unit" and seed == 0:
+        models["cleanlab"], result["cleanlab_seconds"] = timed_fit(
+            cleanlab(model, 0), X[train], given
+        )
+    return result | {name: each.score(X[test], true[test]) for name, each in models.items()}
+
+
+def measure_real(options, table, model, seed):
+    X, given, true, is_wrong = problems.load_real(options.data, table)
+    train, test = split(len(true), len(MODELS) * seed + MODELS.index(model))
+    X_train, y = X[train], given[train]
+    epd, reviewed = (EPDRegressor(make_model(model, seed), random_state=seed) for _ in range(2))
+    issues = fit(epd, X_train, y).label_issues()
+    batch = next_rows(issues, CHECKED, random_state=seed)
+    models = {
+        "epd": epd,
+        "checked": fit(
+            reviewed, X_train, y, verified=batch.assign(answer=true[train][batch.index])
+        ),
+        "plain": fit(make_model(model, seed), X_train, y),
+        "true": fit(make_model(model, seed), X_train, true[train]),
+        "cleanlab": fit(cleanlab(model, seed), X_train, y),
+    }
+    rival = models["cleanlab"].get_label_issues()
+    return {name: each.score(X[test], true[test]) for name, each in models.items()} | {
+        "flagged": issues["is_issue"].mean(),
+        "auroc": roc_auc_score(is_wrong[train], -issues["label_quality"]),
+        "cleanlab_auroc": roc_auc_score(is_wrong[train], -rival["label_quality"]),
+    }
+
+
+def measure_ablation(options, ablation, seed):
+    """Ridge on clean made-up shapes, and on two tables with each error, in few rows and many."""
+    flagged, lost = [], []
+    with ExitStack() as stack:
+        for target, value in ABLATIONS[ablation].items():
+            stack.enter_context(patch(target, value))
+        for shape in SHAPES:
+            epd = fit(EPDRegressor(Ridge(), random_state=seed), *problems.made_up(shape, seed))
+            flagged.append(epd.label_issues()["is_issue"].mean())
+        for table in TABLES[:2]:
+            X, true = problems.load_table(options.data, table)
+            rows, test = split(len(true), seed)
+            for cell in grid(errors=ERRORS, train=[rows[:300], rows]):
+                train, ridge = cell["train"], make_model("ridge", seed)
+                given = problems.with_errors(true[train], cell["errors"], seed)
+                epd = fit(EPDRegressor(ridge, random_state=seed), X[train], given)
+                flagged += [epd.label_issues()["is_issue"].mean()] * (cell["errors"] == "clean")
+                best = ridge.fit(X[train], true[train]).score(X[test], true[test])
+                lost.append(best - epd.score(X[test], true[test]))
+    return {"flagged": flagged, "lost": lost}
+
+
+def publish(name, table, columns, options):
+    """``columns`` maps each column to its heading. Shares are shown as percentages."""
+    shown = {}
+    for column, heading in columns.items():
+        form = "{:.1%}" if column in ("flagged", "covered", "most", "share") else "{:.3f}"
+        shown[heading] = table[column].map(form.format, na_action="ignore")
+    table = pd.DataFrame(shown).reset_index()
+    publish_table(
+        f"regression-{name}", table.rename(columns=lambda x: x[0].upper() + x[1:]), options
+    )
+
+
+def publish_added(runs, options):
+    cells = runs.groupby(["errors", "table", "model"], sort=False).mean()
+    scores = {"plain": "Plain", "epd": "skepd", "true": "True targets"}
+    clean = {"plain": "Plain", "epd": "skepd", "flagged": "Flagged", "covered": "In range"}
+    publish("clean", cells.loc["clean"], clean, options)
+    for errors in ("unit", "code"):
+        publish(errors, cells.loc[errors], scores | {"f1": "F1"}, options)
+    swaps = cells.loc["swap"].copy()
+    swaps["share"] = (swaps.epd - swaps.plain) / (swaps.true - swaps.plain)
+    swaps.loc[("mean", ""), :] = swaps.mean()
+    publish("swap", swaps, {"robust": "Robust loss"} | scores | {"share": "Gap closed"}, options)
+    timed = runs.dropna(subset="cleanlab_seconds").set_index(["table", "model"])
+    columns = {"epd": "R², skepd", "cleanlab": "R², cleanlab", "seconds": "Seconds, skepd"}
+    columns |= {"cleanlab_seconds": "Seconds, cleanlab", "share": "Share of its time"}
+    publish("time", timed.assign(share=timed.seconds / timed.cleanlab_seconds), columns, options)
+    alarms = [
+        {"Training values": ERRORS[trained], "New values": ERRORS[new]}
+        | {
+            name: f"{part[f'alarm_{new}'].mean():.1%}"
+            for name, part in cells.loc[trained].groupby("table", sort=False)
+        }
+        for trained, new in [
+            *zip(ERRORS, ERRORS, strict=True),
+            *(("clean", x) for x in list(ERRORS)[1:]),
+        ]
+    ]
+    publish_table("regression-alarms", pd.DataFrame(alarms), options)
+
+
+def publish_real(runs, options):
+    cells = runs.groupby(["table", "model"], sort=False).mean()
+    cells.loc[("mean", ""), :] = cells.mean()
+    columns = {"plain": "Plain", "cleanlab": "cleanlab", "epd": "skepd"}
+    columns |= {"checked": f"With {CHECKED} checked", "true": "True targets", "flagged": "Flagged"}
+    publish(
+        "real", cells, columns | {"auroc": "AUROC", "cleanlab_auroc": "AUROC, cleanlab"}, options
+    )
+
+
+def publish_ablations(runs, options):
+    by_ablation = runs.groupby("ablation", sort=False)
+    flagged, lost = (by_ablation[name].sum() for name in ("flagged", "lost"))
+    table = {"flagged": flagged.map(np.mean), "most": flagged.map(max)}
+    table |= {"lost": lost.map(np.mean), "worst": lost.map(max)}
+    columns = {"flagged": "Clean rows flagged", "most": "At worst"}
+    publish(
+        "ablations",
+        pd.DataFrame(table),
+        columns | {"lost": "R² lost", "worst": "Most lost"},
+        options,
+    )
+
+
+def draw_example(options):
+    """The manual's picture."""
+    X, y = problems.load_table(options.data, "houses")
+    rows = split(len(y), 0)[0][:2000]
+    given = problems.with_errors(y[rows] / 1000, "unit", 0)
+    given[:60] = 0
+    epd = fit(EPDRegressor(random_state=0), X[rows], given)
+    publish_figure("regression", ExpectedValueDisplay.from_estimator(epd).figure_, options)
+
+
+def main():
+    options = option_parser(__doc__).parse_args()
+    seeds = range(options.seeds)
+    added = grid(seed=seeds, errors=ERRORS, table=TABLES, model=MODELS)
+    real = grid(seed=seeds[:1], table=REAL, model=MODELS)
+    for name, measure, cells, report in (
+        ("added", measure_added, added, publish_added),
+        ("real", measure_real, real, publish_real),
+        (
+            "ablations",
+            measure_ablation,
+            grid(seed=seeds[:2], ablation=ABLATIONS),
+            publish_ablations,
+        ),
+    ):
+        runs = run_cells(f"regression-{name}", measure, cells, options)
+        if len(runs) == len(cells):
+            report(runs, options)
+    if not options.report and not options.only:
+        draw_example(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""What is flagged, and what is left alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+
+from skepd import EPDRegressor, audit_labels
+from skepd.exceptions import ChanceLevelWarning, LeakageWarning
+from skepd.plotting import ExpectedValueDisplay
+
+
+def fit(X, y, **options):
+    return EPDRegressor(Ridge(), random_state=0, **options).fit(X, y)
+
+
+@pytest.mark.parametrize("factor", [10, 100, 1000, 0.1, 0.01, 0.001])
+def test_a_slip_is_named_and_undone(table, factor):
+    X, true, X_new, y_new = table
+    model = fit(X, np.r_[true[:18] * factor, true[18:]])
+    issues = model.label_issues()
+    assert issues.likely_cause.tolist() == [f"x{factor}"] * 18 + [""] * 582
+    assert_allclose(issues.corrected_label, true)
+    assert model.score(X_new, y_new) > Ridge().fit(X, true).score(X_new, y_new) - 0.001
+    assert 0 < model.noise_rate_interval_[0] < 0.03
+    assert model.noise_rate_interval_[1] == 1
+
+
+@pytest.mark.parametrize("code", [0, -1, 999, -999_999])
+def test_a_code_is_named_and_replaced(table, code):
+    X, true, *_ = table
+    issues = fit(X, np.r_[np.full(60, code), true[60:]]).label_issues()
+    assert issues.likely_cause.tolist() == ["code"] * 60 + [""] * 540
+    assert np.abs(issues.suggested_label - true).max() < 8
+    assert issues.attrs["noise_rate"] == pytest.approx(0.1, abs=0.005)
+
+
+def test_nines_are_a_code_even_where_the_features_predict_them(table):
+    X, true, *_ = table
+    issues = fit(X, np.where(X[:, 2] > 1.3, 999, true)).label_issues()
+    assert_array_equal(issues.is_issue, X[:, 2] > 1.3)
+
+
+@pytest.mark.parametrize("value", [1e12, -3e5, 113])
+def test_a_lone_stray_value_is_found(table, value):
+    X, true, X_new, y_new = table
+    model = fit(X, np.r_[value, true[1:]])
+    assert model.label_issues().query("is_issue").index.tolist() == [0]
+    assert model.score(X_new, y_new) > 0.95
+
+
+def test_swaps_are_trained_through_with_calibrated_probabilities(table):
+    X, true, X_new, y_new = table
+    given = np.r_[np.roll(true[:120], 1), true[120:]]
+    model = fit(X, given)
+    plain, best = (Ridge().fit(X, y).score(X_new, y_new) for y in (given, true))
+    assert model.score(X_new, y_new) > plain + 0.8 * (best - plain)
+    issues = model.label_issues()
+    for _, part in issues.assign(is_right=given == true).groupby("is_issue"):
+        assert part.label_quality.mean() == pytest.approx(part.is_right.mean(), abs=0.08)
+
+
+SHAPES = {
+    "growing scatter": lambda f, e, X: np.exp(0.6 * f + 0.5 * e),
+    "skewed": lambda f, e, X: f + e**2 / 2,
+    "stars": lambda f, e, X: np.clip(np.round(3 + 0.3 * f + 0.5 * e), 1, 5),
+    "zeros at the floor": lambda f, e, X: np.maximum(f + 0.5 * e, 0),
+    "zeros of some rows": lambda f, e, X: (X[:, 2] + X[::-1, 2] > -1.2) * np.exp(3 + f / 4 + e / 4),
+    "a cap": lambda f, e, X: np.minimum(np.exp(0.6 * f + 0.3 * e), 2.5),
+    "an interaction that the model lacks": lambda f, e, X: f + X[:, 1] * X[:, 2] + 0.1 * e,
+    "shares that pile up at both ends": lambda f, e, X: 1 / (1 + np.exp(-2 * f - 3 * e)),
+    "a large offset": lambda f, e, X: 1e9 + f + 0.2 * e,
+    "a tiny unit": lambda f, e, X: 1e-12 * (9 + f + 0.2 * e),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_clean_values_are_left_alone_and_lie_in_their_range(shape):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(1500, 3))
+    y = SHAPES[shape](X @ [0.8, 0.6, 0], rng.normal(size=1500), X)
+    model = fit(X, y)
+    issues = model.label_issues()
+    assert issues.is_issue.mean() <= 0.005
+    assert model.score(X, y) > Ridge().fit(X, y).score(X, y) - 0.005
+    assert issues.given_label.between(issues.expected_low, issues.expected_high).mean() > 0.94
+
+
+def test_the_range_follows_the_row(table):
+    X, true, *_ = table
+    issues = fit(X, np.exp(true / 15).round(1)).label_issues().sort_values("expected_label")
+    widths = issues.expected_high - issues.expected_low
+    assert widths[-100:].median() > 3 * widths[:100].median()
+    assert issues.expected_low.min() >= 0
+
+
+@pytest.mark.parametrize("name", ["cpu-small", "houses"])
+def test_real_zeros_and_caps_are_no_errors(data_home, name):
+    table = pd.read_csv(data_home / f"regression/{name}.tsv.gz", sep="\t")
+    y = table.pop("target")
+    issues = audit_labels(Ridge(), table, y, random_state=0)
+    assert issues.is_issue.mean() < 0.01
+    assert not issues.is_issue[y.isin([0, 500_001])].any()
+
+
+def test_features_that_say_nothing_give_a_caveat(table):
+    _, y, X, _ = table
+    with pytest.warns(ChanceLevelWarning):
+        issues = audit_labels(Ridge(), X, y, random_state=0)
+    assert issues.attrs["caveats"] == ("chance_level",)
+    assert not issues.is_issue.any()
+
+
+@pytest.mark.parametrize("marker", [np.nan, -999])
+def test_rows_without_a_value_get_a_suggestion(table, marker):
+    X, true, *_ = table
+    given = np.r_[np.full(100, marker), true[100:]]
+    model = fit(X, given, unlabeled=marker)
+    issues = model.label_issues()[:100]
+    assert issues[["given_label", "label_quality"]].isna().all(axis=None)
+    assert not issues.is_issue.any()
+    assert np.abs(issues.suggested_label - true[:100]).max() < 8
+    assert_allclose(model.estimator_.coef_, Ridge().fit(X[100:], true[100:]).coef_)
+    assert model.score(X, given) > 0.9
+    assert model.label_issues(X[:3], given[:3]).label_quality.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda y: np.r_[y[:30] * 100, y[30:]], "x100"),
+        (lambda y: y / 10, "x0.1"),
+        (lambda y: np.r_[np.full(30, -1), y[30:]], "code"),
+        (lambda y: np.r_[np.roll(y[:120], 1), y[120:]], ""),
+        (lambda y: y + 5, ""),
+    ],
+)
+def test_a_worse_batch_is_reported(table, spoil, cause):
+    X, y, X_new, y_new = table
+    issues = fit(X, y).label_issues(X_new, spoil(y_new))
+    assert issues.attrs["caveats"] == ("worse_batch",)
+    assert issues.likely_cause[:30].eq(cause).all()
+
+
+def test_batches_like_the_training_rows_raise_no_alarm(table):
+    X, y, X_new, y_new = table
+    y[::30] *= 10
+    y_new[::30] *= 10
+    model, order = fit(X, y), np.argsort(X_new[:, 0])
+    for rows in [*np.split(order, 6), np.arange(600), [0], [1]]:
+        issues = model.label_issues(X_new[rows], y_new[rows])
+        assert issues.attrs["caveats"] == ()
+        assert_array_equal(issues.is_issue, np.mod(rows, 30) == 0)
+    with pytest.warns(LeakageWarning):
+        model.label_issues(X, y)
+
+
+def test_the_plot_keeps_gross_errors_from_squeezing_the_rest(table):
+    X, y, *_ = table
+    y[:5] *= 1000
+    ax = ExpectedValueDisplay.from_estimator(fit(X, y)).ax_
+    assert ax.get_ylim()[1] < 120
+    assert [len(each.get_offsets()) for each in ax.collections[1:]] == [595, 0, 5]
+    ax.figure.clear()
+    with pytest.raises(ValueError, match="LabelQualityDisplay"):
+        ExpectedValueDisplay(pd.DataFrame({"given_label": [1]})).plot()
