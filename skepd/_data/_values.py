@@ -126,7 +126,7 @@ def _as_floats(name: str, values: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
         "decimal",
         "boolean",
     ):
-        odd = pd.to_numeric(pd.Series(known.astype(str)), errors="coerce").isna().argmax()
+        odd = pd.to_numeric(pd.Series(known).map(str), errors="coerce").isna().argmax()
         raise ValueError(
             f"Unknown label type: {name} must hold numbers, but has text or other values, such as "
             f"{str(known[odd])!r}. Convert it with pd.to_numeric, or use EPDClassifier for classes."

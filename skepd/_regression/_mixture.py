@@ -53,9 +53,8 @@ class Mixture:
         stretch[1:, np.abs(y) <= self.step / 2] = 0  # no factor makes a zero
         right, *slipped = scatter.density(values, shape) * stretch
         width = _STRAY_WIDTH * np.median(scatter.widths)
-        stray = (
-            t_density(((values[0] - shape[0]) / width).clip(-1e12, 1e12), 1) / width * stretch[0]
-        )
+        distance = ((values[0] - shape[0]) / width).clip(-1e12, 1e12)
+        stray = t_density(distance, 1) / width * stretch[0]
         swapped = np.exp(np.interp(values[0], self.grid, self.log_marginal, -np.inf, -np.inf))
         return np.array([right, stray + 1e-300, swapped * stretch[0], *slipped])
 
@@ -63,7 +62,8 @@ class Mixture:
 def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
     """On the scale of y or on a logarithmic one, whichever explains the values better."""
     bins = Bins(predicted)
-    # Whole numbers are spread over their step, or a width could shrink to nothing.
+    # Whole numbers are spread over their step, or a width could shrink to nothing. Multiples of the
+    # golden ratio do that evenly, and need no seed.
     spread = y + step * (np.arange(len(y)) * 0.6180339887 % 1 - 0.5)
     units: list[float | None] = [None]
     if np.mean(y >= 0) > 0.95 and (y > 0).any():
@@ -126,19 +126,18 @@ class _Fit:
         unit: float | None,
         rates: np.ndarray,
     ) -> None:
-        self.y, self.predicted, self.bins, self.least = y, predicted, bins, step / 4
+        self.y, self.predicted, self.bins = y, predicted, bins
         self.posterior = np.ones((1, len(y)))
         centres = bins.knots + bins.quartiles(y - predicted, self.posterior[RIGHT])[1]
         scatter = Scatter(unit, bins.knots, centres, np.ones((2, len(centres))))
         self.values, self.shape = scatter.scaled(y), scatter.at(predicted)
-        grid = np.sort(self.values)[np.linspace(0, len(y) - 1, 200).astype(int)]
-        self.mixture = Mixture(scatter, rates, step, np.unique(grid), np.empty(0))
+        self.scatter, self.rates, self.step = scatter, rates, step
 
     def turn(self, prunes: bool = False) -> None:
-        mixture, residuals = self.mixture, self.values - self.shape[0]
-        scatter = mixture.scatter.refitted(self.bins, residuals, self.posterior[RIGHT], self.least)
+        residuals, least = self.values - self.shape[0], self.step / 4
+        scatter = self.scatter.refitted(self.bins, residuals, self.posterior[RIGHT], least)
         self.shape = scatter.at(self.predicted)
-        mixture = replace(mixture, scatter=scatter, log_marginal=self._log_marginal(scatter))
+        mixture = Mixture(scatter, self.rates, self.step, *self._marginal(scatter))
         densities = mixture.densities(self.y, self.shape)
         rates = fit_rates(densities, mixture.rates)
         by_tail, is_low = self._right_densities(scatter)
@@ -147,8 +146,8 @@ class _Fit:
         places, self.log_likelihood = _best_tails(rates, densities, by_tail, is_low)
         densities[RIGHT] = np.where(is_low, by_tail[places[0]], by_tail[places[1]])
         self.posterior = rates[:, None] * densities / (rates @ densities)
-        scatter = replace(scatter, tails=(TAILS[places[0]], TAILS[places[1]]))
-        self.mixture = replace(mixture, scatter=scatter, rates=rates)
+        self.scatter = replace(scatter, tails=(TAILS[places[0]], TAILS[places[1]]))
+        self.rates, self.mixture = rates, replace(mixture, scatter=self.scatter, rates=rates)
 
     def _right_densities(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
         """For each of the tails, and which rows lie below their centre."""
@@ -174,13 +173,15 @@ class _Fit:
                     rates, best = fewer, without
         return rates
 
-    def _log_marginal(self, scatter: Scatter) -> np.ndarray:
+    def _marginal(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
         """From the scatter, and not from y, whose shape alone would pass for a sign of swaps."""
         shape = scatter.at(scatter.knots)
         if len(scatter.knots) > 1:
             shape[1:] = np.hypot(shape[1:], np.gradient(shape[0]) / 2)
-        densities = scatter.density(self.mixture.grid[:, None], shape)
-        return np.log(densities @ self.bins.sizes / len(self.y) + 1e-300)
+        steps = np.array([0, 1, 2, 3, 5, 8, 16, 64])[:, None]
+        grid = np.unique([shape[0] - steps * shape[1], shape[0] + steps * shape[2]])
+        densities = scatter.density(grid[:, None], shape)
+        return grid, np.log(densities @ self.bins.sizes / len(self.y) + 1e-300)
 
 
 def _best_tails(

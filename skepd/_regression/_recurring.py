@@ -75,8 +75,10 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     """
     is_held = y == mass
     others = y[~is_held]
+    if len(others) < _LEAST_ROWS:
+        return 0.0
     is_nines = re.fullmatch(r"-?9+(\.9+|\.0)", repr(float(mass)))
-    if is_nines and np.abs(others - mass).min() > _spread(others):
+    if is_nines and np.abs(others - mass).min() > max(_spread(others), _spread(np.unique(others))):
         return 1.0  # even if it is typical of some rows, such as those of one site
     _, *middle, far = np.array_split(np.argsort(gaps, kind="stable"), 4)
     n_middle, n_far = is_held[np.concatenate(middle)].sum(), is_held[far].sum()

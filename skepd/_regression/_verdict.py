@@ -65,7 +65,7 @@ class ErrorModel:
     code_rates: np.ndarray
     offsets: np.ndarray  # from each knot to the mean of the right values there
     reach: np.ndarray  # of the expected range to either side, in widths
-    limits: np.ndarray  # that no right value passes, such as zero or a cap
+    limits: np.ndarray  # that no right value passes, such as a cap
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
@@ -211,11 +211,11 @@ def _distances(mass: np.ndarray, predicted: np.ndarray, scatter: Scatter) -> np.
 
 
 def _limits(y: np.ndarray) -> np.ndarray:
-    """An extreme that recurs is the end of the scale, and so is zero."""
+    """An extreme that recurs is the end of the scale, and positive values stay positive."""
     low, high = y.min(), y.max()
     return np.array(
         [
-            low if np.sum(y == low) > 4 else 0 if low >= 0 else -np.inf,
+            low if np.sum(y == low) > 4 else low / 2 if low >= 0 else -np.inf,
             high if np.sum(y == high) > 4 else np.inf,
         ]
     )

@@ -18,6 +18,14 @@ from skepd._learners._torch._skorch_loop import fit_with_skorch
 
 
 class SkorchRegressorLearner(SkorchLearner):
+    def check(self, data: TrainingSet) -> None:
+        if data.weights is not None:
+            raise ValueError(
+                "sample_weight was given, but a skorch regressor cannot be trained with weights. "
+                "Leave sample_weight out, or use an estimator that takes it."
+            )
+        super().check(data)
+
     def prepare(self, data: TrainingSet) -> TrainingSet:
         return replace(data, X=as_net_input(self.estimator, data.X))
 
