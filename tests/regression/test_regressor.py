@@ -1,6 +1,8 @@
 """EPDRegressor among scikit-learn's tools, and around each kind of regressor."""
 
 import pickle
+import runpy
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -173,3 +175,10 @@ def test_each_estimator_names_the_other(table):
         EPDRegressor(LogisticRegression()).fit(X, y)
     with pytest.raises(ValueError, match="trusted is for classes"):
         audit_labels(Ridge(), X, y, trusted=y > 0)
+
+
+def test_the_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "regression.py"))
+    _, score, causes = capsys.readouterr().out.splitlines()
+    assert float(score.split()[-1]) > 0.85
+    assert causes == "{'code': 70, 'x10': 30}"
