@@ -48,6 +48,7 @@ def fit(model, X, y, **params):
 def cleanlab(model, seed):
     from cleanlab.regression.learn import CleanLearning  # only some cells need it
 
+    CleanLearning(Ridge()).fit(*problems.made_up("stars", 0, 50))  # its first fit imports more
     return CleanLearning(make_model(model, seed), seed=seed)
 
 
@@ -126,13 +127,13 @@ def measure_ablation(options, ablation, seed):
         for table in TABLES[:2]:
             X, true = problems.load_table(options.data, table)
             rows, test = split(len(true), seed)
-            for cell in grid(errors=ERRORS, train=[rows[:300], rows]):
+            for cell in grid(errors=[*ERRORS, "gross"], train=[rows[:100], rows[:300], rows]):
                 train, ridge = cell["train"], make_model("ridge", seed)
                 given = problems.with_errors(true[train], cell["errors"], seed)
                 epd = fit(EPDRegressor(ridge, random_state=seed), X[train], given)
                 flagged += [epd.label_issues()["is_issue"].mean()] * (cell["errors"] == "clean")
                 best = ridge.fit(X[train], true[train]).score(X[test], true[test])
-                lost.append(best - epd.score(X[test], true[test]))
+                lost.append(np.clip(best - epd.score(X[test], true[test]), 0, 1))
     return {"flagged": flagged, "lost": lost}
 
 
@@ -142,10 +143,8 @@ def publish(name, table, columns, options):
     for column, heading in columns.items():
         form = "{:.1%}" if column in ("flagged", "covered", "most", "share") else "{:.3f}"
         shown[heading] = table[column].map(form.format, na_action="ignore")
-    table = pd.DataFrame(shown).reset_index()
-    publish_table(
-        f"regression-{name}", table.rename(columns=lambda x: x[0].upper() + x[1:]), options
-    )
+    table = pd.DataFrame(shown).rename_axis([name.title() for name in table.index.names])
+    publish_table(f"regression-{name}", table.reset_index(), options)
 
 
 def publish_added(runs, options):

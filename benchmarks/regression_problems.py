@@ -29,6 +29,7 @@ SHAPES = {
     "zeros": lambda f, e, X: (X[:, 2] + X[::-1, 2] > -1.2) * np.exp(3 + f / 4 + e / 4),
     "interaction": lambda f, e, X: f + X[:, 1] * X[:, 2] + 0.1 * e,
     "parabola": lambda f, e, X: 10 + f**2 + 0.2 * e,
+    "unpredictable shares": lambda f, e, X: 1 / (1 + np.exp(-f / 2 - 4 * e)),
     "shares": lambda f, e, X: 1 / (1 + np.exp(-2 * f - 3 * e)),
 }
 
@@ -73,17 +74,19 @@ def load_table(data, name):
     return values[:, :-1], values[:, -1]
 
 
-def made_up(shape, seed):
+def made_up(shape, seed, n_rows=MOST_ROWS):
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(MOST_ROWS, 3))
+    X = rng.normal(size=(n_rows, 3))
     return X, SHAPES[shape](X @ [0.8, 0.6, 0], rng.normal(size=len(X)), X)
 
 
 def with_errors(y, errors, seed):
     rng, given = np.random.default_rng([seed, 1]), y.copy()
-    share = {"clean": 0, "unit": 0.03, "code": 0.1, "swap": 0.2}[errors]
+    share = {"clean": 0, "unit": 0.03, "gross": 0.03, "code": 0.1, "swap": 0.2}[errors]
     rows = rng.choice(len(y), round(share * len(y)), replace=False)
-    given[rows] = {"unit": 10 * y[rows], "swap": np.roll(y[rows], 1)}.get(errors, 0)
+    given[rows] = {"unit": 10 * y[rows], "gross": 1e6 * y[rows], "swap": np.roll(y[rows], 1)}.get(
+        errors, 0
+    )
     return given
 
 

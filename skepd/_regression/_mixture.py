@@ -26,7 +26,7 @@ _LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-4)]
 # What a kind of error must add to the log likelihood, in nats.
 _LEAST_GAIN = 4
 # Swaps look most like a misfit of the scatter, whose gain grows with the rows. So they must add
-# this much more for each row, divided by their rate, since a misfit looks like a few of them.
+# twice that, and this much for each row, divided by their rate, as a misfit looks like few swaps.
 _MISFIT = 0.0004
 # Below this rank correlation, swaps and values that were divided cannot be told from skew.
 _WEAKEST = 0.35
@@ -143,7 +143,7 @@ class _Fit:
         by_tail, is_low = self._right_densities(scatter)
         if prunes:
             rates = self._pruned(rates, densities, by_tail, is_low)
-        places, self.log_likelihood = _best_tails(rates, densities, by_tail, is_low)
+        places, self.log_likelihood = _best_tails(rates, densities, by_tail, is_low, _TAIL_COSTS)
         densities[RIGHT] = np.where(is_low, by_tail[places[0]], by_tail[places[1]])
         self.posterior = rates[:, None] * densities / (rates @ densities)
         self.scatter = replace(scatter, tails=(TAILS[places[0]], TAILS[places[1]]))
@@ -159,18 +159,20 @@ class _Fit:
         self, rates: np.ndarray, densities: np.ndarray, by_tail: np.ndarray, is_low: np.ndarray
     ) -> np.ndarray:
         """Each kind of error has to beat the heavier tails that could stand in for it."""
-        best = _best_tails(rates, densities, by_tail, is_low)[1]
         for kind in np.flatnonzero(rates > 2 * _LEAST_RATES)[::-1]:
-            if kind not in (RIGHT, STRAY):
-                fewer = rates.copy()
-                fewer[kind], fewer[RIGHT] = (
-                    _LEAST_RATES[kind],
-                    rates[RIGHT] + rates[kind] - _LEAST_RATES[kind],
-                )
-                without = _best_tails(fewer, densities, by_tail, is_low)[1]
-                allowance = _MISFIT * len(self.y) / rates[kind] if kind == SWAPPED else 0
-                if best - without < _LEAST_GAIN + allowance:
-                    rates, best = fewer, without
+            if kind in (RIGHT, STRAY):
+                continue
+            fewer = rates.copy()
+            fewer[kind] = _LEAST_RATES[kind]
+            fewer[RIGHT] += 1 - fewer.sum()
+            costs, needed = _TAIL_COSTS, float(_LEAST_GAIN)
+            if kind == SWAPPED:
+                costs, needed = 0 * costs, max(2 * needed, _MISFIT * len(self.y) / rates[kind])
+            best, without = (
+                _best_tails(each, densities, by_tail, is_low, costs)[1] for each in (rates, fewer)
+            )
+            if best - without < needed:
+                rates = fewer
         return rates
 
     def _marginal(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
@@ -185,9 +187,13 @@ class _Fit:
 
 
 def _best_tails(
-    rates: np.ndarray, densities: np.ndarray, by_tail: np.ndarray, is_low: np.ndarray
+    rates: np.ndarray,
+    densities: np.ndarray,
+    by_tail: np.ndarray,
+    is_low: np.ndarray,
+    costs: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """Their places in ``TAILS``, for the lower and the upper side, and the log likelihood."""
     sums = np.log(rates[RIGHT] * by_tail + rates[1:] @ densities[1:]) @ np.c_[is_low, ~is_low]
-    sums -= _TAIL_COSTS[:, None]
+    sums -= costs[:, None]
     return sums.argmax(axis=0), float(sums.max(axis=0).sum())

@@ -14,8 +14,9 @@ from skepd._regression._bins import rank_correlation
 FACTORS = np.array([10, 100, 1000, 0.1, 0.01, 0.001])
 # A point mass has this many rows, and this many times as many as the values next to it.
 _LEAST_ROWS, _SPIKE = 5, 4
-# Amid other values it needs this share of the rows too, or every heap of round numbers would count.
-_LEAST_SHARE = 0.02
+# It needs this share of the rows too, unless it is a code that stands apart. Otherwise every heap
+# of round numbers would count, and so would a cap in another unit.
+LEAST_SHARE = 0.02
 _MOST_MASSES = 10
 # A code lies this many quartile widths from the centre, which is 2.7 normal standard deviations.
 _FAR = 4
@@ -58,7 +59,7 @@ def point_masses(y: np.ndarray) -> np.ndarray:
     is_near = np.diff(values) <= max(_spread(y), 2 * grid_step(y))
     beside = np.maximum(np.r_[0, counts[:-1] * is_near], np.r_[counts[1:] * is_near, 0])
     is_amid = np.r_[False, is_near] & np.r_[is_near, False]
-    is_common = counts >= np.maximum(_LEAST_ROWS, _LEAST_SHARE * len(y) * is_amid)
+    is_common = counts >= np.maximum(_LEAST_ROWS, LEAST_SHARE * len(y) * is_amid)
     found = [
         at
         for at in np.flatnonzero(is_common & (counts > _SPIKE * beside))
@@ -85,6 +86,7 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     correlation, error = rank_correlation(is_held, -gaps)
     # It may be real near the predictions and a code too. Then it must clearly level off elsewhere.
     is_level = special.bdtrc(n_far - 1, n_far + n_middle, _LEVEL_SHARE) < 0.05
+    is_level |= np.median(distances[far]) > REMOTE and n_far > _LEVEL_SHARE * (n_far + n_middle)
     is_falling = correlation > 2 * error and not is_level
     rate = float(is_held[np.r_[middle[1], far]].mean())
     # A value that is mostly found where it fits must be quite out of place elsewhere.

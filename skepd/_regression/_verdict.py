@@ -18,6 +18,7 @@ from skepd._regression._mixture import (
 )
 from skepd._regression._recurring import (
     FACTORS,
+    LEAST_SHARE,
     REMOTE,
     code_rate,
     decimals_of,
@@ -159,6 +160,8 @@ def fit_error_model(y: np.ndarray, predicted: np.ndarray) -> ErrorModel:
     mixture = fit_mixture(y[rows], predicted[rows], step)
     scatter = mixture.scatter
     code_rates = _code_rates(masses, y, predicted, scatter)
+    is_kept = (code_rates > 0) | (np.mean(y == masses[:, None], axis=1) >= LEAST_SHARE)
+    masses, code_rates = masses[is_kept], code_rates[is_kept]
     real_shares = np.zeros((len(masses), len(bins.knots)))
     for at, mass in enumerate(masses):
         # A point mass is real as far as it is clearly commoner than codes and swaps would make it.

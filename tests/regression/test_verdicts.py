@@ -50,6 +50,15 @@ def test_a_lone_stray_value_is_found(table, value):
     assert model.score(X_new, y_new) > 0.95
 
 
+def test_a_cap_in_another_unit_is_no_real_point_mass(table):
+    X, true, *_ = table
+    given = true.clip(max=60)
+    given[:48] *= 1e6
+    is_issue = fit(X, given).label_issues().is_issue
+    assert is_issue[:48].all()
+    assert is_issue[48:].mean() < 0.01
+
+
 def test_swaps_are_trained_through_with_calibrated_probabilities(table):
     X, true, X_new, y_new = table
     given = np.r_[np.roll(true[:120], 1), true[120:]]
