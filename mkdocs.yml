@@ -6,6 +6,7 @@ theme:
 nav:
   - index.md
   - audit.md
+  - regression.md
   - Train through them:
       - training.md
       - estimators.md
@@ -41,6 +42,7 @@ nav:
       - benchmarks/checked-rows.md
       - benchmarks/accuracy.md
       - benchmarks/harm.md
+      - benchmarks/regression.md
       - benchmarks/crowds.md
       - benchmarks/speed.md
       - benchmarks/review.md

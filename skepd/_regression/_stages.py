@@ -11,7 +11,6 @@ from tqdm.auto import tqdm
 from skepd._compat import interruptible
 from skepd._data._batches import draw_columns
 from skepd._data._checks import check_order
-from skepd._data._copies import groups_of_copies
 from skepd._data._evidence import TrainingSet
 from skepd._data._identity import row_index
 from skepd._data._rows import take_rows
@@ -24,6 +23,7 @@ from skepd._learners._advice import advising
 from skepd._learners._base import check_values
 from skepd._learners._groups import with_groups
 from skepd._learners._seeding import numpy_seeded
+from skepd._neighbors._groups import glance_at, groups_of_copies
 from skepd._regression._bins import rank_correlation
 from skepd._regression._checked import Review, review
 from skepd._regression._new_rows import Reference
@@ -42,6 +42,8 @@ _MOST_ROUNDS = 4
 # The rounds end once the targets move by less than this share of the members' squared error.
 _SETTLED = 0.1
 _STRATA = 10
+# With fewer distinct rows, members could not learn a row from the others.
+_LEAST_DISTINCT = 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Job:
     index: pd.Index | None
     answers: np.ndarray | None
     draws: np.ndarray | None
+    together: np.ndarray | None  # the groups that members hold out: the user's, and copies
     learner: Learner
     memory: Any
     plan_seed: int
@@ -96,16 +99,13 @@ def prepare(
     learner = make_learner(base, settings.epoch_param)
     check_length_applies(settings.member_epochs, learner)
     learner.check(data)
-    if data.groups is None:
-        data = replace(data, groups=_groups_of_copies(data))
+    least = max(
+        members_per_partition(settings.eval_fraction), _LEAST_DISTINCT * (data.groups is None)
+    )
+    together = groups_of_copies(glance_at(data.X), data.groups, least)
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
-    return Job(settings, data, index, answers, draws, learner, memory, *seeds)
-
-
-def _groups_of_copies(data: TrainingSet) -> np.ndarray | None:
-    """Copies of a row are held out together, so that none vouches for another."""
-    return groups_of_copies(replace(data, labels=_strata(data), classes=np.arange(_STRATA)))
+    return Job(settings, data, index, answers, draws, together, learner, memory, *seeds)
 
 
 def run_audit(job: Job, progress: tqdm) -> Findings:
@@ -156,7 +156,7 @@ def _ensemble(
     settings, fraction = job.settings, job.settings.eval_fraction
     # Rows without a label are a stratum of their own, so that each member gets as many labels.
     strata = np.where(data.has_label, _strata(data), _STRATA)
-    members = plan_members(strata, data.groups, _n_members(settings), fraction, job.plan_seed)
+    members = plan_members(strata, job.together, _n_members(settings), fraction, job.plan_seed)
     taught = learner.prepare(replace(data.for_learners(), labels=np.nan_to_num(targets)))
     progress.total += (size := members_per_partition(fraction))
     workers = Workers(learner, taught, settings.n_jobs, job.memory)
@@ -173,7 +173,8 @@ def _record(
     job: Job, verdict: Verdict, checked: Review | None, predicted: np.ndarray
 ) -> ValueAudit:
     data, rows = job.data, job.data.is_used
-    groups = None if data.groups is None else data.groups[rows]
+    groups = job.together if data.groups is None else data.groups
+    groups = None if groups is None else groups[rows]
     correlation, error = rank_correlation(data.labels[rows], predicted[rows], groups)
     # Members predict each other's training rows, which widens the spread under chance.
     caveats = ("chance_level",) * bool(correlation <= 2 * np.sqrt(2) * error)
