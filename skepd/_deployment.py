@@ -18,7 +18,12 @@ def copy_for_deployment(model: Estimator, kept: Iterable[str], **replaced: Any) 
     names = {*model.get_params(deep=False), *_ALWAYS_KEPT, *kept}
     state = {name: value for name, value in vars(model).items() if name in names}
     copy = object.__new__(type(model))
-    vars(copy).update(deepcopy(state | replaced))
+    parts: dict[int, Any] = {}
+    vars(copy).update(deepcopy(state | replaced, parts))
+    for part in parts.values():
+        # Forests and bagging keep the weights of their fit, which are our verdicts on the rows.
+        if isinstance(part, BaseEstimator) and "_sample_weight" in vars(part):
+            part._sample_weight = None
     return copy
 
 

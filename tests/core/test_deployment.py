@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from skepd import EPDClassifier
 from tests.doubles import small_net
@@ -41,8 +43,16 @@ def test_the_copy_answers_alike_and_names_nobody(blobs, estimator):
     assert len(model.label_issues()) == len(X)
 
 
-def test_its_size_does_not_grow_with_the_rows(blobs):
-    small, large = (fitted(blobs, LogisticRegression(), n)[1].for_deployment() for n in (1, 5))
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(),
+        make_pipeline(RandomForestClassifier(2, max_depth=2, max_leaf_nodes=3)),
+        BaggingClassifier(LogisticRegression(), 1),
+    ],
+)
+def test_its_size_does_not_grow_with_the_rows(blobs, estimator):
+    small, large = (fitted(blobs, estimator, n)[1].for_deployment() for n in (1, 3))
     assert len(pickle.dumps(large)) < len(pickle.dumps(small)) + 200
     with pytest.raises(NotFittedError):
         EPDClassifier().for_deployment()
