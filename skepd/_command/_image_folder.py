@@ -15,6 +15,7 @@ PATH, LABEL, PARENT = "path", "label", "folder"
 IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|gif|bmp|tiff?|webp|avif|p[bgpn]m|jp2)$", re.I)
 MOST_IMAGES = 200_000
 _OF_THE_SYSTEM = re.compile(r"\..*|__MACOSX|@eaDir|thumbs\.db|desktop\.ini|Icon\r", re.I)
+_UNDECODED = re.compile("[\ud800-\udfff]")  # as from a ZIP file that was made on Windows
 _NO_CLASS = re.compile(r"unlabell?ed", re.I)
 _SPLIT = re.compile(
     r"(.*[-_ ])?(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval|holdout)"
@@ -31,6 +32,13 @@ def folder_table(folder: Path, label: str, with_parents: bool) -> pd.DataFrame:
     for parts in _files(folder, (), set()):
         (images if IMAGE_NAME.search(parts[-1]) else others).append(parts)
         check_image_count(len(images), folder)
+    if unnamed := [parts for parts in images if _UNDECODED.search("".join(parts))]:
+        images = [parts for parts in images if not _UNDECODED.search("".join(parts))]
+        warn(
+            f"Images whose names are not UTF-8 text, such as {os.fsencode('/'.join(unnamed[0]))!r}"
+            f", are left out ({len(unnamed):,}). Rename them.",
+            ReviewWarning,
+        )
     if not images:
         raise ValueError(
             f"{folder} is a folder without images, such as PNG or JPEG files. Name a table's file, "

@@ -69,6 +69,8 @@ def open_source(
     if path.is_dir():
         given = {"id": folders.PATH, "label": folders.LABEL} | given
         table = folders.folder_table(path, given["label"], folders.PARENT in given.values())
+    elif folders.IMAGE_NAME.search(path.name):
+        raise ValueError(f"{path} is one image. Name its folder, or a table of images' paths.")
     else:
         # Folders hold the digests of ignored lists and records in that form.
         unopened = set(ignored) - {name.partition(".")[0] for name in given.values()}

@@ -3,8 +3,10 @@
 import gzip
 import io
 import json
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from zipfile import ZipFile
@@ -23,6 +25,7 @@ from skepd._command._arguments import parse
 from skepd._command._content import cell_digests
 from skepd._command._corrected import write_corrected
 from skepd._command._dataset import load_dataset
+from skepd._command._image_folder import folder_table
 from skepd._command._new_rows import load_rows
 from skepd._tables import Limits, read_table
 from skepd.exceptions import ReviewWarning
@@ -509,3 +512,14 @@ def test_new_images_may_lie_in_a_flat_folder_or_in_one_class():
     assert new.images == {"photo": [Path("flat/a.png").absolute()]} and new.labels is None
     assert new.cells.to_dict("list") == {"path": ["a.png"]}
     assert load_rows(Path("batch"), label="pet").labels.to_dict() == {"cat/a.png": "cat"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_an_image_whose_name_is_no_text_is_named_and_left_out():
+    Path("photos/cat").mkdir(parents=True)
+    for name in b"photos/cat/caf\xe9.png", b"photos/cat/1.png":
+        Path(os.fsdecode(name)).touch()
+    with pytest.warns(ReviewWarning, match=r"caf\\xe9"):
+        assert folder_table(Path("photos"), "label", False)["path"].tolist() == ["cat/1.png"]
+    with pytest.raises(ValueError, match="is one image"):
+        load("photos/cat/1.png")
