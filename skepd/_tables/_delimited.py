@@ -12,10 +12,13 @@ from typing import TextIO
 
 from skepd._tables._header import HEADER_WITHIN, Row, count_named
 from skepd._tables._text import opened_text
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning
 
 _SEPARATORS = ",;\t|"
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _LONGEST_CELL = 2**31 - 1
+_MOSTLY = 0.7
 _OTHER_ENCODING = (
     "Save it as 'CSV UTF-8', or name its encoding, such as cp1252 for Excel's plain CSV or utf-16 "
     "for its 'Unicode Text'."
@@ -41,6 +44,12 @@ def delimited_rows(
                     f"{path}, line {first}: a quotation mark opens a cell, and one on line {last} "
                     f"ends it, but those lines look like rows of their own. {_QUOTING}"
                 )
+            if not is_raw and last == first + 1:
+                warn(
+                    f"{path}, line {first}: quotation marks join it to the next, so they count as "
+                    f"one row. If they are two: {_QUOTING}",
+                    ReviewWarning,
+                )
             rows = _rows(stream, separator, is_raw, path)
             yield islice(rows, bool(hint), None), separator, is_raw
     finally:
@@ -65,17 +74,23 @@ def _swallowed_rows(stream: TextIO, separator: str) -> tuple[int, float]:
     found = Counter(width for width in widths if width > 0).most_common(1)
     if not found or not has_open_quotes:
         return 0, 0
-    regular, done, longest = {found[0][0], -1}, 0, (0, 0)
+
+    def are_rows(some: list[int]) -> bool:
+        """A few may be shorter, since some programs leave out the empty cells at a row's end."""
+        filled = [width for width in some if width >= 0]
+        return filled.count(found[0][0]) >= _MOSTLY * len(filled)
+
+    done, longest = 0, (0, 0)
     reader = csv.reader(_lines(stream), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for _ in reader:
             if reader.line_num > done + 1:
-                if not set(widths[done : reader.line_num]) <= regular:
+                if not are_rows(widths[done : reader.line_num]):
                     return 0, 0
                 longest = max(longest, (done + 1, reader.line_num), key=lambda at: at[1] - at[0])
             done = reader.line_num
     except csv.Error:
-        return (done + 1, math.inf) if set(widths[done:]) <= regular else (0, 0)
+        return (done + 1, math.inf) if are_rows(widths[done:]) else (0, 0)
     return longest
 
 

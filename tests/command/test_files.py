@@ -422,6 +422,18 @@ def test_quotes_in_a_raw_tsv_swallow_no_rows(last):
         load("a.csv")
 
 
+def test_nor_do_they_where_a_line_lacks_its_last_cell_or_they_join_just_two():
+    texts = ['"Starts', *TEXTS[1:-1], 'ends"']
+    lines = [f"{text}\t{label}" for text, label in zip(texts, LABELS, strict=True)]
+    Path("a.tsv").write_text("\n".join(["text\tlabel", *lines[:3], "no label", *lines[3:]]))
+    assert len(load("a.tsv")[0].labels) == len(texts) + 1
+    Path("a.csv").write_text(
+        "\n".join(["text,label", *lines[1:], lines[0], lines[-1]]).replace("\t", ",")
+    )
+    with pytest.warns(ReviewWarning, match="line 13: quotation marks join"):
+        load("a.csv")
+
+
 def test_a_tsv_may_still_quote_a_text_of_several_lines():
     texts = ["two\nlines", "a\tb\nc", *TEXTS[2:]]
     rows(text=texts).to_csv("a.tsv", sep="\t", index=False)
