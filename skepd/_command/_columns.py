@@ -88,7 +88,7 @@ def column_as(name: str, rows: Rows, kind: Kind, notation: str, had_misfits: boo
             f"{name!r} held {kind}s in the audit, but {cells.first(is_misfit)} is not one. Write "
             f"it like {example}, or leave it empty. Cells that do not fit: {is_misfit.sum():,}."
         )
-    return cells.column(kind, {notation: best[notation]} if notation in best else best)
+    return cells.column(kind, {notation: best[notation]} if notation in best else best, is_new=True)
 
 
 class _Cells:
@@ -116,7 +116,7 @@ class _Cells:
     def misfits(self, reading: pd.Series) -> np.ndarray:
         return (reading.isna() & (self.counts > 0)).to_numpy()[self.codes]
 
-    def column(self, kind: Kind, readings: dict[str, pd.Series]) -> Column:
+    def column(self, kind: Kind, readings: dict[str, pd.Series], is_new: bool = False) -> Column:
         """Under the first reading, with a word on the cells that leave it in doubt."""
         (notation, best), *rivals = readings.items()
         if (is_misfit := self.misfits(best)).any():
@@ -125,8 +125,9 @@ class _Cells:
                 f"all such cells ({is_misfit.sum():,}).",
                 ReviewWarning,
             )
-        # The model uses only the order of the values.
-        if other := [each for _, each in rivals if not each.rank().equals(best.rank())]:
+        # The model uses only the order of the values, but new ones take places among the old.
+        other = [each for _, each in rivals if not each.equals(best)]
+        if other := [each for each in other if is_new or not each.rank().equals(best.rank())]:
             differs = (other[0].ne(best) & best.notna()).to_numpy()[self.codes]
             value = best[self.codes[differs.argmax()]]
             taken = f"{pd.Timestamp(value, unit='s'):%Y-%m-%d}" if kind == "date" else f"{value:g}"

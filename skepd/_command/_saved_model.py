@@ -11,20 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import sklearn
 
 from skepd._classifier import EPDClassifier
-from skepd._command._columns import (
-    Column,
-)
+from skepd._command._columns import Column
 from skepd._command._dataset import Dataset
 from skepd._command._embedding import Embedder
 from skepd._command._features import Features, Form
+from skepd._command._label_cells import plain_spelling
 from skepd._command._loading import Content
 from skepd._command._pretrained import find_model
 from skepd._command._rows import Rows
 from skepd._command._schema import Spec, columns_as, contents_of, specs_of
 from skepd._command._vectors import with_vectors
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning
+from skepd.review._page._numbers import counted
 
 MODEL = "model.pkl"
 _FORMAT = 1
@@ -54,6 +57,9 @@ class SavedModel:
     def read(self, rows: Rows) -> list[Column]:
         """The columns that it needs, with their embeddings."""
         columns = columns_as(self.specs, rows, self.decimal_commas)
+        for name, cells in rows.columns.items():
+            if cells.eq("").all():
+                warn(f"{name!r} is empty in every row, and the model uses it.", ReviewWarning)
         embedders = {}
         for kind, (name, version) in self.encoders.items():
             encoder = find_model("text" if kind == "text" else "image", name, version)
@@ -64,12 +70,33 @@ class SavedModel:
 
     def matrix(self, columns: list[Column]) -> Any:
         features = Features(**self.fitted)
+        known = iter(features.categories)
+        columns = [_as_known(c, next(known)) if c.kind == "category" else c for c in columns]
         return features.matrix(features.blocks(columns), self.form)
 
     def save(self, file: Path) -> None:
         with file.open("wb") as stream:
             pickle.dump({"format": _FORMAT, "scikit-learn": sklearn.__version__}, stream, 5)
             pickle.dump({key: v for key, v in vars(self).items() if key != "folder"}, stream, 5)
+
+
+def _as_known(column: Column, known: list[str]) -> Column:
+    """Another program writes the category 2 as 2.0, and True as 1."""
+
+    def plain(value: str) -> str:
+        return {"true": "1", "false": "0"}.get(value, plain_spelling(value))
+
+    usual = {plain(value): value for value in known} | {value: value for value in known}
+    codes, values = pd.factorize(column.values)
+    spelled = np.array([usual.get(each, usual.get(plain(each), each)) for each in values], object)
+    if (is_new := ~np.isin(spelled, known)[codes]).mean() > 0.5:
+        warn(
+            f"In {counted(int(is_new.sum()), 'row')}, {column.name!r} has a value that the model "
+            f"has not learned, such as {column.values[is_new][0][:40]!r}. If those are other "
+            "names for the audited values, write them as they were then.",
+            ReviewWarning,
+        )
+    return replace(column, values=spelled[codes])
 
 
 def deployed(

@@ -15,7 +15,7 @@ from skepd._command._loading import Content
 from skepd._command._parsing import COMMA, POINT
 from skepd._command._rows import Rows
 
-# A column's name, kind, notation, has_misfits and width. A dict, since the saved model stores it.
+# The keys are those of specs_of. A dict, since the saved model stores it.
 Spec = dict[str, Any]
 
 
@@ -23,6 +23,7 @@ def specs_of(columns: list[Column]) -> list[Spec]:
     return [
         {name: getattr(column, name) for name in ("name", "kind", "notation", "has_misfits")}
         | {"width": 0 if column.vectors is None else column.vectors.shape[1]}
+        | {"has_thousands": column.kind == "number" and bool((abs(column.values) >= 1000).any())}
         for column in columns
     ]
 
@@ -52,10 +53,7 @@ def _column(spec: Spec, rows: Rows, had_commas: bool) -> Column:
         if width:
             return embedding_column(name, rows.embeddings[name])
     if not found and kind not in ("image", "embedding"):
-        # 1.250 was 1250 in a file with semicolons, but is not so in Parquet.
-        is_other_format = had_commas and not may_have_commas(rows, name)
-        notation = POINT if spec["notation"] == COMMA and is_other_format else spec["notation"]
-        return column_as(name, rows, kind, notation, spec["has_misfits"])
+        return column_as(name, rows, kind, _notation(spec, rows, had_commas), spec["has_misfits"])
     if found != kind and (found or rows.columns[name].ne("").any()):
         raise ValueError(
             f"{name!r} was a column of the kind {kind!r} in the audit, and is not now. Fill it "
@@ -64,3 +62,14 @@ def _column(spec: Spec, rows: Rows, had_commas: bool) -> Column:
     if kind == "image":  # an empty column does not show what it is for
         return image_column(name, [None] * n_rows)
     return embedding_column(name, np.full((n_rows, spec["width"]), np.nan, np.float32))
+
+
+def _notation(spec: Spec, rows: Rows, had_commas: bool) -> str:
+    """1.250 is 1250 in a file with semicolons, but not in Parquet, and 1,250 the other way."""
+    name, notation = spec["name"], spec["notation"]
+    if notation not in (POINT, COMMA):
+        return notation
+    if not may_have_commas(rows, name):
+        return POINT if had_commas else notation
+    was_plain = notation == POINT and not spec["has_thousands"]
+    return COMMA if was_plain and any("," in cell for cell in rows.columns[name]) else notation

@@ -92,8 +92,9 @@ def read_table(
     else:
         with delimited_rows(file, columns, encoding, encoding_errors) as (rows, separator, is_raw):
             table = under_header(rows, is_delimited=True)
-        table.attrs |= {"decimal_commas": separator != ",", "row_word": "line"}
-        table.attrs |= {"separator": separator, "is_raw": is_raw}
+        # One column does not show its separator.
+        table.attrs |= {"decimal_commas": separator != "," or table.shape[1] == 1}
+        table.attrs |= {"row_word": "line", "separator": separator, "is_raw": is_raw}
     usual = {"decimal_commas": False, "several": {}, "uncalculated": {}, "classes": {}}
     table.attrs = usual | table.attrs | {"format": kind, "encoding": encoding}
     return table

@@ -173,3 +173,24 @@ def test_a_test_set_that_does_not_fit_is_refused_before_the_audit(test, capsys):
     assert main(["audit", "data.csv", "--label", "state", "--out", "o", "--test", "test.csv"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "test.csv" in line and "'pulse'" in line
+
+
+def test_values_that_another_program_wrote_mean_the_same_or_are_named(tmp_path, capsys):
+    table, true = rows(90, 7)
+    table = table[["id", "state"]].assign(
+        dose=table["weight"] / 10,
+        smokes=true == "7",
+        stage=np.where(true == "Well", "2", "REM"),
+        seen=np.where(true == "7", "2024-01-20", "2024-02-20"),
+    )
+    audit(table, tmp_path)
+    new = table[true == "Well"][:1].assign(dose=6.125)
+    assert run("predict", new) == 0
+    expected = predictions().filter(like="probability_")
+    new.assign(smokes=0, stage=2.0).to_csv("new.csv", sep=";", decimal=",", index=False)
+    assert main(["predict", "audit", "new.csv"]) == 0
+    assert predictions().filter(like="probability_").equals(expected)
+    assert "has not learned" not in capsys.readouterr().err
+    assert run("predict", new.assign(smokes="no", dose="", seen="02/01/2024")) == 0
+    said = capsys.readouterr().err
+    assert "'smokes' has a value" in said and "'dose' is empty" in said and "two ways" in said

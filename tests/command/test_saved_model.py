@@ -61,7 +61,7 @@ def dense(X):
     return X.toarray() if sparse.issparse(X) else X
 
 
-@pytest.mark.filterwarnings("ignore:.*two ways")
+@pytest.mark.filterwarnings("ignore:.*(two ways|empty in every row|has not learned)")
 def test_each_row_alone_gets_the_features_that_it_had_in_the_audit(audited):
     folder, table, judged = audited
     model = load_model(folder)
@@ -78,6 +78,7 @@ def test_each_row_alone_gets_the_features_that_it_had_in_the_audit(audited):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*(empty in every row|has not learned)")
 def test_gaps_and_unseen_values_are_predicted_and_judged(audited):
     folder, table, _ = audited
     model = load_model(folder)
