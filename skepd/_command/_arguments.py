@@ -108,7 +108,7 @@ def _check(commands: Any) -> argparse.ArgumentParser:
     add("--out", type=_path, metavar="PAGE", help="default: check.html in the audit's folder")
     add("--label", metavar="COLUMN", help="default: that of the audit")
     add("--id", metavar="COLUMN", help="default: that of the audit, if the batch has it")
-    add("--annotator", metavar="COLUMN", help="who gave each label, if a row has several lines")
+    add("--annotator", metavar="COLUMN", help="if a row has several lines; default: the audit's")
     return check
 
 

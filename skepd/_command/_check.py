@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import os
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,8 @@ _GIVEAWAY = (
 
 def run_check(options: argparse.Namespace) -> int:
     with own_warnings() as notes:
-        page = _page_file(options.out or options.folder)
         model = load_model(options.folder)
+        page = _page_file(options.out or options.folder)
         if "chance_level" in model.classifier.caveats_:
             raise ValueError(
                 f"The model in {options.folder} predicted the labels no better than guessing, so "
@@ -40,7 +41,7 @@ def run_check(options: argparse.Namespace) -> int:
         rows = load_rows(
             options.data,
             id=options.id,
-            usual={"id": model.id_name},
+            usual={"id": model.id_name, "annotator": model.annotator_name},
             label=options.label or model.label_name,
             annotator=options.annotator,
             keep=model.contents,
@@ -75,6 +76,8 @@ def _page_file(out: Path) -> Path:
         text = page.read_text(encoding="utf-8", errors="replace")
         if KEY not in text or "<title>Check of" not in text:
             raise ValueError(f"The page would overwrite {page}. Choose another --out.")
+    if page.parent.is_dir() and not os.access(page.parent, os.W_OK):
+        raise ValueError(f"{page.parent} is read-only. Give the page another place with --out.")
     return page
 
 

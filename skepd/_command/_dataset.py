@@ -51,6 +51,7 @@ class Dataset(Rows):
     groups: pd.Series | None
     annotators: pd.Series | None
     annotations: pd.Series | None = None  # for each row, a dict from annotator to answer
+    annotator_name: str | None = None  # the column that those are from
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
         groups=groups,
         annotators=None if items.annotators is None else items.annotators.set_axis(items.index),
         annotations=items.tasks and pd.Series(items.tasks.annotations, items.index),
+        annotator_name=items.tasks and names["annotator"],
     )
     images = [name for name in seen if contents[name] == "images"]
     paths = items.table[[name for name in images if not holds_objects(items.table[name])]]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from skepd._command._content import as_texts, holds_objects
+from skepd._command._label_cells import label_texts
 from skepd._command._loading import (
     Content,
     Source,
@@ -24,7 +25,6 @@ from skepd._tables import find_column, loose_spelling
 class NewRows(Rows):
     cells: pd.DataFrame  # the file's columns as text, but for Parquet's arrays and bytes
     labels: pd.Series | None  # NaN where a row has none
-    annotations: pd.Series | None  # where a task has a line for each answer
 
 
 def load_rows(
@@ -69,15 +69,14 @@ def load_rows(
         raise ValueError(next(iter(lost.values())))
     cells = {name: as_texts(column) for name, column in table.items() if not holds_objects(column)}
     labels = items.labels if label is not None or "label" in (usual or ()) else None
-    if labels is not None and (items.tasks or labels.name in source.layout["classes"]):
-        cells[labels.name] = labels.fillna("")
+    for name in source.layout["classes"].keys() & cells.keys() - source.layout["several"].keys():
+        cells[name] = label_texts(table, name, source.layout, source.place)
     if source.path.is_dir() and items.labels is not None and items.labels.isna().all():
         del cells[source.names["label"]]
     return NewRows(
         **vars(rows),
         cells=pd.DataFrame(cells, table.index, copy=False).set_axis(items.index),
         labels=None if labels is None else labels.set_axis(items.index),
-        annotations=items.tasks and pd.Series(items.tasks.annotations, items.index),
     )
 
 

@@ -39,6 +39,7 @@ class SavedModel:
     classifier: EPDClassifier
     label_name: str
     id_name: str | None  # None where the rows were counted
+    annotator_name: str | None  # where a row had a line for each answer
     specs: list[Spec]
     decimal_commas: bool
     encoders: dict[str, tuple[str, str]]  # the name and version of that of each kind of column
@@ -114,6 +115,7 @@ def deployed(
         copy.set_params(verbose=0, unlabeled=np.nan),
         str(data.labels.name),
         data.labels.index.name,
+        data.annotator_name,
         specs_of(columns),
         data.decimal_commas,
         {kind: (each.model.name, each.model.version) for kind, each in embedders.items()},

@@ -1,5 +1,6 @@
 """``skepd predict`` and ``skepd check``, from the model in an audit's folder."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -194,3 +195,33 @@ def test_values_that_another_program_wrote_mean_the_same_or_are_named(tmp_path, 
     assert run("predict", new.assign(smokes="no", dose="", seen="02/01/2024")) == 0
     said = capsys.readouterr().err
     assert "'smokes' has a value" in said and "'dose' is empty" in said and "two ways" in said
+
+
+def test_a_check_joins_the_answers_as_the_audit_did(tmp_path, capsys):
+    def answers(n_rows, seed):
+        return pd.concat(rows(n_rows, seed)[0].assign(who=who) for who in "ab")
+
+    audit(answers(60, 8), tmp_path, "--annotator", "who")
+    assert run("check", answers(30, 9)) == 0
+    assert "of 30 labels" in capsys.readouterr().out
+
+
+def test_predictions_stand_beside_the_names_of_numbered_classes():
+    import pyarrow
+    from pyarrow import parquet
+
+    features = {"state": {"_type": "ClassLabel", "names": ["7", "Well"]}}
+    table = pyarrow.Table.from_pandas(NEW[:2].assign(state=[1, -1]))
+    notes = {"huggingface": json.dumps({"info": {"features": features}})}
+    parquet.write_table(table.replace_schema_metadata(notes), "new.parquet")
+    assert main(["predict", "audit", "new.parquet"]) == 0
+    assert predictions()["state"].fillna("").tolist() == ["Well", ""]
+
+
+def test_a_folder_that_is_wrong_or_read_only_is_named(capsys, monkeypatch):
+    NEW.to_csv("new.csv", index=False)
+    assert main(["check", "new.csv", "audit"]) == 2
+    assert "Name the --out folder" in capsys.readouterr().err
+    monkeypatch.setattr(_check.os, "access", lambda *_: False)
+    assert run("check", NEW) == 2
+    assert "audit is read-only" in capsys.readouterr().err
