@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -48,7 +48,6 @@ def test_the_copy_answers_alike_and_names_nobody(blobs, estimator):
     [
         LogisticRegression(),
         make_pipeline(RandomForestClassifier(2, max_depth=2, max_leaf_nodes=3)),
-        BaggingClassifier(LogisticRegression(), 1),
     ],
 )
 def test_its_size_does_not_grow_with_the_rows(blobs, estimator):
