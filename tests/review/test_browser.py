@@ -12,6 +12,8 @@ from benchmarks.browsers import PROGRAMS, launched, program_of
 from skepd._command import main
 from skepd.review import _page, read_sheet, write_report
 from skepd.review._format import row_keys
+from skepd.review._page._cards import Exhibits
+from skepd.review._page._report import write_page
 
 IDS = [f"r{at:02}" for at in range(12)]
 TEXTS = [f"text {at}." for at in range(12)]
@@ -425,3 +427,12 @@ def test_print_has_every_listed_row_whole(chromium, show, audited):
     is_cut = chromium.each(".text", "it.scrollHeight > it.clientHeight")
     chromium.page.emulate_media(media="screen")
     assert printed.startswith("Printed below: 60 rows.") and n_rows == 60 and not any(is_cut)
+
+
+def test_a_page_without_a_batch_opens_on_its_suspects(tab, make_issues, tmp_path):
+    issues = make_issues(IDS).assign(is_issue=np.arange(12) < 8)[::-1]
+    options = {"warnings": [], "annotators": None, "n_rows": 12, "random_state": 0}
+    write_page(issues, tmp_path / "c.html", Exhibits(), title="Check", n_batch=0, **options)
+    tab.open(tmp_path / "c.html")
+    assert listed(tab) == IDS[:8]
+    assert not re.search("batch|checked by a person", tab.text("main"), re.IGNORECASE)

@@ -62,8 +62,9 @@ class Estimate:
             share = percent(self.rate)
             return [f"About {count:,} of {total} labels {_are(count)} probably wrong ({share})."]
         n_flagged = f"{self.n_flagged:,}" if self.n_flagged else "none"
-        labels = "unchecked labels" if self.n_checked else "labels"
-        disputes = f"The model disputes {n_flagged} of {self.n_labels - self.n_checked:,} {labels}."
+        noun = "unchecked label" if self.n_checked else "label"
+        labels = counted(self.n_labels - self.n_checked, noun)
+        disputes = f"The model disputes {n_flagged} of {labels}."
         if self.agreement is not None:
             verdict = "clearly worse" if self.is_worse else "not clearly worse"
             return [f"These labels are {verdict} than the audited ones.", disputes]
@@ -85,6 +86,8 @@ class Estimate:
         if self.has_giveaway:
             return "Have the audit run again without the column that repeats the label."
         if self.agreement is not None:
+            if not self.n_flagged:
+                return "No label is disputed, but some may be wrong. The most doubtful are below."
             return "Look at the disputed rows below. A disputed label may be right."
         unclear = f"the {counted(self.n_unsure, 'row')} without a clear answer"
         if not n_left:

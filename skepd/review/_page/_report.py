@@ -174,6 +174,7 @@ def write_page(
         "title": title,
         "others": other_sections(other_issues, issues, exhibits) if other_issues else [],
         "n_all": len(issues),
+        "is_check": not n_batch,
         "has_checked_rows": bool(memory["handedIn"]),
         "role_names": exhibits.role_names(),
         "settings": _script_settings(issues, exhibits) | memory,

@@ -2,7 +2,8 @@
 
 const BY_VALUE = ["given", "suggested", "group", "annotator"].filter(byId);
 const controls = ["show", "from", "to", ...BY_VALUE, "sort", "search"].map(byId);
-const FIRST_VIEW = { show: nBatch ? "batch" : "all", sort: "mixed" };
+const SUSPECTS = cards.some(({ dataset }) => dataset.flagged === "1") ? "flagged" : "all";
+const FIRST_VIEW = nBatch ? { show: "batch", sort: "mixed" } : { show: SUSPECTS, sort: "doubt" };
 
 const SHOWS = {
   all: () => true,
@@ -113,7 +114,7 @@ function startFilters() {
       const show = byId("show");
       if (control === show) [hasChosenShow, isWidened] = [true, false];
       else if (isWidened && !isNarrowed()) [show.value, isWidened] = [FIRST_VIEW.show, false];
-      else if (!hasChosenShow && show.value === "batch" && isNarrowed()) {
+      else if (!hasChosenShow && show.value === FIRST_VIEW.show && isNarrowed()) {
         [show.value, isWidened] = ["all", true];
       }
       changeView();

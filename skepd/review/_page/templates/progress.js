@@ -24,11 +24,12 @@ function paintFinish(nWaiting) {
   const isBatch = chosen.length === nBatch && chosen.every(SHOWS.batch);
   const part = isSplit() && !isNarrowed() ? "Your part of the batch is" : "These rows are";
   byId("finish-title").textContent = `${isBatch ? "The batch is" : part} done`;
+  const owner = nBatch ? "whoever runs the audit" : "whoever keeps these data";
   byId("finish-text").textContent = nWaiting
-    ? "Now download your answers, and send the file to whoever runs the audit."
-    : "Your answers are downloaded. Send the file to whoever runs the audit.";
+    ? `Now download your answers, and send the file to ${owner}.`
+    : `Your answers are downloaded. Send the file to ${owner}.`;
   const nLeft = (isBatchLeft() ? cards.filter(SHOWS.batch) : cards).filter(isOpen).length;
   byId("go-on").hidden = !nLeft;
-  byId("go-on").textContent =
-    `Go on with ${counted(nLeft, "more row")} ${isBatchLeft() ? "of" : "beyond"} the batch`;
+  const where = nBatch ? ` ${isBatchLeft() ? "of" : "beyond"} the batch` : "";
+  byId("go-on").textContent = `Go on with ${counted(nLeft, "more row")}${where}`;
 }
