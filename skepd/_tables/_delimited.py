@@ -18,7 +18,6 @@ from skepd.exceptions import ReviewWarning
 _SEPARATORS = ",;\t|"
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _LONGEST_CELL = 2**31 - 1
-_MOSTLY = 0.7
 _OTHER_ENCODING = (
     "Save it as 'CSV UTF-8', or name its encoding, such as cp1252 for Excel's plain CSV or utf-16 "
     "for its 'Unicode Text'."
@@ -78,7 +77,8 @@ def _swallowed_rows(stream: TextIO, separator: str) -> tuple[int, float]:
     def are_rows(some: list[int]) -> bool:
         """A few may be shorter, since some programs leave out the empty cells at a row's end."""
         filled = [width for width in some if width >= 0]
-        return filled.count(found[0][0]) >= _MOSTLY * len(filled)
+        least = 0.7 if separator == "\t" else 0.9  # texts seldom hold tabs, but often commas
+        return filled.count(found[0][0]) >= least * len(filled)
 
     done, longest = 0, (0, 0)
     reader = csv.reader(_lines(stream), delimiter=separator, skipinitialspace=True, strict=True)
