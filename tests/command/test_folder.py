@@ -63,6 +63,7 @@ def cheap_judge(data, columns, embedders, answers, seed, progress):
 def rows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_run, "judge", cheap_judge)
+    monkeypatch.setattr(_run, "_other_issues", lambda *_: None)
     monkeypatch.setattr(_run, "write_page", lambda issues, file, *_, **__: file.write_text("page"))
     monkeypatch.setattr(_workbook, "write_workbook", lambda *given: given[-1].write_text("book"))
     return save(make_rows(90))
