@@ -30,23 +30,20 @@ class NewRows(Rows):
 def load_rows(
     path: Path,
     *,
+    keep: Mapping[str, Content],
     id: str | None = None,
     usual: Mapping[str, str | None] | None = None,
     label: str | None = None,
     annotator: str | None = None,
-    keep: Mapping[str, Content] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> NewRows:
-    """``keep`` has the columns that must be there, and the rows get those, under those names.
-
-    Without it they get all but the id, the label and the annotator.
-    """
+    """``keep`` has the columns that must be there, and the rows get those, under those names."""
     roles = {"id": id, "label": label, "annotator": annotator}
     source = open_source(
         path.expanduser(),
         roles,
-        wanted=list(keep or ()),
+        wanted=list(keep),
         usual=usual,
         encoding=encoding,
         sheet=sheet,
@@ -55,17 +52,9 @@ def load_rows(
         raise ValueError(f"{source.path} has no rows under its column names. Export it again.")
     items = items_of(source)
     table = items.table
-    is_required = keep is not None
-    if keep is None:
-        found = {name: content_of(table[name]) for name in table}
-        keep = {
-            name: content
-            for name, content in found.items()
-            if name not in source.names.values() or content == "images"
-        }
     own = {name: table[_column_for(name, keep, table, source)].rename(name) for name in keep}
     rows = rows_of(source, replace(items, table=pd.DataFrame(own, table.index, copy=False)), keep)
-    if is_required and (lost := lost_images(rows)):
+    if lost := lost_images(rows):
         raise ValueError(next(iter(lost.values())))
     cells = {name: as_texts(column) for name, column in table.items() if not holds_objects(column)}
     labels = items.labels if label is not None or "label" in (usual or ()) else None

@@ -68,7 +68,7 @@ def test_a_text_is_embedded_once_even_if_a_run_is_interrupted(encoded):
     assert [len(each) for each in encoded] == [41, 8, 1]
     Path("model/tokenizer.json").write_text("[]")
     with pytest.raises(ValueError, match="has changed since the audit"):
-        load_model(Path("audit")).features(load_rows(Path("data.csv")))
+        load_model(Path("audit")).features(load_rows(Path("data.csv"), keep={"text": "cells"}))
     assert run() == 0 and len(encoded[-1]) == 40
 
 

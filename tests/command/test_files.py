@@ -523,7 +523,7 @@ def test_new_images_may_lie_in_a_flat_folder_or_in_one_class():
     new = load_rows(Path("flat"), keep={"photo": "images"})
     assert new.images == {"photo": [Path("flat/a.png").absolute()]} and new.labels is None
     assert new.cells.to_dict("list") == {"path": ["a.png"]}
-    assert load_rows(Path("batch"), label="pet").labels.to_dict() == {"cat/a.png": "cat"}
+    assert load_rows(Path("batch"), keep={}, label="pet").labels.to_dict() == {"cat/a.png": "cat"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
