@@ -103,7 +103,7 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
         groups=groups,
         annotators=None if items.annotators is None else items.annotators.set_axis(items.index),
         annotations=items.tasks and pd.Series(items.tasks.annotations, items.index),
-        annotator_name=items.tasks and names["annotator"],
+        annotator_name=names["annotator"] if items.tasks else None,
     )
     images = [name for name in seen if contents[name] == "images"]
     paths = items.table[[name for name in images if not holds_objects(items.table[name])]]

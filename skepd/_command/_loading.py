@@ -130,8 +130,9 @@ def items_of(source: Source) -> Items:
             raise ValueError(
                 f"{place} {again.index[0]}: the id {again.iloc[0]!r} was already used on "
                 f"{source.layout['row_word']} {ids.eq(again.iloc[0]).idxmax()}. Give each row its "
-                f"own, or, if {ids.name!r} names a patient or the like, audit with it as --groups "
-                "instead of --id. If each line is one person's answer, add --annotator."
+                f"own, or, if {ids.name!r} names a patient or the like, pass it as --groups "
+                "to the audit, instead of --id. If each line is one person's answer, add "
+                "--annotator."
             )
         others = table.drop(columns=[names["label"], names["annotator"]])
         tasks = join_answers(others, ids, annotators, labels, place)
