@@ -69,6 +69,8 @@ def open_source(
     if path.is_dir():
         given = {"id": folders.PATH, "label": folders.LABEL} | given
         table = folders.folder_table(path, given["label"], folders.PARENT in given.values())
+    elif folders.IMAGE_NAME.search(path.name):
+        raise ValueError(f"{path} is one image. Name its folder, or a table of images' paths.")
     else:
         # Folders hold the digests of ignored lists and records in that form.
         unopened = set(ignored) - {name.partition(".")[0] for name in given.values()}
@@ -129,7 +131,8 @@ def items_of(source: Source) -> Items:
                 f"{place} {again.index[0]}: the id {again.iloc[0]!r} was already used on "
                 f"{source.layout['row_word']} {ids.eq(again.iloc[0]).idxmax()}. Give each row its "
                 f"own, or, if {ids.name!r} names a patient or the like, pass it as --groups "
-                "instead of --id. If each line is one person's answer, add --annotator."
+                "to the audit, instead of --id. If each line is one person's answer, add "
+                "--annotator."
             )
         others = table.drop(columns=[names["label"], names["annotator"]])
         tasks = join_answers(others, ids, annotators, labels, place)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from skepd._command._content import as_texts, holds_objects
+from skepd._command._label_cells import label_texts
 from skepd._command._loading import (
     Content,
     Source,
@@ -24,29 +25,25 @@ from skepd._tables import find_column, loose_spelling
 class NewRows(Rows):
     cells: pd.DataFrame  # the file's columns as text, but for Parquet's arrays and bytes
     labels: pd.Series | None  # NaN where a row has none
-    annotations: pd.Series | None  # where a task has a line for each answer
 
 
 def load_rows(
     path: Path,
     *,
+    keep: Mapping[str, Content],
     id: str | None = None,
     usual: Mapping[str, str | None] | None = None,
     label: str | None = None,
     annotator: str | None = None,
-    keep: Mapping[str, Content] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> NewRows:
-    """``keep`` has the columns that must be there, and the rows get those, under those names.
-
-    Without it they get all but the id, the label and the annotator.
-    """
+    """``keep`` has the columns that must be there, and the rows get those, under those names."""
     roles = {"id": id, "label": label, "annotator": annotator}
     source = open_source(
         path.expanduser(),
         roles,
-        wanted=list(keep or ()),
+        wanted=list(keep),
         usual=usual,
         encoding=encoding,
         sheet=sheet,
@@ -55,29 +52,20 @@ def load_rows(
         raise ValueError(f"{source.path} has no rows under its column names. Export it again.")
     items = items_of(source)
     table = items.table
-    is_required = keep is not None
-    if keep is None:
-        found = {name: content_of(table[name]) for name in table}
-        keep = {
-            name: content
-            for name, content in found.items()
-            if name not in source.names.values() or content == "images"
-        }
     own = {name: table[_column_for(name, keep, table, source)].rename(name) for name in keep}
     rows = rows_of(source, replace(items, table=pd.DataFrame(own, table.index, copy=False)), keep)
-    if is_required and (lost := lost_images(rows)):
+    if lost := lost_images(rows):
         raise ValueError(next(iter(lost.values())))
     cells = {name: as_texts(column) for name, column in table.items() if not holds_objects(column)}
     labels = items.labels if label is not None or "label" in (usual or ()) else None
-    if labels is not None and (items.tasks or labels.name in source.layout["classes"]):
-        cells[labels.name] = labels.fillna("")
+    for name in source.layout["classes"].keys() & cells.keys() - source.layout["several"].keys():
+        cells[name] = label_texts(table, name, source.layout, source.place)
     if source.path.is_dir() and items.labels is not None and items.labels.isna().all():
         del cells[source.names["label"]]
     return NewRows(
         **vars(rows),
         cells=pd.DataFrame(cells, table.index, copy=False).set_axis(items.index),
         labels=None if labels is None else labels.set_axis(items.index),
-        annotations=items.tasks and pd.Series(items.tasks.annotations, items.index),
     )
 
 

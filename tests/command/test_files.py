@@ -3,8 +3,10 @@
 import gzip
 import io
 import json
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from zipfile import ZipFile
@@ -23,6 +25,7 @@ from skepd._command._arguments import parse
 from skepd._command._content import cell_digests
 from skepd._command._corrected import write_corrected
 from skepd._command._dataset import load_dataset
+from skepd._command._image_folder import folder_table
 from skepd._command._new_rows import load_rows
 from skepd._tables import Limits, read_table
 from skepd.exceptions import ReviewWarning
@@ -419,6 +422,18 @@ def test_quotes_in_a_raw_tsv_swallow_no_rows(last):
         load("a.csv")
 
 
+def test_nor_do_they_where_a_line_lacks_its_last_cell_or_they_join_just_two():
+    texts = ['"Starts', *TEXTS[1:-1], 'ends"']
+    lines = [f"{text}\t{label}" for text, label in zip(texts, LABELS, strict=True)]
+    Path("a.tsv").write_text("\n".join(["text\tlabel", *lines[:3], "no label", *lines[3:]]))
+    assert len(load("a.tsv")[0].labels) == len(texts) + 1
+    Path("a.csv").write_text(
+        "\n".join(["text,label", *lines[1:], lines[0], lines[-1]]).replace("\t", ",")
+    )
+    with pytest.warns(ReviewWarning, match="line 13: quotation marks join"):
+        load("a.csv")
+
+
 def test_a_tsv_may_still_quote_a_text_of_several_lines():
     texts = ["two\nlines", "a\tb\nc", *TEXTS[2:]]
     rows(text=texts).to_csv("a.tsv", sep="\t", index=False)
@@ -508,4 +523,15 @@ def test_new_images_may_lie_in_a_flat_folder_or_in_one_class():
     new = load_rows(Path("flat"), keep={"photo": "images"})
     assert new.images == {"photo": [Path("flat/a.png").absolute()]} and new.labels is None
     assert new.cells.to_dict("list") == {"path": ["a.png"]}
-    assert load_rows(Path("batch"), label="pet").labels.to_dict() == {"cat/a.png": "cat"}
+    assert load_rows(Path("batch"), keep={}, label="pet").labels.to_dict() == {"cat/a.png": "cat"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_an_image_whose_name_is_no_text_is_named_and_left_out():
+    Path("photos/cat").mkdir(parents=True)
+    for name in b"photos/cat/caf\xe9.png", b"photos/cat/1.png":
+        Path(os.fsdecode(name)).touch()
+    with pytest.warns(ReviewWarning, match=r"caf\\xe9"):
+        assert folder_table(Path("photos"), "label", False)["path"].tolist() == ["cat/1.png"]
+    with pytest.raises(ValueError, match="is one image"):
+        load("photos/cat/1.png")
