@@ -23,7 +23,8 @@ def is_at_chance(proba: np.ndarray, data: Evidence) -> bool:
     variance = np.einsum("nk,nk,k->", centred, centred, shares) - usual @ usual
     if data.groups is not None:
         # Rows of one group rise and fall together, so they are worth fewer independent ones.
-        variance = max(variance, np.sum(np.bincount(data.groups, gains - gains.mean()) ** 2))
+        spreads = gains - gains.mean()
+        variance += max(np.sum(np.bincount(data.groups, spreads) ** 2) - spreads @ spreads, 0)
     # The least spread keeps rounding errors from passing for a signal.
     spread = _CROSS_VALIDATION_SPREAD * np.sqrt(max(variance, 1e-12 * len(data)))
     return bool(gains.sum() <= _STANDARD_ERRORS * spread)
