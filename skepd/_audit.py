@@ -197,9 +197,10 @@ def _infer(
     is_outlier: np.ndarray | None = None,
 ) -> Inference:
     log_given = pooled_log_proba(proba, panel, lesson)
+    model = fit_noise_model(log_given, lesson, known)
+    # Only now, since far rows are often the clearest, and show that the judges beat chance.
     if is_outlier is not None:
         log_given = tempered(log_given, is_outlier, lesson)
-    model = fit_noise_model(log_given, lesson, known)
     return Inference(
         proba, log_given, evidence, lesson, model, known is None and noise_model == "any"
     )
