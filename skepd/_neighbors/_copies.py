@@ -37,6 +37,8 @@ def copies_in(graph: Graph) -> Copies:
     places, has_twin = graph.places, graph.counts > (0 if graph.has_reference else 1)
     is_of_x = np.bincount(places, minlength=len(has_twin)) > 0  # the rest are a reference's
     reach = _reach(graph, has_twin, is_of_x)
+    if not graph.has_reference and _is_repeated_wholesale(graph.counts):
+        reach = reach.clip(0)
     is_copy = is_of_x & ((reach > 0) | ((reach == 0) & has_twin))
     rows, ranks = np.nonzero(np.arange(graph.neighbours.shape[1]) < (reach * is_copy)[:, None])
     ends = (graph.asked[rows], graph.neighbours[rows, ranks])
@@ -51,6 +53,16 @@ def copies_in(graph: Graph) -> Copies:
     known_sets = numbers[components[graph.point_of[: graph.n_known]]]
     sets = np.where(is_copy[places], numbers[own], -1)
     return Copies(sets, *_nearest_rows(graph, has_twin[places]), known_sets)
+
+
+def _is_repeated_wholesale(counts: np.ndarray) -> bool:
+    """Whether far more rows occur just twice, or three or four times, than chance allows.
+
+    However unequal the rows' chances, the number that occur k times cannot be much above the
+    geometric mean of those that occur once less and once more.
+    """
+    occurring = np.bincount(counts, minlength=6)[1:6] + 5.0  # the addend steadies small numbers
+    return bool((occurring[1:-1] > 3 * np.sqrt(occurring[:-2] * occurring[2:])).any())
 
 
 @np.errstate(all="ignore")
@@ -97,11 +109,16 @@ def _dimension(graph: Graph) -> float:
 
 def _varying_columns(graph: Graph, at: np.ndarray, rank: int) -> np.ndarray:
     """Around these points. Among rows that share most of their codes, the dimension is low."""
-    dense = graph.points.dense
-    if graph.points.sparse.nnz:
-        return np.full(len(at), np.inf)
-    own, following = dense[graph.asked[at]], graph.neighbours[at, rank : rank + _NEXT].T
-    return np.mean([(own != dense[rows]).sum(axis=1) for rows in following], axis=0)
+    points, own = graph.points, graph.asked[at]
+    if points.sparse.nnz:
+        # A text that many rows share, and nothing else with it, is a category such as a town.
+        if not rank or np.mean(np.bincount(graph.words)[graph.words] > 1) < _CROWDED:
+            return np.full(len(at), np.inf)
+        is_same = graph.words[own] == graph.words[graph.neighbours[at, rank - 1]]
+        return np.where(is_same, points.n_columns + 1, np.inf)
+    following = graph.neighbours[at, rank : rank + _NEXT].T
+    varying = [(points.dense[own] != points.dense[rows]).sum(axis=1) for rows in following]
+    return np.minimum(np.mean(varying, axis=0), points.n_columns)
 
 
 def _nearest_rows(graph: Graph, has_twin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """The nearest neighbours of each distinct row, in its own table or in a reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,11 @@ class Graph:
     def is_usual(self) -> np.ndarray:
         """Whether each point that was asked about is a known one, and so shows what is usual."""
         return self.counts > 0
+
+    @cached_property
+    def words(self) -> np.ndarray:
+        """A number for each point, the same for those whose sparse columns are the same."""
+        return pd.factorize(_hashes(replace(self.points, dense=self.points.dense[:, :0])))[0]
 
     @cached_property
     def places(self) -> np.ndarray:

@@ -8,24 +8,26 @@ import pandas as pd
 
 from skepd._neighbors._parts import Part
 
-_NAME = re.compile(r"([A-Za-z]+ )?[!-~]*\d[!-~]*")
+_NAME = re.compile(r"([A-Za-z]+ )?[!-~]*\d[!-~]*|[A-Za-z]{4,12}")
 _ROWS_SAMPLED = 200
 # Among fewer rows, a measurement may well have no value twice.
 _LEAST_ROWS = 20
+# Of the rows. The others may lack an id, or share one by a slip or by chance.
+_NEARLY_ALL = 0.9
 
 
 def without_ids(parts: list[Part], n_known: int, keeps_serials: bool) -> list[Part]:
     """The same list if it has none, or nothing else. Rows from ``n_known`` on are another table's.
 
-    A *serial* is a column of whole numbers or times in which no value recurs, but which does not
+    A *serial* is a column of whole numbers or times that hardly recur, but which does not
     count the rows. It hides copies; yet it may be a measurement, with outliers.
     """
-    # A value that both tables hold may be a leak's only trace, unless other columns would show it.
-    n_unique = n_known if any(_is_fine(part) for part in parts) else None
+    # A value that recurs may be a copy's only trace, unless other columns would show the copy.
+    has_fine = any(map(_is_fine, parts))
     kept, has_ids = [], False
     for part in parts:
         if part.kind == "numbers" and (
-            ids := _numeric_ids(part.values, n_known, n_unique, keeps_serials)
+            ids := _numeric_ids(part.values, n_known, has_fine, keeps_serials)
         ):
             has_ids = True
             if len(ids) < part.values.shape[1]:
@@ -37,21 +39,30 @@ def without_ids(parts: list[Part], n_known: int, keeps_serials: bool) -> list[Pa
     return kept if has_ids and kept else parts
 
 
+@np.errstate(all="ignore")
 def _numeric_ids(
-    values: np.ndarray, n_known: int, n_unique: int | None, keeps_serials: bool
+    values: np.ndarray, n_known: int, has_fine: bool, keeps_serials: bool
 ) -> list[int]:
     if n_known < _LEAST_ROWS:
         first = values[:n_known].astype(float)
         return np.flatnonzero((np.diff(first, axis=0) == 1).all(axis=0) & (n_known > 3)).tolist()
-    first = np.sort(values[: min(n_known, _ROWS_SAMPLED)].astype(float), axis=0)
-    is_whole = (np.isfinite(first) & (first == first.round())).all(axis=0)
+    first = values[: min(n_known, _ROWS_SAMPLED)].astype(float)
+    steps = np.diff(first, axis=0)
+    # A scaler leaves the rows' numbers in even steps.
+    is_even = (abs(steps / steps[0] - 1) < 0.01).all(axis=0)
+    is_whole = (first == first.round()).mean(axis=0) > _NEARLY_ALL
+    is_varied = (np.diff(np.sort(first, axis=0), axis=0) > 0).mean(axis=0) > _NEARLY_ALL
     counters, serials = [], []
-    for at in np.flatnonzero(is_whole & ((first[1:] != first[:-1]).mean(axis=0) > 0.9)):
-        known = pd.unique(values[:n_known, at].astype(float))
+    for at in np.flatnonzero((is_whole | is_even) & is_varied):
+        column = values[:, at].astype(float)
+        known = pd.unique(column[:n_known])
+        if len(known) <= _NEARLY_ALL * n_known:
+            continue
+        span = (np.nanmax(known) - np.nanmin(known)) / (1 if is_whole[at] else abs(steps[0, at]))
         # Numbers drawn from so short a range would recur far more often.
-        if len(known) > 0.9 * n_known and np.ptp(known) < 2 * len(values):
+        if span < 2 * len(values):
             counters.append(int(at))
-        elif not keeps_serials and pd.Index(values[:n_unique, at].astype(float)).is_unique:
+        elif not keeps_serials and (has_fine or pd.Index(column).dropna().is_unique):
             serials.append(int(at))
     # A table names its rows once or twice. More such columns are large measurements.
     return counters + (serials if len(serials) <= 2 else [])
@@ -66,4 +77,5 @@ def _is_fine(part: Part) -> bool:
 
 def _are_names(cells: np.ndarray) -> bool:
     looks_so = [_NAME.fullmatch(str(cell)) is not None for cell in cells[:_ROWS_SAMPLED]]
-    return bool(np.mean(looks_so) > 0.9) and len(cells) > 3 and len(pd.unique(cells)) == len(cells)
+    is_named = np.mean(looks_so) > _NEARLY_ALL and len(cells) > 3
+    return bool(is_named) and pd.Index(cells[cells != ""]).is_unique

@@ -40,6 +40,8 @@ def parts_of(X: Any, name: Any = "X") -> list[Part]:
         return [Part(name, "sparse", sparse.csr_array(X.real))]
     if isinstance(X, pd.DataFrame):
         if X.shape[1] and all(each.kind in "biuf" for each in set(X.dtypes)):
+            if all(_omits_zeros(each) for each in set(X.dtypes)):
+                return parts_of(X.sparse.to_coo(), name)
             values = X.to_numpy()
             if values.dtype.hasobject:
                 values = X.to_numpy(float, na_value=np.nan)
@@ -47,7 +49,7 @@ def parts_of(X: Any, name: Any = "X") -> list[Part]:
         return [part for key, column in X.items() for part in _of_column(column, key)]
     if isinstance(X, pd.Series | pd.Index):
         return _of_column(pd.Series(X), name)
-    if hasattr(X, "schema"):  # a table of polars or pyarrow
+    if _is_arrow(X):
         return parts_of(_as_frame(X), name)
     if hasattr(X, "detach"):
         X = X.detach().cpu().to_dense()
@@ -64,7 +66,7 @@ def parts_of(X: Any, name: Any = "X") -> list[Part]:
 
 def stacked_parts(reference: Any, X: Any) -> list[Part]:
     """The parts of the reference's rows, followed by those of X."""
-    reference, X = (_as_frame(each) if hasattr(each, "schema") else each for each in (reference, X))
+    reference, X = (_as_frame(each) if _is_arrow(each) else each for each in (reference, X))
     if all(isinstance(each, pd.DataFrame | Mapping) for each in (reference, X)):
         if odd := [name for name in [*reference, *X] if (name in X) != (name in reference)]:
             raise ValueError(
@@ -102,9 +104,21 @@ def _are_frames(*tables: Any) -> bool:
     return all(isinstance(table, pd.DataFrame) for table in tables)
 
 
+def _omits_zeros(dtype: Any) -> bool:
+    return isinstance(dtype, pd.SparseDtype) and pd.notna(dtype.fill_value) and not dtype.fill_value
+
+
+def _is_arrow(X: Any) -> bool:
+    """A table of polars or pyarrow."""
+    return hasattr(type(X), "schema")
+
+
 def _as_frame(table: Any) -> pd.DataFrame:
     names = getattr(table, "column_names", None) or table.columns
-    return pd.DataFrame({name: np.asarray(table[name]).tolist() for name in names})
+    columns = {name: np.asarray(table[name]) for name in names}
+    return pd.DataFrame(
+        {key: list(each) if each.ndim > 1 else each for key, each in columns.items()}
+    )
 
 
 def _form(parts: list[Part]) -> str:
@@ -128,6 +142,8 @@ def _of_array(X: np.ndarray, name: Any) -> list[Part]:
 
 
 def _of_column(column: pd.Series, name: Any) -> list[Part]:
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "biufmMU":
+        column = column.astype(object)
     if column.dtype == object:
         if (rows := _as_rows(column)) is not None:
             return _of_array(rows, name)
@@ -174,6 +190,7 @@ def _content(cell: Any) -> str:
     return "" if cell is None or (np.isscalar(cell) and pd.isna(cell)) else str(cell)
 
 
+@np.errstate(all="ignore")
 def refined(part: Part) -> list[Part]:
     """The part under the kind that its values show, whatever type held them."""
     values = part.values
@@ -187,10 +204,11 @@ def refined(part: Part) -> list[Part]:
         return [part]
     if values.nnz >= LEAST_DENSITY * math.prod(values.shape):
         return refined(replace(part, kind="numbers", values=values.toarray()))
-    # A ColumnTransformer puts measurements among the words and the categories.
+    # A ColumnTransformer puts measurements among the words and the categories. In rows of unit
+    # length, a full column is only a common word.
     filled, counts = np.unique_counts(values.indices)
     full = filled[counts > 0.9 * count_rows(values)]
-    if not len(full):
+    if not len(full) or np.isclose(np.median(values.astype(float).power(2).sum(axis=1)), 1):
         return [part]
     rest = values.copy()
     rest.data[np.isin(rest.indices, full)] = 0
@@ -211,8 +229,8 @@ def _is_embedding(rows: np.ndarray) -> bool:
     """Its rows have unit length, or are what an SVD has left of such rows."""
     if rows.shape[1] < LEAST_AXIS or rows.dtype.kind != "f":
         return False
-    lengths = np.linalg.norm(rows[:: len(rows) // _ROWS_SAMPLED + 1].astype(float), axis=1)
-    return bool(lengths.max() < 1.01 and np.median(lengths) > 0.25)
+    lengths = np.sqrt(np.einsum("nd,nd->n", rows, rows))
+    return bool(np.nanmax(lengths, initial=0) < 1.01 and np.mean(lengths > 0.25) > 0.5)
 
 
 @np.errstate(all="ignore")

@@ -19,6 +19,8 @@ _MOST_CELLS, _WIDTHS = 130_000_000, (64, 512)
 _CELLS_AT_ONCE = 500_000
 _LEAST_SAMPLE, _MOST_SAMPLE = 100, 5_000
 _CODE_WIDTH = 16
+# A window or an image of more values is first made coarser.
+_LARGEST_WINDOW = 65_536
 _FINEST_COLUMNS = 4
 # In standard deviations. It keeps sums of squares finite.
 _FARTHEST = 1e6
@@ -32,6 +34,7 @@ Encoder = Callable[[slice], np.ndarray]
 class Points:
     dense: np.ndarray
     sparse: sparse.csr_array  # either may have no columns; if this has any, no row is empty
+    n_columns: int  # what the dense ones stand for, with a category as one
     square: float = 0  # the squared length of the points, if they are directions
 
     def __len__(self) -> int:
@@ -40,7 +43,7 @@ class Points:
     def __getitem__(self, rows: np.ndarray) -> "Points":
         dense = self.dense[rows]
         wide = self.sparse[rows] if self.sparse.shape[1] else _no_columns(len(dense))
-        return Points(dense, wide, self.square)
+        return replace(self, dense=dense, sparse=wide)
 
 
 def steps_at(points: Points, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -74,7 +77,9 @@ def points_of(parts: list[Part], n_known: int) -> Points:
     encoders = [_DENSE[part.kind](part.values, n_known) for part in parts if part.kind in _DENSE]
     blocks = [_SPARSE[part.kind](part.values, n_known) for part in parts if part.kind in _SPARSE]
     wide = sparse.hstack(blocks, format="csr") if len(blocks) > 1 else next(iter(blocks), None)
-    points = Points(_assembled(encoders, n_rows), _no_columns(n_rows) if wide is None else wide)
+    n_columns = sum(part.values[:1].size for part in parts if part.kind in _DENSE)
+    wide = _no_columns(n_rows) if wide is None else wide
+    points = Points(_assembled(encoders, n_rows, n_columns), wide, n_columns)
     if any(part.kind not in ("text", "embedding", "sparse") for part in parts):
         return points
     sample = points[np.arange(0, n_known, n_known // _LEAST_SAMPLE + 1)]
@@ -105,12 +110,12 @@ def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def _assembled(encoders: list[Encoder], n_rows: int) -> np.ndarray:
+def _assembled(encoders: list[Encoder], n_rows: int, n_columns: int) -> np.ndarray:
     full = sum(encode(slice(1)).shape[1] for encode in encoders)
     width = min(full, int(np.clip(_MOST_CELLS // n_rows, *_WIDTHS)))
     dense = np.zeros((n_rows, width), np.float32)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), full)
-    for batch in gen_batches(n_rows, _CELLS_AT_ONCE // full + 1) if full else ():
+    for batch in gen_batches(n_rows, _CELLS_AT_ONCE // max(full, n_columns) + 1) if full else ():
         rows = np.hstack([encode(batch) for encode in encoders], dtype=np.float32)
         rows = np.nan_to_num(rows.clip(-_FARTHEST, _FARTHEST, out=rows), copy=False)
         if width < full:
@@ -151,18 +156,25 @@ def _category(cells: np.ndarray, _: int) -> Encoder:
 def _spectra(windows: np.ndarray) -> np.ndarray:
     """The sizes of the Fourier coefficients, which a shift does not change."""
     values = _finite(windows)
+    while values[0].size > _LARGEST_WINDOW:
+        along = values.swapaxes(1, longest := 1 + int(np.argmax(values.shape[1:])))
+        values = (along[:, :-1:2] + along[:, 1::2]).swapaxes(1, longest)
     axes = [axis for axis in range(1, values.ndim) if values.shape[axis] >= LEAST_AXIS]
     sizes = np.abs(fft.rfftn(values, axes=axes, norm="ortho"))
     return np.hstack([each.reshape(len(values), -1) for each in (sizes, _WEIGHT_OF_PLACE * values)])
 
 
 def _finite(rows: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(rows.astype(np.float32), copy=False, posinf=0, neginf=0)
+    values = rows.astype(np.float32)
+    values[~np.isfinite(values)] = 0
+    return values
 
 
 @np.errstate(all="ignore")
 def _windows(values: np.ndarray, n_known: int) -> Encoder:
-    sample = _spectra(_sampled(values[:n_known], _CELLS_AT_ONCE // 5))
+    rows = _sampled(values[:n_known], _CELLS_AT_ONCE // 5)
+    batches = gen_batches(len(rows), _CELLS_AT_ONCE // values[0].size + 1)
+    sample = np.vstack([_spectra(rows[batch]) for batch in batches])
     centre = np.median(sample, axis=0)
     distances = np.linalg.norm(sample - centre, axis=1)
     scale = np.median(distances) or distances.max() or 1

@@ -1,5 +1,8 @@
 """Copies do not vouch for each other, and a strange row is not therefore mislabelled."""
 
+import tracemalloc
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
@@ -9,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from skepd import EPDClassifier, audit_labels
 from skepd._neighbors._groups import glance_at, groups_of_copies
+from skepd.exceptions import ChanceLevelWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
 X, TRUE = make_blobs(400, 6, centers=3, cluster_std=2, random_state=0)
@@ -57,3 +61,32 @@ def test_wrong_labels_are_still_found_among_far_rows_that_the_judges_understand(
     issues = audit_labels(RandomForestClassifier(15), far, given, n_members=3, random_state=0)
     assert issues.is_issue[:2].all()
     assert issues.is_issue[2:30].sum() <= 2
+
+
+def test_one_copy_does_not_put_a_rare_class_at_chance():
+    rows, y = np.random.default_rng(0).normal(size=(600, 5)), np.arange(600) < 6
+    rows[:6, 0] += 3.5
+    rows[-1] = rows[-2]
+    with warnings.catch_warnings(action="error", category=ChanceLevelWarning):
+        issues = audit_labels(LogisticRegression(), rows, y, n_members=3, random_state=0)
+    assert not issues.is_issue.any()
+
+
+def test_far_rows_count_in_full_for_the_noise_model(monkeypatch):
+    far = X.copy()
+    far[:12] += np.random.default_rng(0).normal(0, 40, (12, 6))
+    model = EPDClassifier(LogisticRegression(tol=0.01), 3, random_state=0)
+    interval = model.fit(far, GIVEN).noise_rate_interval_
+    monkeypatch.setattr("skepd._audit.far_outliers", lambda _: None)
+    assert model.fit(far, GIVEN).noise_rate_interval_ == pytest.approx(interval)
+
+
+def test_large_volumes_take_less_memory_to_search_than_to_hold():
+    volumes = np.zeros((24, 128, 128, 64), np.float32)
+    volumes[np.arange(24), np.arange(24) % 23] = 1
+    tracemalloc.start()
+    graph = glance_at(volumes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert graph.point_of[0] == graph.point_of[-1]
+    assert peak < volumes.nbytes

@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks.copy_problems import load_issues, retyped
@@ -42,6 +44,14 @@ KINDS = {
     "lists": NUMBERS.tolist(),
     "counter": np.c_[np.arange(N), NUMBERS],
     "serial": np.c_[NUMBERS, RNG.choice(10**9, N, replace=False)],
+    "scaled counter": np.c_[np.linspace(-1.7, 1.7, N), NUMBERS],
+    "counter with a gap": np.c_[np.where(np.arange(N) == 50, np.nan, np.arange(N)), NUMBERS],
+    "random ids": np.c_[NUMBERS, np.random.default_rng(0).integers(10**4, size=N)],
+    "names with gaps": pd.DataFrame(NUMBERS).assign(id=[None, None, *WORDS[: N - 2]]),
+    "arrow": pd.DataFrame(NUMBERS).assign(
+        tags=pd.array([[1], [1, 2]] * (N // 2), pd.ArrowDtype(pa.list_(pa.int8()))),
+        price=pd.array([1, None] * (N // 2), pd.ArrowDtype(pa.decimal128(21, 1))),
+    ),
     "sparse": sparse.csr_array(RNG.random((N, 900)) * (RNG.random((N, 900)) < 0.03))[SOURCE],
     "texts": TEXTS,
     "series": pd.Series(TEXTS),
@@ -80,6 +90,38 @@ def test_a_table_of_a_few_categories_has_no_copies(n_rows, n_columns, n_levels):
         assert not find_duplicates(X).is_duplicate.any()
     assert not find_outliers(names).is_outlier.any()
     assert not find_duplicates(codes[:99], reference=codes[99:]).is_duplicate.any()
+
+
+@pytest.mark.parametrize("n_towns", [40, 200, 400])
+def test_like_rows_of_one_town_are_no_copies(n_towns):
+    rng = np.random.default_rng(0)
+    numbers, towns = rng.normal(size=(800, 2)), rng.choice(WORDS[:n_towns], 800)
+    numbers[1], towns[1] = numbers[0] + 0.001, towns[0]
+    one_hot = sparse.csr_array(np.c_[numbers, pd.get_dummies(towns)])
+    for X in (pd.DataFrame(numbers).assign(town=towns), one_hot):
+        is_copy = find_duplicates(X).is_duplicate
+        assert is_copy[:2].all() and is_copy.mean() < 0.02
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_table_of_categories_that_was_entered_again_has_copies(times):
+    codes = np.random.default_rng(0).integers(5, size=(400, 5))
+    assert not find_duplicates(codes).is_duplicate.any()
+    assert find_duplicates(np.tile(codes, (times, 1))).is_duplicate.all()
+
+
+def test_a_word_in_every_text_is_no_measurement():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(WORDS, 15)) + " the" * rng.integers(1, 4) for _ in range(200)]
+    X = TfidfVectorizer().fit_transform([*texts, f"{texts[0]} the the the the"])
+    for form in (X, pd.DataFrame.sparse.from_spmatrix(X).astype(pd.SparseDtype(float, 0))):
+        assert np.flatnonzero(find_duplicates(form).is_duplicate).tolist() == [0, 200]
+
+
+def test_small_numbers_with_a_far_row_are_no_embeddings():
+    X = np.random.default_rng(0).normal(0, 0.1, (N, 20))
+    X[3] *= 100
+    assert np.flatnonzero(find_outliers(X).is_outlier).tolist() == [3]
 
 
 @pytest.mark.parametrize("n_columns", [1, 2, 5, 30])
