@@ -14,7 +14,10 @@ BLANK_IMAGE, NO_IMAGE = "blank image", "unreadable image"
 
 # Between the darkest and the lightest pixel of a thumbnail, of 255.
 _LEAST_CONTRAST = 3
-_LETTER = re.compile(r"[^\W\d_]|[\u2600-\u27bf\U0001f300-\U0001faff]")
+# Of the distinct texts. With more, numbers are what the column is made of, such as codes.
+_MOST_JUNK = 0.5
+_DIGIT = re.compile(r"\d")
+_LETTER = re.compile(r"[^\W\d_]|[\u2600-\u27bf\U0001f300-\U0001faff]|[:;=]'?-?[()]")
 _TAG = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,8};")
 _FILLER = re.compile(rf"{GAPS}|\[(deleted|removed)\]|([a-z])\2{{3,}}|(asdf|qwer)\w*|lorem ipsum.*")
 
@@ -22,7 +25,10 @@ _FILLER = re.compile(rf"{GAPS}|\[(deleted|removed)\]|([a-z])\2{{3,}}|(asdf|qwer)
 def text_faults(texts: np.ndarray) -> np.ndarray:
     """For each loosely spelled text, what is wrong with it, or ""."""
     codes, distinct = pd.factorize(texts)
-    return np.array(list(map(_fault, distinct)), dtype=object)[codes]
+    faults = np.array(list(map(_fault, distinct)), dtype=object)
+    if np.mean(faults == JUNK_TEXT) > _MOST_JUNK:
+        faults[[_DIGIT.search(text) is not None for text in distinct]] = ""
+    return faults[codes]
 
 
 def _fault(text: str) -> str:

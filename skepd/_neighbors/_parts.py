@@ -180,14 +180,20 @@ def _as_rows(column: pd.Series) -> np.ndarray | None:
 
 
 def _content(cell: Any) -> str:
-    """The text of a large array would leave its middle out."""
-    if hasattr(cell, "detach"):
-        cell = cell.detach().cpu().float().numpy()
-    if hasattr(cell, "tobytes") and not np.isscalar(cell):
-        return hashlib.blake2b(cell.tobytes(), digest_size=16).hexdigest()
+    """A digest for arrays and other objects, whose text may leave out all that tells them apart."""
     if isinstance(cell, list | tuple | dict):
         return " ".join(map(_content, cell.items() if isinstance(cell, dict) else cell))
-    return "" if cell is None or (np.isscalar(cell) and pd.isna(cell)) else str(cell)
+    if isinstance(cell, set | frozenset):
+        return " ".join(sorted(map(_content, cell)))
+    if pd.api.types.is_scalar(cell):
+        return "" if pd.isna(cell) else str(cell)
+    if hasattr(cell, "detach"):
+        cell = cell.detach().cpu().float().numpy()
+    if hasattr(cell, "tobytes"):
+        content = cell.tobytes()
+    else:
+        content = str(hash(cell) if pd.api.types.is_hashable(cell) else id(cell)).encode()
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
 @np.errstate(all="ignore")

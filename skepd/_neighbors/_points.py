@@ -154,14 +154,18 @@ def _category(cells: np.ndarray, _: int) -> Encoder:
 
 
 def _spectra(windows: np.ndarray) -> np.ndarray:
-    """The sizes of the Fourier coefficients, which a shift does not change."""
+    """The sizes of the Fourier coefficients, which a shift does not change.
+
+    Their roots are taken, or a photo's brightness would outweigh all its detail.
+    """
     values = _finite(windows)
     while values[0].size > _LARGEST_WINDOW:
         along = values.swapaxes(1, longest := 1 + int(np.argmax(values.shape[1:])))
         values = (along[:, :-1:2] + along[:, 1::2]).swapaxes(1, longest)
     axes = [axis for axis in range(1, values.ndim) if values.shape[axis] >= LEAST_AXIS]
-    sizes = np.abs(fft.rfftn(values, axes=axes, norm="ortho"))
-    return np.hstack([each.reshape(len(values), -1) for each in (sizes, _WEIGHT_OF_PLACE * values)])
+    sizes = np.sqrt(np.abs(fft.rfftn(values, axes=axes, norm="ortho")))
+    places = np.copysign(_WEIGHT_OF_PLACE * np.sqrt(abs(values)), values)
+    return np.hstack([each.reshape(len(values), -1) for each in (sizes, places)])
 
 
 def _finite(rows: np.ndarray) -> np.ndarray:

@@ -62,6 +62,16 @@ def test_texts():
     assert leaks.tolist() == [50, -1, -1]
 
 
+def test_emoticons_and_a_column_of_codes_are_no_junk():
+    codes = [
+        " ".join(map(str, each)) for each in np.random.default_rng(0).integers(999, size=(100, 9))
+    ]
+    codes[:4] = ":)", "?!", codes[50], codes[51]
+    table, _ = find_other_issues(of_texts(codes), LABELS)
+    assert table.blank.tolist() == ["", "junk text"] + [""] * 98
+    assert named(table, "is_duplicate") == ["r2", "r3", "r50", "r51"]
+
+
 def test_embeddings_tell_the_outliers_and_words_the_copies():
     vectors = np.eye(32)[np.arange(100) % 4] + RNG.normal(0, 0.03, (100, 32))
     vectors[40], vectors[41], vectors[:2] = np.eye(32)[9], vectors[45], np.nan

@@ -4,8 +4,10 @@ import pyarrow as pa
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_sample_images
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, roc_auc_score
 
@@ -116,6 +118,32 @@ def test_a_word_in_every_text_is_no_measurement():
     X = TfidfVectorizer().fit_transform([*texts, f"{texts[0]} the the the the"])
     for form in (X, pd.DataFrame.sparse.from_spmatrix(X).astype(pd.SparseDtype(float, 0))):
         assert np.flatnonzero(find_duplicates(form).is_duplicate).tolist() == [0, 200]
+
+
+def test_objects_that_print_alike_are_no_copies():
+    class Molecule:
+        def __init__(self, n_atoms):
+            self.n_atoms = n_atoms
+
+        def __repr__(self):
+            return f"Molecule with {self.n_atoms} atoms"
+
+    molecules = [Molecule(at // 2) for at in range(100)]
+    assert np.flatnonzero(find_duplicates([*molecules, molecules[0]]).is_duplicate).tolist() == [
+        0,
+        100,
+    ]
+
+
+def test_half_of_the_resized_scraps_of_photos_are_found_and_nothing_else():
+    photos = [Image.fromarray(each) for each in load_sample_images().images]
+    boxes = [(x, y, x + 105, y + 105) for x in range(0, 530, 105) for y in range(0, 320, 105)]
+    tiles = [photo.crop(box) for photo in photos for box in boxes]
+    tiles += [tile.resize((70, 70)) for tile in tiles[::8]]
+    found = find_duplicates(np.stack([tile.resize((32, 32)) for tile in tiles]))
+    copies = found[48:].query("is_duplicate")
+    assert copies.nearest.tolist() == [8 * (at - 48) for at in copies.index]
+    assert found.is_duplicate.sum() == 2 * len(copies) >= 6
 
 
 def test_small_numbers_with_a_far_row_are_no_embeddings():

@@ -73,11 +73,12 @@ def other_sections(
         title = counted(len(members), "row") + " whose labels differ" * bool(sets["any"][number])
         copies.append(_side_by_side(title, rows_at(members[order[:_MOST_IN_A_SET]])))
     leaks = []
-    for at in np.flatnonzero(test.copy_of >= 0)[:_MOST_SETS] if test else ():
-        assert test is not None
-        pair = [*_rows(test.labels, test.exhibits, np.array([at])), *rows_at([test.copy_of[at]])]
-        pair[0]["note"], pair[1]["note"] = "test row", "training row"
-        leaks.append(_side_by_side("", pair))
+    if test is not None:
+        first = np.flatnonzero(test.copy_of >= 0)[:_MOST_SETS]
+        sides = _rows(test.labels, test.exhibits, first), rows_at(test.copy_of[first])
+        for new, known in zip(*sides, strict=True):
+            pair = [new | {"note": "test row"}, known | {"note": "training row"}]
+            leaks.append(_side_by_side("", pair))
     outliers = table[table["is_outlier"]].sort_values("outlier_score", ascending=False)
     blanks = table[table["blank"] != ""]
     turns = blanks.groupby("blank").cumcount().sort_values(kind="stable").index
