@@ -55,7 +55,8 @@ class Graph:
 
 
 def compared_parts(parts: list[Part], n_known: int, keeps_serials: bool = False) -> list[Part]:
-    return without_ids([each for part in parts for each in refined(part)], n_known, keeps_serials)
+    parts = [each for part in parts if all(part.values.shape) for each in refined(part)]
+    return without_ids(parts, n_known, keeps_serials)
 
 
 def graph_of(parts: list[Part], n_known: int, effort: Effort) -> Graph:

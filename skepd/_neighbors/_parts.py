@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -149,7 +150,8 @@ def _of_column(column: pd.Series, name: Any) -> list[Part]:
             return _of_array(rows, name)
         kind = pd.api.types.infer_dtype(column)
         if kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
-            column = pd.to_numeric(column, errors="coerce").astype("Float64")
+            with suppress(OverflowError):  # such whole numbers are codes
+                column = pd.to_numeric(column, errors="coerce").astype("Float64")
         elif kind in ("date", "datetime", "datetime64"):
             column = pd.to_datetime(column, errors="coerce", utc=True)
         elif kind not in ("string", "empty"):

@@ -54,6 +54,7 @@ KINDS = {
         tags=pd.array([[1], [1, 2]] * (N // 2), pd.ArrowDtype(pa.list_(pa.int8()))),
         price=pd.array([1, None] * (N // 2), pd.ArrowDtype(pa.decimal128(21, 1))),
     ),
+    "odd entries": {"x": NUMBERS, "none": np.zeros((N, 20, 0)), "bits": [2**2000] * N},
     "sparse": sparse.csr_array(RNG.random((N, 900)) * (RNG.random((N, 900)) < 0.03))[SOURCE],
     "texts": TEXTS,
     "series": pd.Series(TEXTS),
