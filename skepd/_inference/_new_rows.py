@@ -57,7 +57,11 @@ def judge_new_rows(
     n_classes, labels = len(matrix), evidence.labels[evidence.has_label]
     prior = calibrated(logarithms(predicted), calibration)
     proba = prior.T[evidence.has_label]
-    further = _further_guesses(proba, labels, held_out_counts)
+    # The calibration saw a forest's predictions for its own rows, and flattens those of new ones.
+    further = min(
+        _further_guesses(each, labels, held_out_counts)
+        for each in (proba, predicted[evidence.has_label])
+    )
     matrix = matrix_with_guesses(matrix, further, label_shares(labels, n_classes))
     likelihood = pooled_likelihood(matrix + _LEAST_LIKELIHOOD / n_classes, prior, evidence)
     is_unrecognised = np.isin(np.arange(n_classes), training.unjudged)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -78,6 +79,13 @@ def test_neither_a_hard_class_nor_class_weights_make_a_batch_look_worse():
     assert weighted.label_issues(X, y).attrs["caveats"] == ()
     qualities = (model.label_issues(X, y).label_quality for model in (plain, weighted))
     assert_allclose(*qualities, atol=0.15)
+
+
+@pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
+def test_a_model_that_memorises_does_not_call_a_sound_batch_worse():
+    X, y = make_blobs([3400, 600], centers=[[0, 0, 0], [1.2, 0, 0]], random_state=0)
+    model = EPDClassifier(RandomForestClassifier(30), 3, random_state=0).fit(X[:1500], y[:1500])
+    assert "worse_batch" not in model.label_issues(X[1500:], y[1500:]).attrs["caveats"]
 
 
 def test_the_way_that_labels_go_wrong_counts():
