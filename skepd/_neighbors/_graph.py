@@ -1,6 +1,6 @@
 """The nearest neighbours of each distinct row, in its own table or in a reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,13 +44,19 @@ class Graph:
         return self.counts > 0
 
     @cached_property
+    def words(self) -> np.ndarray:
+        """A number for each point, the same for those whose sparse columns are the same."""
+        return pd.factorize(_hashes(replace(self.points, dense=self.points.dense[:, :0])))[0]
+
+    @cached_property
     def places(self) -> np.ndarray:
         """For each row of X, its point's place among those asked about."""
         return self.asked.searchsorted(self.point_of[self.n_known * self.has_reference :])
 
 
 def compared_parts(parts: list[Part], n_known: int, keeps_serials: bool = False) -> list[Part]:
-    return without_ids([each for part in parts for each in refined(part)], n_known, keeps_serials)
+    parts = [each for part in parts if all(part.values.shape) for each in refined(part)]
+    return without_ids(parts, n_known, keeps_serials)
 
 
 def graph_of(parts: list[Part], n_known: int, effort: Effort) -> Graph:
