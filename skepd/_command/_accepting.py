@@ -6,9 +6,14 @@ from scipy import stats
 
 from skepd._command._corrected import SUGGESTION
 from skepd.review._page._numbers import counted
+from skepd.review._values import number_text, undoes_a_factor
 
 # The probabilities are fitted on few checked rows, so the high count allows for half as many again.
 _MARGIN = 1.5
+_ONLY_FACTORS = (
+    "For a measurement, --accept only undoes a factor, such as a slipped decimal point. Any other "
+    "suggestion is a guess, also that for a blank, and stays out of the file."
+)
 _BARS = {
     "chance_level": "the model predicts the labels no better than guessing",
     "giveaway": "a column gives the label away",
@@ -17,26 +22,36 @@ _BARS = {
 
 
 def accept_suggestions(
-    issues: pd.DataFrame, proba: pd.DataFrame, least: float
+    issues: pd.DataFrame, proba: pd.DataFrame | None, least: float
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The table with those suggestions as final labels, and what to say of them."""
+    """The table with those suggestions as final labels, and what to say of them.
+
+    A measurement has no ``proba``.
+    """
     for code in issues.attrs["caveats"]:
         if code in _BARS:
             return issues, [f"No suggestion was accepted, since {_BARS[code]}."]
-    suggested = proba.columns.get_indexer(issues["suggested_label"])
-    chances = proba.to_numpy()[np.arange(len(issues)), suggested]
+    suggested = issues["suggested_label"]
+    if proba is None:
+        chances = np.where(undoes_a_factor(issues), 1 - issues["label_quality"], 0)
+        suggested = suggested.map(number_text)
+    else:
+        chances = proba.to_numpy()[np.arange(len(issues)), proba.columns.get_indexer(suggested)]
+    limit = [_ONLY_FACTORS] * (proba is None)
     # Whatever a person has settled, edited or puzzled over stays as it is.
     is_free = issues["label_source"].eq("given") & ~issues["is_unsure"]
-    is_taken = is_free & issues["suggested_label"].ne(issues["final_label"]) & (chances >= least)
+    is_taken = is_free & suggested.ne(issues["final_label"]) & (chances >= least)
     if not is_taken.any():
-        return issues, [f"No suggestion has a probability of {least:g} or more."]
+        return issues, [f"No suggestion has a probability of {least:g} or more.", *limit]
     accepted = issues.copy()
-    accepted.loc[is_taken, "final_label"] = issues["suggested_label"][is_taken]
+    accepted.loc[is_taken, "final_label"] = suggested[is_taken]
     accepted.loc[is_taken, "label_source"] = SUGGESTION
+    includes = f"That includes {counted(is_taken.sum(), 'suggestion')} that nobody has checked."
+    if proba is None:  # its chances are those of a wrong value, and not of the right factor
+        return accepted, [includes, *limit]
     expected = np.sum(1 - chances[is_taken])
     most = min(max(int(stats.poisson.ppf(0.975, _MARGIN * expected)), 1), is_taken.sum())
     return accepted, [
-        f"That includes {counted(is_taken.sum(), 'suggestion')} that nobody has checked. By the "
-        f"model's own probabilities about {expected:,.0f} of them will be wrong, and perhaps as "
-        f"many as {most:,}."
+        f"{includes} By the model's own probabilities about {expected:,.0f} of them will be "
+        f"wrong, and perhaps as many as {most:,}."
     ]

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from skepd._command._dataset import LIMITS
+from skepd._command._measurements import CLASSIFICATION, REGRESSION
 from skepd.review._rewrites import as_number
 from skepd.review._selection import BATCH
 from skepd.review._sheet import MOST_ROWS
+
+_TASKS = {"classes": CLASSIFICATION, "measurement": REGRESSION}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,6 +56,13 @@ def _audit(commands: Any) -> argparse.ArgumentParser:
         "subfolder of images for each class",
     )
     add_column("--label", "the labels to audit; a blank one gets a suggestion")
+    add(
+        "--task",
+        type=lambda word: _TASKS.get(word.lower(), word.lower()),
+        choices=[CLASSIFICATION, REGRESSION],
+        help="whether the labels are classes or a measurement (default: as in the folder's last "
+        "run, or else by the labels)",
+    )
     add_column("--id", "a name for each row (default: count the rows from 1)")
     add("--out", type=Path, default=Path("audit"), metavar="FOLDER", help="default: audit")
     add_column("--groups", "the patient, or other unit, whose rows belong together")
@@ -86,7 +96,8 @@ def _predict(commands: Any) -> argparse.ArgumentParser:
         commands,
         "predict",
         help="label new rows with the model that an audit left",
-        description="Write the rows as CSV, with predicted_label and each class's probability.",
+        description="Write the rows as CSV, with predicted_label and each class's probability or "
+        "the expected range.",
     )
     default = Path("predictions.csv")
     predict.add_argument(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from skepd._command._columns import Column, typed_columns
 from skepd._command._dataset import Dataset
+from skepd._command._measurements import follows_exactly
 from skepd._command._parsing import CLOCK
 
 # What labelling tools add to their exports, under a column that only they have.
@@ -35,7 +36,7 @@ _YEAR_2001, _DAY = 1e9, 86_400
 def columns_to_learn_from(data: Dataset) -> tuple[list[Column], list[str]]:
     """And the names of the others."""
     columns, unused = typed_columns(data)
-    skipped = {each.name for each in columns if _tracks_the_order(each, data.labels)}
+    skipped = {each.name for each in columns if _tracks_the_order(each, data)}
     # Other tables have a created_at or a lead_time too, so the names alone prove nothing.
     names = set(map(_bare, [*data.columns, data.columns.index.name]))
     in_order = {
@@ -58,7 +59,7 @@ def _bare(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
 
 
-def _tracks_the_order(column: Column, labels: pd.Series) -> bool:
+def _tracks_the_order(column: Column, data: Dataset) -> bool:
     if column.kind == "text" and _NAMES_AN_ID.search(column.name):  # such as task-0042
         return pd.Index(column.values).is_unique and not any(" " in text for text in column.values)
     if column.kind not in ("number", "date"):
@@ -76,7 +77,9 @@ def _tracks_the_order(column: Column, labels: pd.Series) -> bool:
         is_a_record = is_serial or _is_unix_time(values)
     else:
         is_a_record = _is_unix_time(values)
-    return is_a_record and _sorts_the_labels(column.values, labels)
+    if data.is_measured:
+        return is_a_record and follows_exactly(column.values, data.labels.to_numpy(float))
+    return is_a_record and _sorts_the_labels(column.values, data.labels)
 
 
 def _is_unix_time(values: np.ndarray) -> bool:

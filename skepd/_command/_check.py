@@ -47,6 +47,7 @@ def run_check(options: argparse.Namespace) -> int:
             keep=model.contents,
             encoding=options.encoding,
             sheet=options.sheet,
+            is_measured=model.is_measured,
         )
         issues = _judged(model, rows, _known_labels(model, rows, options.data))
         write_page(
@@ -84,6 +85,10 @@ def _page_file(out: Path) -> Path:
 def _known_labels(model: SavedModel, rows: NewRows, data: Path) -> pd.Series:
     """Spelled as in the audit."""
     assert rows.labels is not None
+    if rows.labels.isna().all():
+        raise ValueError(f"No row of {data} has a label to check. For labels, use skepd predict.")
+    if model.is_measured:
+        return rows.labels.astype(float)
     classes = {plain_spelling(name): name for name in model.classifier.classes_}
     labels = rows.labels.map(plain_spelling, na_action="ignore").map(classes).astype(object)
     if (is_new := rows.labels.notna() & labels.isna()).any():
@@ -94,8 +99,6 @@ def _known_labels(model: SavedModel, rows: NewRows, data: Path) -> pd.Series:
             + (f" (is it {classes[near[0]]!r}?)" if near else "")
             + f". Mend it, or audit again with rows of that class. Such rows: {is_new.sum():,}."
         )
-    if labels.isna().all():
-        raise ValueError(f"No row of {data} has a label to check. For labels, use skepd predict.")
     return labels
 
 

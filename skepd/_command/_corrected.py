@@ -40,6 +40,8 @@ def write_corrected(
         is_settled = ~final["label_source"].isin(["given", "edited"]).to_numpy()[rows]
     is_changed = (labels != old) & is_settled
     texts = dict(zip(lines[is_changed].tolist(), labels[is_changed], strict=True))
+    if source.numbers is not None:
+        texts = {line: source.numbers.spelled(label) for line, label in texts.items()}
     check_unchanged(source)
     copy_with_cells(source.label_column, path, texts, source.models)
     check_unchanged(source)

@@ -4,7 +4,6 @@ import argparse
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import numpy as np
 import pandas as pd
 
 from skepd._command._content import as_texts, content_digests, holds_objects
@@ -22,6 +21,7 @@ from skepd._command._loading import (
     open_source,
     rows_of,
 )
+from skepd._command._measurements import MOST_CLASSES, REGRESSION, NumberCells
 from skepd._command._rows import Rows
 from skepd._command._tasks import bookkeeping
 from skepd._command._vector_columns import MOST_NUMBERS
@@ -29,9 +29,7 @@ from skepd._tables import ColumnInFile, find_column, loose_spelling
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._files import file_digest
-from skepd.review._rewrites import as_number
 
-MOST_CLASSES = 200
 LIMITS = (
     f"Limits: {TABLE_LIMITS.cells:,} cells and {TABLE_LIMITS.megabytes} MB, or "
     f"{ARROW_LIMITS.cells:,} and {ARROW_LIMITS.megabytes:,} MB for JSON and Parquet; "
@@ -41,8 +39,6 @@ LIMITS = (
 _LEAST_ROWS = 10
 _LEAST_GROUPS = 3
 _MAYBE_NO_LABEL = {"na", "n/a", "nan", "null", "-", "."}
-# Half stars from 0 to 5 are still classes.
-_MOST_GRADES = 11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +48,7 @@ class Dataset(Rows):
     annotators: pd.Series | None
     annotations: pd.Series | None = None  # for each row, a dict from annotator to answer
     annotator_name: str | None = None  # the column that those are from
+    is_measured: bool = False  # the labels are then the texts of numbers
 
 
 @dataclass(frozen=True)
@@ -67,9 +64,12 @@ class DataFile:
     # Where a row has several lines: each one's row, by its position, and its label.
     answers: pd.DataFrame | None
     notes: list[str]  # on how it was read
+    numbers: NumberCells | None = None  # the labels' cells, if they are a measurement
 
 
-def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
+def load_dataset(
+    options: argparse.Namespace, earlier_task: str | None = None
+) -> tuple[Dataset, DataFile]:
     file = options.data.expanduser()
     stamp = file.stat()
     if options.label is None and not file.is_dir():
@@ -85,9 +85,12 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
     if digest and file.stat().st_mtime_ns != stamp.st_mtime_ns:
         raise ValueError(f"{file} changed while this ran. Run it again.")
     names, ignored = source.names, _ignored(options.ignore, source)
-    items = items_of(source)
+    is_measured, of_task = _task(source, options, earlier_task)
+    items = items_of(source, is_measured)
     assert items.labels is not None and items.spelled is not None
-    _check_classes(items.labels, source)
+    _check_labels(items.labels, source)
+    if not is_measured:
+        _check_classes(items.labels, source)
     groups = _groups(source, items) if "groups" in names else None
     unseen = {*ignored, *bookkeeping(source.lines.columns)}
     seen = [name for name in items.table if name not in {*unseen, *names.values()}]
@@ -104,6 +107,7 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
         annotators=None if items.annotators is None else items.annotators.set_axis(items.index),
         annotations=items.tasks and pd.Series(items.tasks.annotations, items.index),
         annotator_name=names["annotator"] if items.tasks else None,
+        is_measured=is_measured,
     )
     images = [name for name in seen if contents[name] == "images"]
     paths = items.table[[name for name in images if not holds_objects(items.table[name])]]
@@ -111,17 +115,43 @@ def load_dataset(options: argparse.Namespace) -> tuple[Dataset, DataFile]:
     aside = (unseen - {names.get("id"), names.get("groups")}) | {names.get("annotator")}
     aside |= {name for name in paths if name in rows.images}
     usual = items.spelled.dropna().drop_duplicates()
+    models = dict(zip(usual, usual.index.tolist(), strict=True))
     position = list(source.lines).index(names["label"])
     return data, DataFile(
         ColumnInFile(file, names["label"], position, source.layout),
         digest,
         content_digests(known, rows),
         [loose_spelling(name) for name in known if name in aside],
-        dict(zip(usual, usual.index.tolist(), strict=True)),
+        source.numbers.model
+        if is_measured
+        else dict(zip(usual, usual.index.tolist(), strict=True)),
         paths.apply(as_texts).set_axis(items.index),
         items.tasks and pd.DataFrame({"row": items.tasks.numbers, "label": items.tasks.answers}),
-        _notes(source, items, unseen),
+        [*of_task, *_notes(source, items, unseen)],
+        source.numbers if is_measured else None,
     )
+
+
+def _task(
+    source: Source, options: argparse.Namespace, earlier: str | None
+) -> tuple[bool, list[str]]:
+    """Whether the labels are a measurement, and what to say of that unless the user has chosen."""
+    name, numbers, task = source.names["label"], source.numbers, options.task or earlier
+    names_classes = source.path.is_dir() or name in source.layout["classes"]
+    is_measured = task == REGRESSION if task else not names_classes and numbers.look_measured()
+    if is_measured and options.new_class:
+        raise ValueError(
+            f"{name!r} is audited as a measurement, which takes any number. Leave --new-class "
+            "out, or add --task classification."
+        )
+    is_open = is_measured or (not names_classes and numbers.are_numbers and numbers.n_values > 2)
+    if options.task or not is_open:
+        return is_measured, []
+    why = "as before in this folder" if earlier else f"with {numbers.n_values:,} different numbers"
+    said = f"{name!r} was audited as {'a measurement' if is_measured else 'classes'}, {why}."
+    other = "name classes" if is_measured else "are a measurement"
+    option = "classification" if is_measured else "regression"
+    return is_measured, [f"{said} If its numbers {other}, add --task {option}."]
 
 
 def _split(names: list[str]) -> list[str]:
@@ -178,16 +208,8 @@ def _groups(source: Source, items: Items) -> pd.Series:
     return groups[items.table.index].set_axis(items.index)
 
 
-def is_measurement(labels: pd.Series) -> bool:
-    """Whether they are many numbers with fractions. Whole numbers may be the codes of classes."""
-    counts = labels.value_counts()
-    numbers = np.array([as_number(label) for label in counts.index], dtype=float)
-    is_numeric = counts[~np.isnan(numbers)].sum() >= 0.9 * counts.sum()
-    return bool(is_numeric and len(counts) > _MOST_GRADES and np.mean(numbers % 1 > 0) > 0.25)
-
-
-def _check_classes(labels: pd.Series, source: Source) -> None:
-    name, counts, word = labels.name, labels.value_counts(), source.layout["row_word"]
+def _check_labels(labels: pd.Series, source: Source) -> None:
+    name, counts = labels.name, labels.value_counts()
     n_labels = counts.sum()
     if source.path.is_dir() and (len(counts) < 2 or n_labels < _LEAST_ROWS):
         raise ValueError(
@@ -202,18 +224,18 @@ def _check_classes(labels: pd.Series, source: Source) -> None:
         )
     if len(counts) == 1:
         raise ValueError(
-            f"Every label in {name!r} is {counts.index[0]!r}. Check --label, or add a class."
+            f"Every label in {name!r} is {counts.index[0]!r}. Check --label, or add others."
         )
-    if not source.path.is_dir() and is_measurement(labels):
-        raise ValueError(
-            f"{name!r} looks like a measurement: it has {len(counts):,} different numbers, too "
-            "many for classes. Check --label, or cut it into grades. If the numbers are the codes "
-            "of classes, put a letter before each."
-        )
+
+
+def _check_classes(labels: pd.Series, source: Source) -> None:
+    name, counts, word = labels.name, labels.value_counts(), source.layout["row_word"]
+    n_labels = counts.sum()
     if len(counts) > min(MOST_CLASSES, n_labels / 2):
         raise ValueError(
             f"{name!r} has {len(counts):,} different values in {n_labels:,} rows, too many for "
-            f"classes (the limit is {MOST_CLASSES}, or half the rows). Check --label."
+            f"classes (the limit is {MOST_CLASSES}, or half the rows). Check --label. For a "
+            "measurement, add --task regression."
         )
     for label, count in counts.items():
         if label.casefold() in _MAYBE_NO_LABEL or count == 1:

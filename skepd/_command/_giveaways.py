@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._command._columns import Column
+from skepd._command._measurements import follows_exactly
 from skepd._command._words import words
 from skepd._tables import loose_spelling
 from skepd._warnings import warn
@@ -17,22 +18,17 @@ _TELLING_AGREEMENT = 0.9
 _AGREEMENT_OF_A_COPY = 0.6
 
 
-def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> bool:
+def warn_of_giveaways(columns: list[Column], labels: pd.Series, is_measured: bool = False) -> bool:
     """Whether there is one."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.notna()))[:_ROWS_SAMPLED]
     names = labels.iloc[rows].map(loose_spelling).to_numpy()
     if len(rows) < _LEAST_ROWS or len(set(names)) < 2:
         return False
-    is_found = False
+    is_found, tells = False, _tells_the_value if is_measured else _tells_the_class
     for column in columns:
         if column.kind in ("embedding", "image"):
             continue
-        values = column.values[rows]
-        if (
-            _neighbours_agreement(values, names) >= _TELLING_AGREEMENT
-            or (column.kind == "text" and _spells_the_label(values, names))
-            or (column.kind != "text" and _is_another_label(values, names))
-        ):
+        if tells(column.kind, column.values[rows], names):
             is_found = True
             warn(
                 f"The column {column.name!r} gives the label away. If it was filled in from the "
@@ -41,6 +37,23 @@ def warn_of_giveaways(columns: list[Column], labels: pd.Series) -> bool:
                 LeakageWarning,
             )
     return is_found
+
+
+def _tells_the_class(kind: str, values: np.ndarray, labels: np.ndarray) -> bool:
+    names_it = _spells_the_label if kind == "text" else _is_another_label
+    return _neighbours_agreement(values, labels) >= _TELLING_AGREEMENT or names_it(values, labels)
+
+
+def _tells_the_value(kind: str, values: np.ndarray, labels: np.ndarray) -> bool:
+    """A close predictor is no giveaway. A copy is, also in another unit or within a text."""
+    if kind == "text":
+        pairs = zip(labels[:1000], values, strict=False)
+        found = [name * (set(words(name)) <= set(words(text))) for name, text in pairs]
+        return _agreement(np.array(found, dtype=object), labels[:1000]) >= _TELLING_AGREEMENT
+    if kind == "category":
+        return False
+    numbers = labels.astype(float)
+    return follows_exactly(values, numbers) or _agreement(values, numbers) >= _AGREEMENT_OF_A_COPY
 
 
 def _neighbours_agreement(values: np.ndarray, labels: np.ndarray) -> float:

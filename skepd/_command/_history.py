@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._command._content import row_digests
+from skepd._command._measurements import CLASSIFICATION
 from skepd._tables import loose_spelling
 from skepd.review._files import replacing
 from skepd.review._format import id_columns, id_digest
@@ -40,6 +41,7 @@ class Run:
     pool: list[int] = field(default_factory=list)  # the tags of the rows that it was drawn from
     accepted: list[tuple[int, str]] = field(default_factory=list)  # by tag, with --accept
     annotations: list[dict[str, str]] = field(default_factory=list)  # with several to a row
+    task: str = CLASSIFICATION
 
     @cached_property
     def cells_name(self) -> str:
@@ -109,6 +111,8 @@ def _as_json(run: Run) -> str:
     stored = {each.name: getattr(run, each.name) for each in fields(run) if each.name != "number"}
     if not run.annotations:
         del stored["annotations"]
+    if run.task == CLASSIFICATION:
+        del stored["task"]
     return json.dumps(
         {"format": _FORMAT} | stored | {"cells": run.cells_name}, separators=(",", ":")
     )

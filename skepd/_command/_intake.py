@@ -13,16 +13,22 @@ from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._classes import with_new_classes
 from skepd.review._files import file_digest
-from skepd.review._format import NOT_SURE, id_digest, label_digest, parts_of_key
+from skepd.review._format import NOT_SURE, as_text, id_digest, label_digest, parts_of_key
 from skepd.review._lines import Line, answered_lines
 from skepd.review._page._numbers import counted
+from skepd.review._values import Scale
 
 
 class Intake:
     def __init__(self, memory: Memory, data: Dataset, new_classes: list[str]) -> None:
         self._memory, self._context = memory, Context(data)
+        self._classes: list[str] | Scale
+        if data.is_measured:
+            self._classes = Scale.of(data.labels)
+            return
         known = [entry.answer for entry in memory.entries + memory.inherited]
-        known += [label for run in memory.runs for label in sorted(set(run.labels))]
+        alike = [run for run in memory.runs if run.task == memory.now.task]
+        known += [label for run in alike for label in sorted(set(run.labels))]
         known += sorted({label for each in memory.now.annotations for label in each.values()})
         earlier = [label for label in dict.fromkeys(known) if label not in ("", NOT_SURE)]
         self._classes = with_new_classes(data.labels.dropna().unique(), [*new_classes, *earlier])
@@ -56,6 +62,7 @@ class Intake:
     def is_in_ledger(self, sheet: Path) -> bool:
         """Whether all its answers are, from whichever file."""
         known = {(entry.key, entry.answer) for entry in self._memory.entries}
+        known |= {(key, self._memory.renamed(answer)) for key, answer in known}
         rows = {(entry.row, entry.answer) for entry in self._memory.inherited}
         rows |= {(entry.row, entry.answer) for entry in self._memory.entries if not entry.key}
         try:
@@ -114,7 +121,7 @@ class Intake:
             with line.named_in_errors(memory.now.id_names):
                 run, at = self._find(line)
             today = memory.position_of.get(run.tags[at])
-            given = self._label_then(key, run.labels[at])
+            given = self._label_then(line, run.labels[at])
             in_file = "" if today is None else memory.file_labels[today]
             place = f"{run.name}-{at}"
             entries.append(
@@ -122,9 +129,10 @@ class Intake:
             )
         return entries
 
-    def _label_then(self, key: str, label: str) -> str:
-        digest = parts_of_key(key)["label"]
-        fitting = (each for each in (label, *self._classes, "") if label_digest(each) == digest)
+    def _label_then(self, line: Line, label: str) -> str:
+        digest = parts_of_key(line.key)["label"]
+        known = [as_text(line.value_shown)] if isinstance(self._classes, Scale) else self._classes
+        fitting = (each for each in (label, *known, "") if label_digest(each) == digest)
         return next(fitting, label)
 
     def _find(self, line: Line) -> tuple[Run, int]:
@@ -183,4 +191,4 @@ class Intake:
 
 
 def _answer(line: Line) -> str:
-    return NOT_SURE if line.label is None else line.label
+    return NOT_SURE if line.label is None else as_text(line.label)

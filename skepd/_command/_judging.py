@@ -20,8 +20,10 @@ from skepd._command._model import choose_model, member_options
 from skepd._command._saved_model import SavedModel, deployed
 from skepd._command._vectors import is_unseen, with_vectors
 from skepd._data._batches import ANSWER
+from skepd._regressor import EPDRegressor
 from skepd._warnings import warn
 from skepd.exceptions import RareClassWarning
+from skepd.review._values import CAUSE
 
 _MEGABYTES_OF_DISTANCES = 32
 
@@ -29,7 +31,7 @@ _MEGABYTES_OF_DISTANCES = 32
 @dataclass(frozen=True)
 class Judged:
     issues: pd.DataFrame  # the table of ``label_issues``
-    proba: pd.DataFrame  # of each row's true class, under the classes' names
+    proba: pd.DataFrame | None  # of each row's true class, under the classes' names, if any
     model: SavedModel | None  # None where there are only the annotators' answers
     columns: list[Column]  # with the embeddings of texts and images as their ``vectors``
     blocks: Blocks | None  # the same, as the numbers that the model's X is made of
@@ -51,10 +53,10 @@ def judge(
     # Sums over several threads would make the result depend on the number of cores.
     with threadpool_limits(1), config_context(working_memory=_MEGABYTES_OF_DISTANCES):
         progress("Choosing a model")
-        features, blocks = Features.fit(columns, data.labels.nunique())
-        choice = choose_model(features, blocks, data.labels, data.groups)
+        features, blocks = Features.fit(columns, 1 if data.is_measured else data.labels.nunique())
+        choice = choose_model(features, blocks, _targets(data), data.groups)
         progress(f"Judging each label with {choice.name}")
-        classifier = EPDClassifier(
+        estimator = (EPDRegressor if data.is_measured else EPDClassifier)(
             choice.estimator,
             **member_options(blocks, len(data.labels), data.groups),
             final_estimator=choice.final,
@@ -62,12 +64,14 @@ def judge(
             verbose=1,
             unlabeled=np.nan if data.labels.hasnans else None,
         )
-        _fit(classifier, features.matrix(blocks, choice.form), data, answers)
-    issues = classifier.label_issues()
+        _fit(estimator, features.matrix(blocks, choice.form), data, answers)
+    issues = estimator.label_issues()
     if data.annotations is None:  # or the answers alone can dispute a label
         _leave_unjudged(issues, unseen)
-    proba = pd.DataFrame(classifier.label_proba_, issues.index, classifier.classes_)
-    model = deployed(classifier, features, choice.form, columns, data, embedders)
+    proba = None
+    if isinstance(estimator, EPDClassifier):
+        proba = pd.DataFrame(estimator.label_proba_, issues.index, estimator.classes_)
+    model = deployed(estimator, features, choice.form, columns, data, embedders)
     return Judged(issues, proba, model, columns, blocks)
 
 
@@ -80,18 +84,25 @@ def _by_answers_alone(data: Dataset, answers: pd.DataFrame, seed: int) -> Judged
     return Judged(issues, proba, None, [], None)
 
 
-def _fit(classifier: EPDClassifier, X: Any, data: Dataset, answers: pd.DataFrame) -> None:
-    evidence = {"groups": data.groups, "annotators": data.annotators}
+def _targets(data: Dataset) -> pd.Series:
+    return data.labels.astype(float) if data.is_measured else data.labels
+
+
+def _fit(estimator: Any, X: Any, data: Dataset, answers: pd.DataFrame) -> None:
+    evidence = {"groups": data.groups} | (
+        {} if data.is_measured else {"annotators": data.annotators}
+    )
     if data.annotations is not None:
         evidence |= {"annotators": None, "annotations": data.annotations.tolist()}
     classes = pd.CategoricalDtype(pd.concat([data.labels, answers[ANSWER]]).dropna().unique())
-    evidence["verified"] = answers.astype({ANSWER: classes}) if len(answers) else None
+    kind = float if data.is_measured else classes
+    evidence["verified"] = answers.astype({ANSWER: kind}) if len(answers) else None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        classifier.fit(X, data.labels, **evidence)
+        estimator.fit(X, _targets(data), **evidence)
     # A fit keeps its notes to itself. That on rare classes advises what the command does not offer.
     for each in caught:
-        if str(each.message) in classifier._warnings and each.category is not RareClassWarning:
+        if str(each.message) in estimator._warnings and each.category is not RareClassWarning:
             warn(str(each.message), each.category)
 
 
@@ -101,5 +112,7 @@ def _leave_unjudged(issues: pd.DataFrame, rows: np.ndarray) -> None:
     if rows.any():
         issues.loc[rows, "label_quality"] = max(0.5, issues["label_quality"][~rows].mean())
         issues.loc[rows, "is_issue"] = False
+        if CAUSE in issues:
+            issues.loc[rows, CAUSE] = ""
         for name in "suggested_label", "corrected_label":
             issues.loc[rows, name] = issues["given_label"][rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from skepd._command import _image_folder as folders
 from skepd._command._content import as_texts, holds_objects
 from skepd._command._image_columns import are_images, images_of, is_found
 from skepd._command._label_cells import in_one_spelling, label_texts, labels_of
+from skepd._command._measurements import NumberCells
 from skepd._command._rows import Rows
 from skepd._command._tasks import Tasks, join_answers, platform_columns
 from skepd._command._vector_columns import are_vectors, vectors_of
@@ -34,6 +36,16 @@ class Source:
     def place(self) -> str:
         """What a message puts before a line's number."""
         return f"{self.path}, {self.layout['row_word']}"
+
+    @cached_property
+    def label_cells(self) -> pd.Series:
+        texts = label_texts(self.lines, self.names["label"], self.layout, self.place)
+        _check_one_header(self.lines[texts == self.names["label"]], self.place)
+        return texts
+
+    @cached_property
+    def numbers(self) -> NumberCells:
+        return NumberCells(self.label_cells, self.lines, self.layout, self.place)
 
     def texts(self, role: str) -> pd.Series:
         column = self.lines[self.names[role]]
@@ -112,14 +124,12 @@ def check_calculated(source: Source, name: str) -> None:
         )
 
 
-def items_of(source: Source) -> Items:
+def items_of(source: Source, is_measured: bool = False) -> Items:
     table, names, place = source.lines, source.names, source.place
     labels = spelled = annotators = tasks = None
     if "label" in names:
-        texts = label_texts(table, names["label"], source.layout, place)
-        _check_one_header(table[texts == names["label"]], place)
-        labels = labels_of(texts)
-        spelled = labels.where(labels == texts)
+        labels = source.numbers.labels() if is_measured else labels_of(source.label_cells)
+        spelled = labels.where(labels == source.label_cells)
     if "annotator" in names:
         annotators = in_one_spelling(source.texts("annotator")).replace("", "(not named)")
     if "id" not in names:
@@ -133,6 +143,13 @@ def items_of(source: Source) -> Items:
                 f"own, or, if {ids.name!r} names a patient or the like, pass it as --groups "
                 "to the audit, instead of --id. If each line is one person's answer, add "
                 "--annotator."
+            )
+        if is_measured:
+            raise ValueError(
+                f"{place} {again.index[0]}: the id {again.iloc[0]!r} has several answers, but a "
+                "measurement is audited with one value to a row. Give each id one line, as with "
+                f"the median; or pass {ids.name!r} as --groups to audit each answer by itself. For "
+                "classes, audit with --task classification."
             )
         others = table.drop(columns=[names["label"], names["annotator"]])
         tasks = join_answers(others, ids, annotators, labels, place)

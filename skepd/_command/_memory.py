@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 from skepd._command._content import row_digests
 from skepd._command._dataset import DataFile, Dataset
-from skepd._command._folder import LEDGER
+from skepd._command._folder import LABELS, LEDGER, has_record
 from skepd._command._following import tag_rows
 from skepd._command._history import HISTORY, Run, read_runs, remove_runs, write_run
 from skepd._command._ledger import Entry, append_to_ledger, read_ledger
+from skepd._command._measurements import CLASSIFICATION, REGRESSION
 from skepd._command._upgrade import earlier_release
 from skepd._tables import loose_spelling
+from skepd._tables._numbers import read_number
 from skepd.review._format import as_text, label_digest, parts_of_key
+from skepd.review._values import number_text
 
 
 class Placed(NamedTuple):
@@ -40,6 +43,7 @@ class Memory:
             aside=source.aside,
             cells=source.cells.to_numpy(),
             annotations=[] if data.annotations is None else data.annotations.tolist(),
+            task=REGRESSION if data.is_measured else CLASSIFICATION,
         )
         self.inherited: list[Entry] = []
         self._unsaved: list[Run] = []
@@ -89,6 +93,8 @@ class Memory:
         return renames
 
     def renamed(self, label: str) -> str:
+        if self.now.task == REGRESSION:  # an earlier run may have had the class 4.0
+            return number_text(read_number(label)) or label
         return self.renames.get(label, label)
 
     def is_of_this_label(self, run: Run) -> bool:
@@ -137,6 +143,14 @@ class Memory:
             for at, (content, label) in enumerate(zip(contents, self.file_labels, strict=True)):
                 found.setdefault(content, {}).setdefault(digests[label], set()).add(at)
         return found
+
+
+def earlier_task(folder: Path, label: str | None) -> str | None:
+    """That of the folder's last run on this label."""
+    for run in reversed(read_runs(folder)):
+        if label is None or loose_spelling(run.label_name) == loose_spelling(label):
+            return run.task
+    return CLASSIFICATION if (folder / LABELS).exists() and not has_record(folder) else None
 
 
 def _state(folder: Path) -> tuple[bytes, list[Path]]:

@@ -9,8 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    VotingClassifier,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -19,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from skepd._command._features import Blocks, Features, Form
 from skepd._data._labels import log_losses
 from skepd._learners._base import spread_columns
+from skepd._regression._recurring import within_fences
 
 _TRIAL_ROWS = 10_000
 _FOLDS = 3
@@ -42,13 +47,17 @@ class Candidate:
 
 
 class Trial:
-    """Cross-validation on a sample of the given labels."""
+    """Cross-validation on a sample of the given labels, which are floats for a measurement."""
 
     def __init__(
         self, features: Features, blocks: Blocks, labels: pd.Series, groups: pd.Series | None
     ) -> None:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.notna()))[:_TRIAL_ROWS]
         sample, self._y, self._folds = blocks.take(rows), pd.factorize(labels.iloc[rows])[0], []
+        self.is_measured = labels.dtype.kind == "f"
+        if self.is_measured:  # gross errors must neither ruin a candidate nor decide between them
+            values = labels.to_numpy()[rows]
+            self._y = within_fences(values, values)
         self.matrix = cache(lambda form: features.matrix(sample, form))
         self._loss = cache(self._held_out_loss)
         units = rows if groups is None else pd.factorize(groups.iloc[rows])[0]
@@ -68,6 +77,9 @@ class Trial:
         X, y, loss = self.matrix(candidate.form), self._y, 0.0
         for train, held in self._folds:
             model = clone(candidate.estimator).fit(X[train], y[train])
+            if self.is_measured:
+                loss += np.abs(model.predict(X[held]) - y[held]).sum()
+                continue
             proba = spread_columns(model.predict_proba(X[held]), model.classes_, y.max() + 1)
             loss += log_losses(proba, y[held]).sum()
         return loss
@@ -86,17 +98,17 @@ def choose_model(
 ) -> Candidate:
     trial = Trial(features, blocks, labels, groups)
     linear = _best_linear(trial)
-    rivals = _text_votes(trial, linear, blocks)
+    rivals = [] if trial.is_measured else _text_votes(trial, linear, blocks)
     is_table = blocks.has_measures and labels.count() >= _LEAST_ROWS_FOR_TREES
-    if is_table and labels.nunique() <= _MOST_CLASSES_FOR_TREES:
+    if is_table and (trial.is_measured or labels.nunique() <= _MOST_CLASSES_FOR_TREES):
         features.fit_topics(blocks)
         if trial.matrix("trees").shape[1] <= _MOST_COLUMNS_FOR_TREES:
-            rivals.append(_trees(len(blocks.codes)))
+            rivals.append(_trees(len(blocks.codes), trial.is_measured))
     return trial.best([linear, *rivals])
 
 
 def member_options(blocks: Blocks, n_rows: int, groups: pd.Series | None) -> dict[str, Any]:
-    """Options for ``EPDClassifier``."""
+    """Options for ``EPDClassifier`` or ``EPDRegressor``."""
     if n_rows > _MANY_ROWS:  # members of many rows differ little, and gain from every round
         return {"n_members": 3, "epoch_param": None}
     if n_rows > _FEW_ROWS:
@@ -111,7 +123,9 @@ def member_options(blocks: Blocks, n_rows: int, groups: pd.Series | None) -> dic
 def _best_linear(trial: Trial) -> Candidate:
     """A weak penalty takes longest to fit, so each is tried only if the stronger ones lost."""
     best, *others = (
-        Candidate("logistic regression", LogisticRegression(C=strength, solver="newton-cg"))
+        Candidate("ridge regression", Ridge(alpha=1 / strength))
+        if trial.is_measured
+        else Candidate("logistic regression", LogisticRegression(C=strength, solver="newton-cg"))
         for strength in (1, 0.2, 5, 25)
     )
     if trial.best([best, stronger := others.pop(0)]) is stronger:
@@ -142,10 +156,10 @@ def _text_votes(trial: Trial, linear: Candidate, blocks: Blocks) -> list[Candida
     return [Candidate(" + ".join(each.name for each in voters), vote(voters), final=final)]
 
 
-def _trees(n_categories: int) -> Candidate:
-    trees = HistGradientBoostingClassifier(
+def _trees(n_categories: int, is_measured: bool) -> Candidate:
+    trees = (HistGradientBoostingRegressor if is_measured else HistGradientBoostingClassifier)(
         learning_rate=0.15,
-        max_iter=60,
+        max_iter=120 if is_measured else 60,
         max_leaf_nodes=16,
         l2_regularization=10,
         categorical_features=list(range(n_categories)) or None,

@@ -37,6 +37,7 @@ def load_rows(
     annotator: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    is_measured: bool = False,
 ) -> NewRows:
     """``keep`` has the columns that must be there, and the rows get those, under those names."""
     roles = {"id": id, "label": label, "annotator": annotator}
@@ -50,7 +51,7 @@ def load_rows(
     )
     if not len(source.lines):
         raise ValueError(f"{source.path} has no rows under its column names. Export it again.")
-    items = items_of(source)
+    items = items_of(source, is_measured)
     table = items.table
     own = {name: table[_column_for(name, keep, table, source)].rename(name) for name in keep}
     rows = rows_of(source, replace(items, table=pd.DataFrame(own, table.index, copy=False)), keep)

@@ -1,18 +1,20 @@
-"""``skepd predict``: new rows, with the label and the probabilities of an audit's model."""
+"""``skepd predict``: new rows, with an audit's model's label, and its probabilities or range."""
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skepd._command._console import own_warnings, print_warnings
 from skepd._command._new_rows import load_rows
-from skepd._command._saved_model import load_model
+from skepd._command._saved_model import SavedModel, load_model
 from skepd._command._vectors import is_unseen
 from skepd._tables import loose_spelling
 from skepd.review._files import replacing, write_csv
 from skepd.review._page._numbers import counted
+from skepd.review._values import RANGE, expected_values
 
 PREDICTED = "predicted_label"
 _DOUBTS = {
@@ -29,13 +31,13 @@ def run_predict(options: argparse.Namespace) -> int:
         rows = load_rows(
             options.data, keep=model.contents, encoding=options.encoding, sheet=options.sheet
         )
-        classes = model.classifier.classes_
-        names = [f"probability_{name}" for name in classes]
+        classes = getattr(model.classifier, "classes_", ())
+        names = RANGE if model.is_measured else [f"probability_{name}" for name in classes]
         _check_names_are_free(rows.cells, [PREDICTED, *names], options.data)
         columns = model.read(rows)
-        proba = model.classifier.predict_proba(model.matrix(columns))
-    added = pd.DataFrame(proba.astype(float).round(6), rows.cells.index, names)
-    added.insert(0, PREDICTED, classes[proba.argmax(axis=1)].astype(object))
+        labels, figures = _predictions(model, model.matrix(columns))
+    added = pd.DataFrame(figures, rows.cells.index, names)
+    added.insert(0, PREDICTED, labels)
     added.loc[unseen := is_unseen(columns)] = np.nan
     with replacing(options.out) as draft:
         write_csv(pd.concat([rows.cells, added], axis=1), draft)
@@ -45,6 +47,16 @@ def run_predict(options: argparse.Namespace) -> int:
     if unseen.any():
         print(f"{counted(int(unseen.sum()), 'row')} had nothing to predict from, and got none.")
     return 0
+
+
+def _predictions(model: SavedModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and their probabilities or ranges."""
+    if model.is_measured:
+        found = expected_values(model.classifier.label_issues(X, np.full(X.shape[0], np.nan)))
+        return found["expected_label"].to_numpy(), found[RANGE].to_numpy()
+    proba = model.classifier.predict_proba(X)
+    labels = model.classifier.classes_[proba.argmax(axis=1)]
+    return labels.astype(object), proba.astype(float).round(6)
 
 
 def _check_out(file: Path, data: Path) -> None:

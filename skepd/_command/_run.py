@@ -22,7 +22,7 @@ from skepd._command._folder import LABELS, LEAKS, LEDGER, REPORT
 from skepd._command._giveaways import warn_of_giveaways
 from skepd._command._intake import Intake
 from skepd._command._judging import Judged, judge
-from skepd._command._memory import Memory
+from skepd._command._memory import Memory, earlier_task
 from skepd._command._other_issues import Contents, find_other_issues
 from skepd._command._saved_model import MODEL, SavedModel
 from skepd._command._settling import Settled, original_annotations, settle
@@ -75,7 +75,7 @@ def run_audit(options: argparse.Namespace) -> int:
         _folder.clear_leftovers(job.memory.folder)
         with noting_warnings() as of_files:  # no concern of the page's readers
             _record_answers(job, options)
-        has_giveaway = warn_of_giveaways(columns, job.data.labels)
+        has_giveaway = warn_of_giveaways(columns, job.data.labels, job.data.is_measured)
         progress(_describe(job.data, columns, unused))
         issues, judged, closing = _audit(job, columns, embedders, has_giveaway, options.accept)
         others = _other_issues(job.data, judged, test, embedders)
@@ -93,7 +93,7 @@ def _checked_job(options: argparse.Namespace) -> _Job:
     sheets, rulings = (
         [Path(name).expanduser() for name in names] for names in (options.verified, options.ruling)
     )
-    data, source = load_dataset(options)
+    data, source = load_dataset(options, earlier_task(folder, options.label))
     _folder.check_folder(folder, file)
     memory = Memory(folder, data, source)
     intake = Intake(memory, data, options.new_class)
@@ -257,7 +257,8 @@ def _describe(data: Dataset, columns: list[Column], unused: list[str]) -> str:
     names: dict[str, list[str]] = {}
     for column in columns:
         names.setdefault(column.kind, []).append(column.name)
-    lines = [f"Read {counted(len(data.labels), 'row')} in {data.labels.nunique()} classes"]
+    labels = "with a measurement" if data.is_measured else f"in {data.labels.nunique()} classes"
+    lines = [f"Read {counted(len(data.labels), 'row')} {labels}"]
     for kind, each in (names | {"not used": unused}).items():
         more = f" and {len(each) - 8:,} more" if len(each) > 8 else ""
         lines += [f"  {kind}: {', '.join(each[:8])}{more}"] if each else []

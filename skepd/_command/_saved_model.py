@@ -1,8 +1,8 @@
 """The model that an audit leaves in its folder, and the features of new rows for it.
 
 ``model.pkl`` holds two pickles: the versions of the format and of scikit-learn, and then a dict of
-the fields of ``SavedModel``. Its only class of skepd's is ``EPDClassifier``. Whatever changes what
-the features mean needs a new format.
+the fields of ``SavedModel``. Its only class of skepd's is ``EPDClassifier`` or ``EPDRegressor``.
+Whatever changes what the features mean needs a new format.
 """
 
 import pickle
@@ -25,6 +25,7 @@ from skepd._command._pretrained import find_model
 from skepd._command._rows import Rows
 from skepd._command._schema import Spec, columns_as, contents_of, specs_of
 from skepd._command._vectors import with_vectors
+from skepd._regressor import EPDRegressor
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._page._numbers import counted
@@ -36,7 +37,7 @@ _AGAIN = "Run skepd audit again, with the same --out, to make a new one. No answ
 
 @dataclass(frozen=True)
 class SavedModel:
-    classifier: EPDClassifier
+    classifier: Any  # an EPDClassifier, or for a measurement an EPDRegressor
     label_name: str
     id_name: str | None  # None where the rows were counted
     annotator_name: str | None  # where a row had a line for each answer
@@ -46,6 +47,10 @@ class SavedModel:
     fitted: dict[str, Any]  # the fields of ``Features``
     form: Form
     folder: Path = Path()  # whose cache is read, but not added to
+
+    @property
+    def is_measured(self) -> bool:
+        return isinstance(self.classifier, EPDRegressor)
 
     @property
     def contents(self) -> dict[str, Content]:
@@ -101,7 +106,7 @@ def _as_known(column: Column, known: list[str]) -> Column:
 
 
 def deployed(
-    classifier: EPDClassifier,
+    classifier: EPDClassifier | EPDRegressor,
     features: Features,
     form: Form,
     columns: list[Column],

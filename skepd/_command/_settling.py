@@ -1,5 +1,6 @@
 """What the ledger's answers come to, row by row."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,10 @@ from skepd._command._folder import LEDGER
 from skepd._command._following import rewritten_columns
 from skepd._command._history import Run
 from skepd._command._ledger import RULED
+from skepd._command._measurements import REGRESSION
 from skepd._command._memory import Memory, Placed
+from skepd._data._values import ROUNDING_ERROR
+from skepd._tables._numbers import may_be_thousands, read_number
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._format import NOT_SURE
@@ -36,6 +40,7 @@ def settle(memory: Memory, data_name: str) -> Settled:
     for each in placed:
         if each.position is not None:
             lines[each.position].append(each)
+    _check_change_of_task(memory, lines)
     settled = Settled(dict(lines), _original_labels(memory, lines))
     for tag, label in (pair for run in memory.runs for pair in run.accepted):
         at = memory.position_of.get(tag)
@@ -52,6 +57,9 @@ def settle(memory: Memory, data_name: str) -> Settled:
     for at in sorted(lines):
         entries = [each.entry for each in lines[at]]
         said = [(memory.renamed(entry.answer), entry.file) for entry in entries]
+        if memory.now.task == REGRESSION:
+            known = [settled.labels[at], memory.file_labels[at], *(answer for answer, _ in said)]
+            said = [(_with_all_digits(answer, known), file) for answer, file in said]
         rulings = [turn for turn, entry in enumerate(entries) if entry.kind == RULED]
         voices = [said[rulings[-1]]] if rulings else said
         voices = [voice for voice in dict.fromkeys(voices) if voice[0] != NOT_SURE]
@@ -78,6 +86,36 @@ def settle(memory: Memory, data_name: str) -> Settled:
             ReviewWarning,
         )
     return settled
+
+
+def _with_all_digits(answer: str, known: list[str]) -> str:
+    """A spreadsheet saves a long fraction to CSV with only the ten or so digits that it shows."""
+    for each in known:
+        is_long = "." in each and "." in answer and max(len(each), len(answer)) > 11
+        if is_long and math.isclose(float(each), float(answer), rel_tol=ROUNDING_ERROR):
+            return each
+    return answer
+
+
+def _check_change_of_task(memory: Memory, lines: dict[int, list[Placed]]) -> None:
+    """The review goes on only if all its labels and answers mean the same under the new task."""
+    now = memory.now
+    runs = [run for run in _runs_of_the_review(memory, lines) if run.task != now.task]
+    said = {each.entry.answer for row in lines.values() for each in row if each.run in runs}
+    classes = set(now.labels)
+    for label in sorted(said.union(*(run.labels for run in runs)) - {"", NOT_SURE}):
+        new = memory.renamed(label)
+        is_kept = read_number(label) == read_number(new)
+        if now.task == REGRESSION:
+            is_kept &= not may_be_thousands(label) or new in classes
+        else:
+            is_kept &= label not in said or new in classes
+        if not is_kept:
+            raise ValueError(
+                f"The answers in {memory.folder} were given under --task {runs[0].task}, and "
+                f"{label!r} would not mean the same under {now.task}. Go on with --task "
+                f"{runs[0].task}, or choose another --out."
+            )
 
 
 def _original_labels(memory: Memory, lines: dict[int, list[Placed]]) -> list[str]:

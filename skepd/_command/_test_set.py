@@ -39,6 +39,7 @@ def load_test_set(
         usual=usual | {"annotator": options.annotator},
         keep=contents_of(specs),
         encoding=options.encoding,
+        is_measured=data.is_measured,
     )
     try:
         return TestSet(rows, columns_as(specs, rows, data.decimal_commas))
@@ -48,7 +49,8 @@ def load_test_set(
 
 def held_out_rows(test: TestSet, model: SavedModel, copy_of: np.ndarray) -> HeldOutRows:
     """The test set's columns have their embeddings by now."""
-    rows, classes = test.rows, {plain_spelling(name): name for name in model.classifier.classes_}
+    rows = test.rows
+    classes = {plain_spelling(name): name for name in getattr(model.classifier, "classes_", ())}
     labels = pd.Series(np.nan, rows.places.index, object) if rows.labels is None else rows.labels
     labels = labels.map(lambda name: classes.get(plain_spelling(name), name), na_action="ignore")
     predictions = model.classifier.predict(model.matrix(test.columns))

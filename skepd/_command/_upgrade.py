@@ -11,6 +11,7 @@ from skepd._command._dataset import Dataset
 from skepd._command._folder import LABELS, has_record
 from skepd._command._history import Run
 from skepd._command._ledger import ANSWERED, Entry
+from skepd._command._measurements import CLASSIFICATION
 from skepd._tables import loose_spelling, read_table
 from skepd.review._files import file_digest
 from skepd.review._format import free_names, parts_of_key
@@ -44,7 +45,7 @@ def earlier_release(
     at = kept["at"].tolist()
     ids, labels = [now.ids[each] for each in at], kept["given_label"].tolist()
     run = replace(now, number=0, ids=ids, labels=labels, cells=now.cells[at], tags=at)
-    run.annotations = []
+    run.annotations, run.task = [], CLASSIFICATION
     digest = f"f{file_digest(file)}"
     entries = [
         Entry(ids[row], answer, LABELS, ANSWERED, labels[row], "", "", f"{run.name}-{row}", digest)

@@ -72,6 +72,6 @@ def _new_cells(new: list[str], class_names: list[str], kind: Any, name: str, sou
         return pyarrow.array([[cell] for cell in cells] if is_list else cells).cast(kind)
     except pyarrow.ArrowException:
         raise ValueError(
-            f"{name!r} in {source} holds values of the type {kind}, so it cannot take the classes "
-            f"{new}. Name them like the others."
+            f"{name!r} in {source} holds values of the type {kind}, so it cannot take all of "
+            f"{new[:20]}. Answer with values like the others, or store the column in a wider type."
         ) from None

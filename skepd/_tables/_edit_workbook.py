@@ -5,7 +5,7 @@ Saving with openpyxl would drop charts, shapes and the stored result of every fo
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape, unescape
 from pathlib import Path
 from zipfile import ZipFile
@@ -22,6 +22,7 @@ from skepd._tables._workbook_parts import (
 )
 
 _MERGES = re.compile(r"<((?:\w+:)?)mergeCells\b[^>]*>(.*?)</\1mergeCells>", re.DOTALL)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _CHAIN_ENTRY = re.compile(rb"<[^<>]*calcChain[^<>]*/>")
 _CALCULATION = re.compile(rb"(<(?:\w+:)?calcPr\b)(?![^>]*fullCalcOnLoad)")
 
@@ -53,13 +54,17 @@ def edit_workbook(
     # A merged cell is split where a row of it changes. Its other rows keep their label.
     split = {name: rows for name, at, rows in merges if at == position and texts.keys() & rows}
     origins = {row: rows[0] for rows in split.values() for row in rows[1:]} | origins
+    usual = list(models.values())[:1]
     with source.open("rb") as stream, ZipFile(stream) as old, ZipFile(target, "w") as new:
         part, settings = part_names(in_usual_dialect(stream), sheet)
         xml = old.read(part).decode()
-        cells = _cells(xml, position + 1, {*origins, *filter(None, origins.values())})
+        cells = _cells(xml, position + 1, {*origins, *filter(None, origins.values()), *usual})
+        number = next((cells[row] for row in usual if _is_number(cells[row])), None)
         pieces, done = [], 0
         for row, origin in sorted(origins.items()):
             name, model = f"{get_column_letter(position + 1)}{row}", cells.get(origin or 0)
+            if model is None and number and _NUMBER.fullmatch(texts[row]):
+                model = replace(number, body=f"<{number.prefix}v>{texts[row]}</{number.prefix}v>")
             cell = _cell_xml(name, cells[row], texts.get(row), model)
             pieces += [xml[done : cells[row].start], cell]
             done = cells[row].end
@@ -101,6 +106,10 @@ def _cells(xml: str, column: int, rows: set[int]) -> dict[int, _Cell]:
     return found
 
 
+def _is_number(cell: _Cell) -> bool:
+    return bool(cell.body) and cell.attributes.get("t", "n") == "n"
+
+
 def _without_merges(xml: str, names: Collection[str]) -> str:
     def others(merges: re.Match[str]) -> str:
         kept = [each[0] for each in MERGE.finditer(merges[2]) if each[2] not in names]
@@ -117,7 +126,7 @@ def _cell_xml(name: str, old: _Cell, text: str | None, model: _Cell | None) -> s
     if model is not None and (text is None or model.attributes.get("t") != "str"):  # of a formula
         kind, body = model.attributes.get("t", "n"), FORMULA.sub("", model.body)
         # A number needs its format, which may show 7 as 007 or as a date.
-        if kind == "n" and (not old.body or old.attributes.get("t", "n") != "n"):
+        if kind == "n" and not _is_number(old):
             style = model.attributes.get("s")
     styled = f' s="{style}"' if style else ""
     return f'<{tag}c r="{name}"{styled} t="{kind}">{body}</{tag}c>'

@@ -17,6 +17,7 @@ from skepd.review._format import ANSWER, as_text, id_columns
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._lines import answered_lines
 from skepd.review._matching import RowFinder
+from skepd.review._values import Scale, is_measurement
 
 AnyPath = str | os.PathLike[str]
 
@@ -40,7 +41,8 @@ def read_sheet(
     """Read a reviewer's answers, to pass as ``verified``.
 
     Only the ``answer`` column counts. Case and spaces in it do not matter, and an empty cell or
-    "?" is no answer. Anything else that is not a class is an error that names the line.
+    "?" is no answer. Anything else that is not a class is an error that names the line. For a
+    measurement, an answer is a number, with a decimal point or comma, or "y" for the given value.
 
     Parameters
     ----------
@@ -109,7 +111,13 @@ def _merge_sheets(
     new_classes: Iterable[Any],
     drops_conflicts: bool,
 ) -> pd.DataFrame:
-    classes = with_new_classes(classes_of(issues), new_classes)
+    classes: list[Any] | Scale
+    if not is_measurement(issues):
+        classes = with_new_classes(classes_of(issues), new_classes)
+    elif list(new_classes):
+        raise ValueError("These labels are a measurement, which has no classes. Omit new_classes.")
+    else:
+        classes = Scale.of(issues["given_label"])
     rows, id_names = RowFinder(issues), id_columns(issues.index)
     first: dict[int, Answer] = {}
     conflicts: dict[int, str] = {}
@@ -140,7 +148,8 @@ def _merge_sheets(
         ["given_label", ANSWER, *DRAW_COLUMNS],
         dtype=object,
     )
-    return table.astype(dict.fromkeys(DRAW_COLUMNS, float))
+    numbers = ["given_label", ANSWER] * is_measurement(issues)
+    return table.astype(dict.fromkeys([*numbers, *DRAW_COLUMNS], float))
 
 
 def _round_of(answer: Answer) -> float:
@@ -148,12 +157,13 @@ def _round_of(answer: Answer) -> float:
 
 
 def _answers(
-    file: Path, rows: RowFinder, id_names: list[str], classes: list[Any]
+    file: Path, rows: RowFinder, id_names: list[str], classes: list[Any] | Scale
 ) -> Iterator[Answer]:
     for line in answered_lines(file, id_names, classes, "new_classes="):
         if line.label is None:
             continue
         with line.named_in_errors(id_names):
             position = rows.find(line.key, line.ids(id_names), line.label)
-        then = rows.label_then(line.key, position, classes)
+        known = [line.value_shown] if isinstance(classes, Scale) else classes
+        then = rows.label_then(line.key, position, known)
         yield Answer(position, line.label, line.place, then, draw_in_text(line.key))

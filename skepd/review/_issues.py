@@ -7,6 +7,7 @@ import pandas as pd
 
 from skepd._data._like_rows import LIKE_ROWS, unpacked
 from skepd.review._format import ALTERNATIVE
+from skepd.review._values import is_measurement
 
 
 def check_issues(issues: Any, columns: list[str]) -> pd.DataFrame:
@@ -15,8 +16,9 @@ def check_issues(issues: Any, columns: list[str]) -> pd.DataFrame:
         issues = issues.label_issues()
     if not isinstance(issues, pd.DataFrame) or not set(columns) <= set(issues.columns):
         raise ValueError(
-            f"Expected a fitted EPDClassifier, or a table with the columns {', '.join(columns)}, "
-            "such as model.label_issues(). For a Pipeline, pass its last step, pipeline[-1]."
+            f"Expected a fitted EPDClassifier or EPDRegressor, or a table with the columns "
+            f"{', '.join(columns)}, such as model.label_issues(). For a Pipeline, pass its last "
+            "step, pipeline[-1]."
         )
     if issues.index.has_duplicates:
         twice = issues.index[issues.index.duplicated()].tolist()[0]
@@ -29,6 +31,8 @@ def check_issues(issues: Any, columns: list[str]) -> pd.DataFrame:
 
 def classes_of(issues: pd.DataFrame) -> list[Any]:
     """pandas drops ``attrs`` in a merge or a file, and then the labels themselves must do."""
+    if is_measurement(issues):
+        return []
     if "classes" in issues.attrs:
         return list(issues.attrs["classes"])
     labels = issues.filter(["given_label", "suggested_label", ALTERNATIVE])

@@ -11,6 +11,7 @@ from skepd.exceptions import ReviewWarning
 from skepd.review._classes import class_meant, is_answer
 from skepd.review._format import ANSWER, KEY, as_text, label_digest, parts_of_key
 from skepd.review._rewrites import may_be_rewritten
+from skepd.review._values import Scale, value_shown
 
 
 class Line(NamedTuple):
@@ -21,6 +22,10 @@ class Line(NamedTuple):
     @property
     def key(self) -> str:
         return self.cells.get(KEY, "")
+
+    @property
+    def value_shown(self) -> float | None:
+        return value_shown(self.cells, self.key)
 
     def ids(self, names: list[str]) -> list[str] | None:
         columns = list(map(loose_spelling, names))
@@ -59,16 +64,19 @@ def sheet_lines(file: Path, id_names: list[str]) -> list[Line]:
 
 
 def answered_lines(
-    file: Path, id_names: list[str], classes: list[Any], how_to_declare: str
+    file: Path, id_names: list[str], classes: list[Any] | Scale, how_to_declare: str
 ) -> list[Line]:
+    """A measurement has a scale in place of classes, and its answers are floats."""
     lines = sheet_lines(file, id_names)
-    is_rewritten = _has_rewritten_labels(lines, classes)
+    is_rewritten = not isinstance(classes, Scale) and _has_rewritten_labels(lines, classes)
     meant: dict[str, Any] = {}
     answered = []
     for line in lines:
         cell = line.cells[ANSWER]
-        if is_answer(cell) and cell not in meant:
-            with line.named_in_errors(id_names):
+        with line.named_in_errors(id_names):
+            if is_answer(cell) and isinstance(classes, Scale):
+                meant[cell] = classes.value_meant(cell, line.value_shown)
+            elif is_answer(cell) and isinstance(classes, list) and cell not in meant:
                 meant[cell] = class_meant(cell, classes, is_rewritten, how_to_declare)
         if cell.strip():
             answered.append(line._replace(label=meant.get(cell)))

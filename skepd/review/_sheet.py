@@ -12,9 +12,26 @@ from skepd._tables import find_column, read_table
 from skepd.review._cells import tidied
 from skepd.review._context import context_table
 from skepd.review._files import replacing, write_csv
-from skepd.review._format import ALTERNATIVE, ANSWER, KEY, VERDICT, as_text, id_table, row_keys
+from skepd.review._format import (
+    ALTERNATIVE,
+    ANSWER,
+    KEY,
+    VERDICT,
+    as_text,
+    free_names,
+    id_table,
+    row_keys,
+)
 from skepd.review._issues import check_issues, classes_of
 from skepd.review._selection import BATCH, Goal, is_batch, next_rows
+from skepd.review._values import (
+    CAUSE,
+    RANGE,
+    causes_in_words,
+    expected_values,
+    is_measurement,
+    undoes_a_factor,
+)
 
 MOST_ROWS = 100_000
 HOLDS_ANSWERS = "holds answers"
@@ -39,7 +56,8 @@ def write_sheet(
     The reviewer may sort the sheet, delete rows, and add or delete any column but ``answer``.
     Rows are found again by ``skepd_key``, which spreadsheets leave alone, and which also holds each
     row's chance of being drawn. Where ``suggested_label`` only repeats the given one,
-    ``alternative_label`` offers the likeliest other class.
+    ``alternative_label`` offers the likeliest other class. A measurement has its expected range and
+    likely cause instead, and no suggestion where that would be only a guess.
 
     Parameters
     ----------
@@ -82,6 +100,9 @@ def write_sheet(
     if reason := why_kept(file):
         raise FileExistsError(f"{file} {reason}, so it is not overwritten. Choose another name.")
     shown = context_table(context, issues, positions).iloc[:, :_MOST_COLUMNS]
+    figures = ["given_label", "suggested_label", *RANGE] * is_measurement(issues)
+    if figures:
+        shown.columns = free_names(list(shown), [*RANGE, CAUSE], "context")
     table = _sheet(numbered.set_axis(issues.index[positions]), shown)
     with replacing(file) as draft:
         if file.suffix.lower() == ".csv":
@@ -90,7 +111,7 @@ def write_sheet(
             from skepd.review._workbook import write_workbook
 
             classes = [_cell(name) for name in classes_of(issues)]
-            write_workbook(table, classes, list(shown), draft)
+            write_workbook(table, classes, [*shown, *figures], draft)
     return file
 
 
@@ -115,6 +136,11 @@ def why_kept(file: Path) -> str | None:
 
 def _sheet(rows: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
     labels = rows.filter(["given_label", "suggested_label", ALTERNATIVE])
+    if is_measurement(rows):
+        is_sound = undoes_a_factor(rows) | labels["suggested_label"].eq(labels["given_label"])
+        labels = pd.concat([labels["given_label"], expected_values(rows)[RANGE]], axis=1)
+        labels[CAUSE] = causes_in_words(rows)
+        labels["suggested_label"] = rows["suggested_label"].where(is_sound)
     verdict = pd.DataFrame({name: list(map(_cell, labels[name].tolist())) for name in labels})
     verdict["label_quality"] = rows["label_quality"].to_numpy(dtype=float).round(4)
     verdict[ANSWER] = ""

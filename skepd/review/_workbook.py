@@ -26,6 +26,7 @@ _WIDEST = 80
 def write_workbook(
     table: pd.DataFrame, classes: list[str], context_columns: list[str], path: Path
 ) -> None:
+    """A measurement has no classes."""
     book = Workbook()
     sheet = book.active
     sheet.title = "review"
@@ -33,13 +34,26 @@ def write_workbook(
         _write_column(sheet, number, name, table[name].tolist(), name in context_columns)
     sheet.freeze_panes = "B2"
     sheet.auto_filter.ref = sheet.dimensions
+    letter = get_column_letter(table.columns.get_loc(ANSWER) + 1)
+    answers = _drop_down(book, classes) if classes else _hint_for_numbers()
+    answers.add(f"{letter}2:{letter}{max(len(table), 1) + 1}")
+    sheet.add_data_validation(answers)
+    sheet.column_dimensions[letter].width = min(max([14, *map(len, classes)]) + 4, _WIDEST)
+    book.save(path)
 
+
+def _hint_for_numbers() -> DataValidation:
+    hint = f"The right value; y if the given one is right; or {NOT_SURE} if you cannot tell."
+    return DataValidation(allow_blank=True, showInputMessage=True, prompt=hint)
+
+
+def _drop_down(book: Any, classes: list[str]) -> DataValidation:
     # A list typed into the drop-down could hold neither commas nor over 255 characters.
     choices = book.create_sheet("classes")
     choices.sheet_state = "hidden"
     for row, name in enumerate([*classes, NOT_SURE], start=1):
         _put(choices.cell(row, 1), name).number_format = _TEXT_FORMAT
-    drop_down = DataValidation(
+    return DataValidation(
         type="list",
         formula1=f"classes!$A$1:$A${len(classes) + 1}",
         allow_blank=True,
@@ -48,11 +62,6 @@ def write_workbook(
         errorTitle="Not one of the classes",
         error=f"Choose from the list, or {NOT_SURE} if you cannot tell. Keep this as a new class?",
     )
-    letter = get_column_letter(table.columns.get_loc(ANSWER) + 1)
-    drop_down.add(f"{letter}2:{letter}{max(len(table), 1) + 1}")
-    sheet.add_data_validation(drop_down)
-    sheet.column_dimensions[letter].width = min(max(14, *map(len, classes)) + 4, _WIDEST)
-    book.save(path)
 
 
 def has_notes_apart(path: Path) -> bool:

@@ -15,6 +15,14 @@ from skepd.review._issues import is_guessing
 from skepd.review._page._memory import mark_of
 from skepd.review._page._pictures import channels_of, embedded, trace
 from skepd.review._selection import is_verified
+from skepd.review._values import (
+    RANGE,
+    causes_in_words,
+    expected_values,
+    is_measurement,
+    number_text,
+    undoes_a_factor,
+)
 
 MOST_COLUMNS = 60
 # A column with a cell longer than this is set as a paragraph, and the others side by side.
@@ -87,6 +95,7 @@ def cards(
     is_measured = bool(is_verified(issues).any())
     can_judge = not is_guessing(issues)
     unjudged = list(issues.attrs.get("unjudged_classes", ()))
+    of_values = _of_values(rows, can_judge) if is_measurement(issues) else [{}] * len(rows)
     records = zip(rows.index, row_keys(rows), rows.to_dict("records"), strict=True)
     for at, (name, key, row) in enumerate(records):
         cells = [(column, columns[column][at]) for column in columns]
@@ -126,7 +135,22 @@ def cards(
             "image": image,
             "traces": traces,
             "seconds": exhibits.sampling_rate and n_samples / exhibits.sampling_rate,
-        }
+            "range": "",
+            "cause": "",
+        } | of_values[at]
+
+
+def _of_values(rows: pd.DataFrame, can_judge: bool) -> list[dict[str, Any]]:
+    """What a measurement's cards show instead. A guess is never offered as an answer."""
+    if not can_judge:
+        return [{"offered": ""}] * len(rows)
+    ranges = expected_values(rows)[RANGE].to_numpy()
+    offers = rows["suggested_label"].where(undoes_a_factor(rows))
+    return [
+        {"range": " to ".join(filter(None, map(as_text, ends))), "cause": cause}
+        | {"offered": number_text(offer)}
+        for ends, cause, offer in zip(ranges, causes_in_words(rows), offers, strict=True)
+    ]
 
 
 def _doubt(quality: float) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from skepd.review._format import as_text
 from skepd.review._issues import is_guessing
 from skepd.review._page._names import listed
+from skepd.review._values import is_measurement
 
 _MOST_NAMED = 10
 _FINDINGS = {
@@ -17,8 +18,10 @@ _FINDINGS = {
     "disputes right labels on hard rows.",
     "unjudged_classes": "The model never learned to recognise {classes}, so it disputes no row "
     "with such a label, right or wrong.",
-    "one_sided_review": "The checked rows leave out a common class, or are all corrections or "
+    "one_sided_review": "The checked rows {lacking}are all corrections or "
     "all confirmations, so they say little about the other rows.",
+    "steady_bias": "Most checked values were off in a steady way, as from a wrong unit or a badly "
+    "set device. So nearly every label is disputed, and the expected ranges follow the answers.",
     "few_checked_rows": "The range now rests on the checked rows alone. They are few, so it is "
     "wide.",
     "unchecked_band": "Many rows are unlike any that was checked, as when only the most doubtful "
@@ -42,6 +45,7 @@ def caveats_in_words(issues: pd.DataFrame, advice: Mapping[str, str] = _ON_THE_P
     names = [as_text(name) for name in issues.attrs.get("unjudged_classes", ())]
     facts = {
         "classes": listed(names, _MOST_NAMED) or "some classes",
+        "lacking": "" if is_measurement(issues) else "leave out a common class, or ",
         "outcome": "its doubts and suggestions mean nothing"
         if is_guessing(issues)
         else "the findings rest on the annotators' answers alone",

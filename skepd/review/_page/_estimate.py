@@ -11,6 +11,7 @@ from skepd.review._issues import has_caveat, is_guessing, share_with_several_ans
 from skepd.review._page._numbers import counted, percent, rounded
 from skepd.review._planning import rows_needed
 from skepd.review._selection import is_unsure, is_verified
+from skepd.review._values import is_measurement
 
 _ROUNDING = 1e-9
 # The widths of range that are worth aiming for. One that is nearly reached is passed over.
@@ -39,6 +40,8 @@ class Estimate:
     n_needed: int  # more checked rows, for that width
     agreement: tuple[float, float] | None  # of a new batch with the model, and what was expected
     is_worse: bool
+    is_new_batch: bool
+    is_measurement: bool
 
     @property
     def n_at_least(self) -> int:
@@ -65,7 +68,7 @@ class Estimate:
         noun = "unchecked label" if self.n_checked else "label"
         labels = counted(self.n_labels - self.n_checked, noun)
         disputes = f"The model disputes {n_flagged} of {labels}."
-        if self.agreement is not None:
+        if self.is_new_batch:
             verdict = "clearly worse" if self.is_worse else "not clearly worse"
             return [f"These labels are {verdict} than the audited ones.", disputes]
         if n_wrong := self.n_at_least:
@@ -85,7 +88,7 @@ class Estimate:
             return "No label is left to check."
         if self.has_giveaway:
             return "Have the audit run again without the column that repeats the label."
-        if self.agreement is not None:
+        if self.is_new_batch:
             if not self.n_flagged:
                 return "No label is disputed, but some may be wrong. The most doubtful are below."
             return "Look at the disputed rows below. A disputed label may be right."
@@ -138,8 +141,13 @@ class Estimate:
             return f"This table has {checked}. It lacks the audit's estimate for the other rows."
         if self.is_blind:
             return "Only checking rows can tell how many are wrong."
-        if self.agreement is not None:
-            return self._comparison(*self.agreement)
+        if self.is_new_batch:
+            return self._comparison()
+        if self.is_measurement:
+            return (
+                "Only checking rows can tell, since neither a steady bias nor a small error shows "
+                "in the data. A disputed label may be right."
+            )
         if span := self._span():
             assumption = (
                 "the annotators do not share their errors. One that they share passes for right"
@@ -161,11 +169,16 @@ class Estimate:
             f"{either}"
         )
 
-    def _comparison(self, observed: float, expected: float) -> str:
-        shares = (
-            f"The model predicts {percent(observed)} of them, where labels like the audited ones "
-            f"would give {percent(expected)}."
-        )
+    def _comparison(self) -> str:
+        if self.agreement is None:
+            more = "Clearly more" if self.is_worse else "Not clearly more"
+            shares = f"{more} of them are disputed, or outside their range, than in the audit."
+        else:
+            observed, expected = map(percent, self.agreement)
+            shares = (
+                f"The model predicts {observed} of them, where labels like the audited ones would "
+                f"give {expected}."
+            )
         if self.is_worse:
             return f"{shares} Rows that are harder, or of another kind, can cause that too."
         is_small = self.n_labels < _SMALL_BATCH
@@ -201,6 +214,11 @@ def estimate(issues: pd.DataFrame) -> Estimate:
     totals = {} if is_part(issues) else issues.attrs
     rate = totals.get("noise_rate") if is_checked.any() and not is_one_sided else None
     low, high = totals.get("noise_rate_interval") or (None, None)
+    is_new_batch = "agreement" in totals
+    if is_measurement(issues):
+        is_new_batch = "noise_rate" in totals and low is None
+        if rate is None:  # true zeros can pass for a code, so even the low end is no proof
+            low = high = None
     is_blind = is_guessing(issues) and rate is None
     # An interval that leaves out only the labels known to be right has no upper bound of its own.
     if is_one_sided or (rate is None and (high or 0) > quality.lt(1).mean() - _ROUNDING):
@@ -227,6 +245,8 @@ def estimate(issues: pd.DataFrame) -> Estimate:
         n_needed=rows_needed(issues, width) if width else 0,
         agreement=totals.get("agreement"),
         is_worse=has_caveat(issues, "worse_batch"),
+        is_new_batch=is_new_batch,
+        is_measurement=is_measurement(issues),
     )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from skepd.review._format import as_text
 from skepd.review._issues import class_numbers, classes_of
+from skepd.review._values import causes_in_words
 
 _MOST_LISTED = 8
 _LARGEST_MATRIX = 10
@@ -49,6 +50,12 @@ def confusions(issues: pd.DataFrame) -> dict[str, Any]:
         "names": names,
         "letters": letters,
     }
+
+
+def causes(issues: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The rows of each likely cause of a wrong measurement, the commonest first."""
+    words = pd.Series(causes_in_words(issues), dtype=object)
+    return {each: np.flatnonzero(words == each) for each in words.value_counts().index if each}
 
 
 def crowd(report: pd.DataFrame) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import fisher_exact
+from scipy.stats import fisher_exact, mannwhitneyu
 
 from skepd.review._cells import shown_cells
 from skepd.review._context import context_table
@@ -24,7 +24,7 @@ class HeldOutRows:
     """A test set. All its entries are in one order."""
 
     labels: pd.Series  # under the rows' ids, and missing where a row has none
-    predictions: np.ndarray | None
+    predictions: np.ndarray | None  # floats for a measurement
     copy_of: np.ndarray  # the position of the training row that each repeats, or -1
     exhibits: Exhibits
 
@@ -124,10 +124,13 @@ def _of_leaks(test: HeldOutRows) -> tuple[str, str]:
     has_label = test.labels.notna().to_numpy()
     if test.predictions is None or not (is_leak & has_label).any():
         return lead, ""
+    if is_leak[has_label].all():
+        return lead, "So the test score says nothing about new rows."
+    if test.predictions.dtype.kind == "f":
+        errors = np.abs(test.labels.to_numpy(float) - test.predictions)
+        return lead, _of_errors(errors[has_label], is_leak[has_label])
     is_right = np.array(list(map(as_text, test.labels))) == list(map(as_text, test.predictions))
     leaked, fresh = is_right[has_label & is_leak], is_right[has_label & ~is_leak]
-    if not len(fresh):
-        return lead, "So the test score says nothing about new rows."
     whole = is_right[has_label].mean()
     scores = (
         f"The model agrees with {whole:.1%} of the test labels, and with {fresh.mean():.1%} "
@@ -140,6 +143,20 @@ def _of_leaks(test: HeldOutRows) -> tuple[str, str]:
     if fisher_exact(counts, alternative="greater").pvalue < _LEVEL:
         return lead, f"{scores}, so they flatter its score by {gain:.1f} points."
     return lead, f"{scores}. That difference may be chance."
+
+
+def _of_errors(errors: np.ndarray, is_leak: np.ndarray) -> str:
+    """By the median, since a few gross errors among the test labels would swamp R² or a mean."""
+    whole, fresh = (float(f"{np.median(each):.3g}") for each in (errors, errors[~is_leak]))
+    scores = (
+        f"The model's median error is {as_text(whole)} on the test labels, and {as_text(fresh)} "
+        "without those rows"
+    )
+    if fresh <= whole:
+        return f"{scores}, so they do not lower it here."
+    if mannwhitneyu(errors[is_leak], errors[~is_leak], alternative="less").pvalue < _LEVEL:
+        return f"{scores}, so they flatter its score."
+    return f"{scores}. That difference may be chance."
 
 
 def _rows(labels: pd.Series, exhibits: Exhibits, positions: np.ndarray) -> list[dict[str, Any]]:

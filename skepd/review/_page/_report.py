@@ -25,6 +25,7 @@ from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of, squ
 from skepd.review._page._rows import other_rows
 from skepd.review._page._summary import first_screen
 from skepd.review._selection import BATCH, next_round, next_rows
+from skepd.review._values import Scale, is_measurement
 
 PAGE_ROWS = 1_000
 _MOST_ROWS = 5_000
@@ -56,7 +57,7 @@ def write_report(
 
     Parameters
     ----------
-    model : EPDClassifier or DataFrame
+    model : EPDClassifier, EPDRegressor or DataFrame
         A fitted model, or the table from ``audit_labels`` or ``audit_proba``. The page
         shows the caveats of either. Only a model remembers the other warnings of its fit.
     path : str or path
@@ -129,6 +130,8 @@ def write_report(
 def _annotator_report(model: Any) -> pd.DataFrame | None:
     if isinstance(model, pd.DataFrame):
         return annotators_of(model)
+    if not hasattr(model, "annotator_report"):  # a regressor
+        return None
     try:
         return model.annotator_report()
     except ValueError:  # the fit had no annotators
@@ -226,6 +229,7 @@ def _script_settings(issues: pd.DataFrame, exhibits: Exhibits) -> dict[str, Any]
         "showsContent": any(each is not None for each in shown),
         "classes": names,
         "classCells": [escape_formula(name) for name in names],
+        "scale": vars(Scale.of(issues["given_label"])) if is_measurement(issues) else None,
         "notSure": NOT_SURE,
         "header": [*map(escape_formula, id_columns(issues.index)), "given_label", ANSWER, KEY],
     }

@@ -13,6 +13,7 @@ from skepd.review._format import as_text
 from skepd.review._issues import class_numbers, classes_of, has_caveat
 from skepd.review._page._comparison import Comparison, is_significant
 from skepd.review._selection import is_verified
+from skepd.review._values import is_measurement
 
 _MOST_LISTED = 12
 # Checked rows overrule the model if they rule out this many times the others' errors.
@@ -70,13 +71,14 @@ def standouts(issues: pd.DataFrame, units: Units, groups: Units | None) -> Stand
     strata = unpacked(issues, "strata")
     is_on_like_rows = strata is not None
     if strata is None:  # the flags must do, and they do not say how hard a row is
-        strata = class_numbers(issues, "suggested_label") * BANDS
+        strata = class_numbers(issues, "suggested_label").clip(0) * BANDS
     given, has_label = (
         class_numbers(issues, "given_label"),
         issues["label_quality"].notna().to_numpy(),
     )
     classes, bands = np.divmod(strata, BANDS)
-    disagrees, is_wrong = given != classes, issues["is_issue"].to_numpy(dtype=bool)
+    is_wrong = issues["is_issue"].to_numpy(dtype=bool)
+    disagrees = is_wrong if is_measurement(issues) else given != classes
     is_checked = has_label & is_verified(issues)
     # A class that the model never learned always goes against it.
     unjudged = issues.attrs.get("unjudged_classes", ())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skepd.review._page._names import isolated, listed, quoted
@@ -100,6 +101,14 @@ def of_confusion(pair: dict[str, Any], has_corrections: bool) -> Statement:
         f"{counted(pair['count'], 'row')}.",
         [("See the rows", filter_of(pair))],
     )
+
+
+def of_causes(causes: dict[str, np.ndarray]) -> Statement:
+    """``causes`` has the rows of each, the commonest first."""
+    named = list(causes)[:_MOST_NAMED]
+    counts = [f"{cause} ({counted(len(causes[cause]), 'row')})" for cause in named]
+    links = [(f"See {quoted(cause)}", {"cause": cause}) for cause in named]
+    return Statement("Some values may be", f"{'; or '.join(counts)}.", links)
 
 
 def filter_of(pair: dict[str, Any]) -> dict[str, str]:

@@ -30,11 +30,15 @@ def first_screen(
     """``annotators`` is their report. ``linked`` has the rows that each link should lead to."""
     found = _compare(issues, exhibits.groups, exhibits.annotators, annotators)
     totals, said = estimate(issues), list(found.statements)
-    confusions = None if is_guessing(issues) else findings.confusions(issues)
+    has_pairs = not is_guessing(issues) and not totals.is_measurement
+    confusions = findings.confusions(issues) if has_pairs else None
     pairs = confusions["pairs"] if confusions else []
     if pairs:
         said.append(statements.of_confusion(pairs[0], totals.n_corrected > 0))
     targets = [(statements.filter_of(pair), pair["rows"]) for pair in pairs]
+    if totals.is_measurement and not is_guessing(issues) and (causes := findings.causes(issues)):
+        said.append(statements.of_causes(causes))
+        targets += [({"cause": cause}, rows) for cause, rows in causes.items()]
     for each in found.standouts:
         for number, name in each.listed["name"].items():
             targets.append(({each.units.role: name}, np.flatnonzero(each.units.numbers == number)))

@@ -8,18 +8,26 @@ const MOST_UNDONE = 200;
 const idIn = (markOrKey) => markOrKey.match(/[0-9a-f]{16}/)[0];
 const contentIn = (mark) => mark.split("-")[2];
 const cardWithId = new Map(cards.map((card) => [idIn(card.dataset.mark), card]));
-const cellOf = new Map(settings.classes.map((name, at) => [name, settings.classCells[at]]));
-cellOf.set(settings.notSure, settings.notSure);
+const classCells = new Map(settings.classes.map((name, at) => [name, settings.classCells[at]]));
+classCells.set(settings.notSure, settings.notSure);
+const isValue = (answer) => Boolean(settings.scale) && Number.isFinite(Number(answer));
+const isSame = (a, b) => a === b || (isValue(a) && Number(a) === Number(b));
+const mayBeThousands = (text) => /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/.test(text);
+
+/** What a download says for an answer, so that it reads in one way. Undefined if it is none. */
+function cellOf(answer) {
+  return isValue(answer) ? answer + (mayBeThousands(answer) ? "0" : "") : classCells.get(answer);
+}
 
 /** An answer that the audit has to this row may be a colleague's. Null stands for any answer. */
 function isHandedIn({ mark, answer }) {
   const heard = settings.handedIn[idIn(mark)];
-  return heard === null || Boolean(heard?.includes(answer));
+  return heard === null || Boolean(heard?.some((each) => isSame(each, answer)));
 }
 
 function recordOf({ mark, key, cells }, answer) {
   const { data, round } = settings;
-  return { mark, key, answer, cells: [...JSON.parse(cells), cellOf.get(answer)], data, round };
+  return { mark, key, answer, cells: [...JSON.parse(cells), cellOf(answer)], data, round };
 }
 
 class Answers {
@@ -58,7 +66,7 @@ class Answers {
 
   /** Whether the record is about a row of this page's data, as that row is now. */
   fits(record) {
-    if (!cellOf.has(record.answer)) return false;
+    if (!cellOf(record.answer)) return false;
     const card = cardWithId.get(idIn(record.mark))?.dataset;
     if (!card) return this.isOfThisData(record);
     if (card.mark === record.mark) return settings.showsContent || this.isOfThisData(record);

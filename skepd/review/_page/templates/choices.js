@@ -1,6 +1,6 @@
 /* A row's buttons, and what they say of its answer. */
 
-const hasButtons = classes.length <= 10;
+const hasButtons = !settings.scale && classes.length <= 10;
 const digitOf = hasButtons ? assignDigits(classes) : new Map();
 
 /** A class that is itself a digit gets that key, or pressing 1 could answer 0. */
@@ -43,9 +43,9 @@ function addChoices(card) {
   const erase = element("button", { type: "button", className: "erase" }, "Erase");
   const box = element(
     "div",
-    { className: "choices", role: "group", ariaLabel: "True class" },
+    { className: "choices", role: "group", ariaLabel: settings.scale ? "True value" : "True class" },
     ...names.map((name) => classChoice(card, name)),
-    hasButtons ? "" : picker(card),
+    hasButtons ? "" : (settings.scale ? numberBox : picker)(card),
     choice(settings.notSure, "?", "Not sure", "unsure"),
     element("span", { className: "outcome" }, element("span", { className: "state" }), erase),
   );
@@ -66,6 +66,6 @@ function paintRow(card) {
   card.querySelector(".state").replaceChildren(...stateOf(card, chosen));
   card.querySelector(".erase").hidden = chosen === null;
   for (const button of card.querySelectorAll("button[data-answer]")) {
-    button.setAttribute("aria-pressed", button.value === chosen);
+    button.setAttribute("aria-pressed", chosen !== null && isSame(button.value, chosen));
   }
 }

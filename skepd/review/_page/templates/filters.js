@@ -1,6 +1,6 @@
 /* The controls that choose and order the rows. */
 
-const BY_VALUE = ["given", "suggested", "group", "annotator"].filter(byId);
+const BY_VALUE = ["given", "suggested", "cause", "group", "annotator"].filter(byId);
 const controls = ["show", "from", "to", ...BY_VALUE, "sort", "search"].map(byId);
 const SUSPECTS = cards.some(({ dataset }) => dataset.flagged === "1") ? "flagged" : "all";
 const FIRST_VIEW = nBatch ? { show: "batch", sort: "mixed" } : { show: SUSPECTS, sort: "doubt" };
@@ -19,7 +19,7 @@ const ORDERS = {
   doubt: (a, b) => a.quality - b.quality,
   trust: (a, b) => !a.given - !b.given || b.quality - a.quality,
   id: (a, b) => collator.compare(a.id, b.id),
-  given: (a, b) => collator.compare(a.given, b.given),
+  given: (a, b) => settings.scale ? a.given - b.given : collator.compare(a.given, b.given),
 };
 
 const isBlind = () => byId("hide").checked;
@@ -59,7 +59,7 @@ function applyBlindness() {
   document.body.classList.toggle("blind", isBlind());
   for (const option of document.querySelectorAll("option.leads")) option.disabled = isBlind();
   if (!isBlind()) return;
-  byId("suggested").value = "";
+  (byId("suggested") ?? byId("cause")).value = "";
   if (byId("show").value === "flagged") byId("show").value = "all";
   if (byId("sort").selectedOptions[0].disabled) byId("sort").value = "mixed";
 }
@@ -87,7 +87,7 @@ function followLink(event) {
   if (!link) return;
   event.preventDefault();
   const wanted = JSON.parse(link.dataset.filter);
-  if (wanted.suggested || wanted.show === "flagged") byId("hide").checked = false;
+  if (wanted.suggested || wanted.cause || wanted.show === "flagged") byId("hide").checked = false;
   setView({ show: "all", sort: "doubt", ...wanted });
   changeView();
   // With the filters in sight where they fit, so that it is plain which rows these are.

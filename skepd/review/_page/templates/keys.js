@@ -100,7 +100,8 @@ function onKey(event) {
   const isMuted = isInWord && isLetter && (hasButtons || event.target.matches("select"));
   const command = isMuted ? undefined : commandFor(key);
   if (!command) {
-    if (key === "enter" || /^[\p{L}\p{M}\p{N} ]$/u.test(event.key)) onText(event);
+    if (settings.scale && /^[-.,]$/.test(event.key)) onText(event);
+    else if (key === "enter" || /^[\p{L}\p{M}\p{N} ]$/u.test(event.key)) onText(event);
     return;
   }
   event.preventDefault();

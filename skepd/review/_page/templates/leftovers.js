@@ -52,7 +52,7 @@ function offerOtherCopies(isUrgent) {
 /** skepd 0.2.0 did not note what a row showed, so only the reviewer can vouch for these. */
 function offerFirstStorage(isUrgent) {
   const found = [...recallAll(settings.firstStorage)].filter(
-    ([key, answer]) => /^k\d-/.test(key) && cellOf.has(answer),
+    ([key, answer]) => /^k\d-/.test(key) && cellOf(answer),
   );
   const blanks = JSON.stringify(settings.header.slice(2).map(() => ""));
   const records = found.map(([key, answer]) => {

@@ -1,0 +1,168 @@
+"""Labels that are numbers: whether they are a measurement, and reading and writing them.
+
+The command keeps each as its ``number_text``, so that labels and answers compare as classes do.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skepd._command._parsing import COMMA, POINT, number_readings, shows_decimals
+from skepd._tables import loose_spelling
+from skepd._warnings import warn
+from skepd.exceptions import ReviewWarning
+from skepd.review._cells import tidied
+from skepd.review._format import as_text
+from skepd.review._values import number_text
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+MOST_CLASSES = 200
+# Half stars from 0 to 5 are still classes, and so are whole grades from 0 to 20.
+_MOST_GRADES, _MOST_WHOLE_GRADES = 11, 21
+_LEAST_READ = 0.8
+_MOST_NAMED = 5
+_CELLS_SAMPLED = 500
+_NO_VALUE = r"|[-?.]|#?n/?a|nan|null|none"
+_PARTS = re.compile(r"([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
+
+
+@dataclass(frozen=True)
+class NumberCells:
+    """A column of labels, read as numbers."""
+
+    texts: pd.Series  # by line
+    table: pd.DataFrame  # all the file's columns
+    layout: dict[str, Any]
+    place: str
+
+    @cached_property
+    def _filled(self) -> pd.Series:
+        """The loose spelling of each distinct cell, under that cell."""
+        cells = self.texts.unique().tolist()
+        loose = pd.Series(tidied(list(map(loose_spelling, cells))), cells, dtype=object)
+        return loose[~loose.str.fullmatch(_NO_VALUE).to_numpy(bool)]
+
+    @cached_property
+    def _readings(self) -> list[pd.Series]:
+        """Each line's value, under the notations that read most cells; the likeliest first."""
+        cells, layout = self._filled, self.layout
+        is_text = layout["format"] == "delimited" or any("," in cell for cell in cells)
+        others = map(as_text, self.table.head(_CELLS_SAMPLED).to_numpy().flat)
+        is_comma = (is_text and layout["decimal_commas"]) and (
+            not all("." in cell for cell in cells) or shows_decimals(others, ",")
+        )
+        found = number_readings(cells, COMMA if is_comma else POINT).values()
+        readings = [self.texts.map(each).astype(float) for each in found]
+        best = [each for each in readings if each.count() == max(r.count() for r in readings)]
+        return best if is_text else best[:1]
+
+    @cached_property
+    def _misfits(self) -> pd.Series:
+        return self.texts[self.texts.isin(self._filled.index) & self._readings[0].isna()]
+
+    @property
+    def are_numbers(self) -> bool:
+        n_read = self._readings[0].count()
+        return bool(n_read >= _LEAST_READ * (n_read + len(self._misfits)))
+
+    @property
+    def n_values(self) -> int:
+        return int(self._readings[0].nunique())
+
+    def look_measured(self) -> bool:
+        """Numbers that could as well be classes do not."""
+        if not self.are_numbers or self.n_values <= _MOST_GRADES:
+            return False
+        column = self._readings[0].dropna()
+        values, counts = np.unique(column, return_counts=True)
+        if np.mean(values % 1 > 0) > 0.25 or len(values) > min(MOST_CLASSES, len(column) / 2):
+            return True
+        is_padded = self._filled.str.match(r"0\d").any()
+        is_numbered = np.mean((values >= 0) & (values <= len(values))) >= 0.9
+        # Where a measurement's values recur, they leave few gaps between its quartiles.
+        steps = np.diff(np.unique(column[column.between(*column.quantile([0.25, 0.75]))]))
+        is_scattered = np.median(counts) >= 5 and len(steps) and steps.mean() > 2 * steps.min()
+        return not (len(values) <= _MOST_WHOLE_GRADES or is_padded or is_numbered or is_scattered)
+
+    def labels(self) -> pd.Series:
+        """NaN where there is none. It says which cells are in doubt."""
+        (values, *rivals), misfits, name = self._readings, self._misfits, self.texts.name
+        if not self.are_numbers:
+            raise ValueError(
+                f"{self.place} {misfits.index[0]}: {name!r} is audited as a measurement, but "
+                f"{misfits.iloc[0][:40]!r} is no number. Write such cells ({len(misfits):,}) like "
+                "1234.5, or clear them. For classes, audit with --task classification."
+            )
+        if len(misfits):
+            self._warn("Cells that are no number count as blank", misfits)
+        if len(bounds := self.texts[self.texts.str.match("[<>≤≥~]") & values.notna()]):
+            self._warn("A bound counts as its number", bounds)
+        for other in rivals:
+            if len(unclear := self.texts[values.notna() & other.ne(values)]):
+                taken = number_text(values[unclear.index[0]])
+                self._warn(
+                    f"Cells can be read in two ways, and {unclear.iloc[0]} was taken for {taken}. "
+                    "If that is wrong, write them like 1234.5",
+                    unclear,
+                )
+        spellings = {value: number_text(value) for value in values.dropna().unique()}
+        return values.map(spellings).astype(object)
+
+    def _warn(self, fact: str, cells: pd.Series) -> None:
+        word, first = self.layout["row_word"], cells.head(_MOST_NAMED)
+        named = ", ".join(f"{cell[:40]!r} on {word} {line}" for line, cell in first.items())
+        more = f", and {len(cells) - len(first):,} more" * (len(cells) > len(first))
+        warn(f"{fact}. In {self.texts.name!r}: {named}{more}.", ReviewWarning)
+
+    @property
+    def model(self) -> dict[str, int]:
+        """A cell that shows how the file stores a number, and its line."""
+        line = self._readings[0].first_valid_index()
+        return {self.texts[line]: int(line)}
+
+    def spelled(self, label: str) -> str:
+        """With the marks, the unit and the least decimals of the other cells."""
+        before, thousands, point, n_decimals, after = self._style
+        whole, _, decimals = np.format_float_positional(abs(float(label))).partition(".")
+        digits = f"{int(whole):,}".replace(",", thousands)
+        decimals = decimals.ljust(n_decimals, "0")
+        return (
+            f"{before}{'-' * (float(label) < 0)}{digits}{point * bool(decimals)}{decimals}{after}"
+        )
+
+    @cached_property
+    def _style(self) -> tuple[str, str, str, int, str]:
+        values = self._readings[0].dropna()
+        values = values.iloc[:: max(len(values) // _CELLS_SAMPLED, 1)]
+        units, groups, points, lengths = Counter[Any](), Counter[str](), Counter[str](), []
+        for cell, value in zip(self.texts[values.index], values.abs(), strict=True):
+            if parts := _PARTS.fullmatch(cell):
+                runs, marks = re.split(r"\D", parts[2]), re.findall(r"\D", parts[2])
+                has_decimals = bool(marks) and float("".join(runs)) != value
+                has_decimals |= bool(marks) and value == 0
+                units[parts[1], parts[3]] += 1
+                points.update(marks[-1:] * has_decimals)
+                lengths.append(len(runs[-1]) * has_decimals)
+                if value >= 1000:
+                    groups["".join(marks[: len(marks) - has_decimals][:1])] += 1
+        before, after = _commonest(units, ("", ""))
+        thousands = _commonest(groups, "")
+        is_comma = thousands == "." or (self.layout.get("separator") == ";" and thousands != ",")
+        point = _commonest(points, "," if is_comma else ".")
+        return before, thousands, point, min(lengths, default=0), after
+
+
+def _commonest(counts: Counter[Any], default: Any) -> Any:
+    return max(counts, key=counts.__getitem__, default=default)
+
+
+def follows_exactly(values: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the labels only rise, or only fall, along a column. Wrong ones would stray."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values + labels)))
+    steps = np.sign(np.diff(labels[rows[np.argsort(values[rows], kind="stable")]]))
+    return bool(np.count_nonzero(steps) >= 10 and abs(steps[steps != 0].mean()) >= 0.98)
