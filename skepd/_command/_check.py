@@ -21,10 +21,12 @@ from skepd.review._page._report import PAGE_ROWS, write_page
 
 WORSE = 1
 _PAGE = "check.html"
-_GIVEAWAY = (
-    "The model leans on a column that gave the label away in the audit. If that column is filled "
-    "in from the label, wrong labels pass: audit again with --ignore."
-)
+_DOUBTS = {
+    "giveaway": "The model leans on a column that gave the label away in the audit. If that column "
+    "is filled in from the label, wrong labels pass: audit again with --ignore.",
+    "steady_bias": "The audited values had a steady bias, and this batch is taken to share it. If "
+    "that has been mended, audit again with mended values.",
+}
 
 
 def run_check(options: argparse.Namespace) -> int:
@@ -37,7 +39,7 @@ def run_check(options: argparse.Namespace) -> int:
                 "it would pass any batch. Audit again with more rows, or with what the labels "
                 "were based on."
             )
-        notes += [_GIVEAWAY] * ("giveaway" in model.classifier.caveats_)
+        notes += [words for code, words in _DOUBTS.items() if code in model.classifier.caveats_]
         rows = load_rows(
             options.data,
             id=options.id,

@@ -122,9 +122,7 @@ def load_dataset(
         digest,
         content_digests(known, rows),
         [loose_spelling(name) for name in known if name in aside],
-        source.numbers.model
-        if is_measured
-        else dict(zip(usual, usual.index.tolist(), strict=True)),
+        source.numbers.model if is_measured else models,
         paths.apply(as_texts).set_axis(items.index),
         items.tasks and pd.DataFrame({"row": items.tasks.numbers, "label": items.tasks.answers}),
         [*of_task, *_notes(source, items, unseen)],

@@ -89,9 +89,9 @@ def _targets(data: Dataset) -> pd.Series:
 
 
 def _fit(estimator: Any, X: Any, data: Dataset, answers: pd.DataFrame) -> None:
-    evidence = {"groups": data.groups} | (
-        {} if data.is_measured else {"annotators": data.annotators}
-    )
+    evidence = {"groups": data.groups}
+    if not data.is_measured:  # the page alone compares those who gave a measurement
+        evidence["annotators"] = data.annotators
     if data.annotations is not None:
         evidence |= {"annotators": None, "annotations": data.annotations.tolist()}
     classes = pd.CategoricalDtype(pd.concat([data.labels, answers[ANSWER]]).dropna().unique())

@@ -83,7 +83,10 @@ class NumberCells:
         if np.mean(values % 1 > 0) > 0.25 or len(values) > min(MOST_CLASSES, len(column) / 2):
             return True
         is_padded = self._filled.str.match(r"0\d").any()
-        is_numbered = np.mean((values >= 0) & (values <= len(values))) >= 0.9
+        # Classes are numbered from 0 or 1. So are counts, but those thin out, and then skip some.
+        thins_out = np.median(counts[-len(counts) // 5 :]) < counts.mean() / 10
+        is_numbered = values[0] <= 1 and np.mean((values >= 0) & (values <= len(values))) >= 0.9
+        is_numbered &= not (thins_out and np.ptp(values) >= len(values))
         # Where a measurement's values recur, they leave few gaps between its quartiles.
         steps = np.diff(np.unique(column[column.between(*column.quantile([0.25, 0.75]))]))
         is_scattered = np.median(counts) >= 5 and len(steps) and steps.mean() > 2 * steps.min()
@@ -131,9 +134,8 @@ class NumberCells:
         whole, _, decimals = np.format_float_positional(abs(float(label))).partition(".")
         digits = f"{int(whole):,}".replace(",", thousands)
         decimals = decimals.ljust(n_decimals, "0")
-        return (
-            f"{before}{'-' * (float(label) < 0)}{digits}{point * bool(decimals)}{decimals}{after}"
-        )
+        sign = "-" * (float(label) < 0)
+        return f"{before}{sign}{digits}{point * bool(decimals)}{decimals}{after}"
 
     @cached_property
     def _style(self) -> tuple[str, str, str, int, str]:

@@ -19,6 +19,7 @@ from skepd.review._values import RANGE, expected_values
 PREDICTED = "predicted_label"
 _DOUBTS = {
     "chance_level": "In the audit, this model predicted the labels no better than guessing.",
+    "steady_bias": "The audited values had a steady bias. These are on the scale of the answers.",
     "giveaway": "This model leans on a column that gave the label away in the audit. Audit again "
     "with --ignore, unless that column is known before a row is labelled.",
 }

@@ -476,18 +476,6 @@ def test_a_formula_without_its_result_is_refused(stored):
         load("a.xlsx")
 
 
-def test_a_measurement_is_refused_but_stars_and_codes_are_classes():
-    def save(values):
-        pd.DataFrame({"label": np.repeat(values, 3), "x": "a"}).to_csv("a.csv", index=False)
-
-    save(np.arange(10, 73) / 10)
-    with pytest.raises(ValueError, match="looks like a measurement"):
-        load("a.csv")
-    for values in np.arange(1, 11) / 2, np.arange(77), np.arange(20.0):
-        save(values)
-        assert len(set(labels_in("a.csv"))) == len(values)
-
-
 def test_each_limit_is_enforced(monkeypatch):
     rows(e=list(VECTORS)).to_parquet("a.parquet")
     rows().to_json("a.jsonl.gz", orient="records", lines=True)

@@ -43,3 +43,22 @@ def audited():
     )
     table.attrs = {"classes": TOPICS, "noise_rate": 0.11, "noise_rate_interval": (0.075, 0.15)}
     return table
+
+
+@pytest.fixture
+def measured():
+    """A slipped point, a code, a blank and three right values."""
+    table = pd.DataFrame(
+        {
+            "given_label": [955, 999, np.nan, 101.5, 87.25, -3],
+            "suggested_label": [95.5, 90, 80, 101.5, 87.25, -3],
+            "label_quality": [0, 0, np.nan, 0.9, 0.9, 0.9],
+            "is_issue": [True, True, False, False, False, False],
+            "expected_low": 70.12345,
+            "expected_high": 110.0,
+            "likely_cause": ["x10", "code", "", "", "", ""],
+        },
+        index=pd.Index(list("abcdef"), name="id"),
+    )
+    table.attrs = {"task": "regression", "noise_rate": 0.4, "noise_rate_interval": (0.3, 1)}
+    return table

@@ -436,3 +436,18 @@ def test_a_page_without_a_batch_opens_on_its_suspects(tab, make_issues, tmp_path
     tab.open(tmp_path / "c.html")
     assert listed(tab) == IDS[:8]
     assert not re.search("batch|checked by a person", tab.text("main"), re.IGNORECASE)
+
+
+def test_a_measurement_is_typed_confirmed_or_mended_by_its_factor(tab, show, measured):
+    show(measured, starts=False)
+    tab.fill("#sort", "id")
+    tab.click(".current h3")
+    assert "70.1 to 110" in tab.text(".current") and "10 times too large" in tab.text(".current")
+    tab.press(*"ss1,200", "Enter")
+    assert current(tab) == "b" and "two ways" in tab.text("#notice")
+    tab.press(*"1,2340", "Enter", *"y-7,5")
+    tab.click(".current form button")
+    tab.press("?")
+    tab.reload()
+    assert states(tab)["f"] == "Not sure"
+    assert answers(tab, measured) == {"a": 95.5, "b": 1.234, "d": 101.5, "e": -7.5}

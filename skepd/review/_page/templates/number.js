@@ -41,5 +41,5 @@ function numberBox(card) {
     field.value = "";
     goTo(answer(card, value));
   };
-  return element("form", { className: "picker", onsubmit }, field, element("button", {}, "Enter"));
+  return element("form", { className: "picker", onsubmit }, field, element("button", {}, "Save"));
 }

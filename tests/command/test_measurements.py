@@ -1,0 +1,210 @@
+"""Labels that are numbers: the task, the cells, the answers, and the files that come back."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from skepd._command import _judging, _model, _run, main
+from skepd._command._arguments import parse
+from skepd._command._bookkeeping import columns_to_learn_from
+from skepd._command._corrected import write_corrected
+from skepd._command._dataset import load_dataset
+from skepd._command._giveaways import warn_of_giveaways
+from skepd._command._memory import Memory, earlier_task
+from skepd.exceptions import LeakageWarning, ReviewWarning
+
+pytestmark = pytest.mark.filterwarnings("error::skepd.exceptions.SkepdWarning")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_model.Trial, "best", lambda self, candidates: candidates[0])
+    monkeypatch.setattr(_judging, "member_options", lambda *_: {"n_members": 3})
+
+
+def options(file, *more):
+    return parse(["audit", file, "--label", "y", *more])
+
+
+def save(labels, sep=",", file="a.csv"):
+    pd.DataFrame({"y": labels, "x": np.arange(len(labels)) % 7}).to_csv(file, sep=sep, index=False)
+    return file
+
+
+def corrected(file, answers):
+    data, source = load_dataset(options(file, "--task", "measurement"))
+    given = data.labels.fillna("").tolist()
+    final = pd.DataFrame({"final_label": [*answers, *given[len(answers) :]]}, dtype=object)
+    write_corrected(final, given, data, source, Path(f"new-{file}"))
+    return Path(f"new-{file}")
+
+
+def hand_in(option, *more, **files):
+    """A run up to its long work."""
+    for name, answers in files.items():
+        pd.DataFrame({"row": list(answers), "answer": answers.values()}).to_csv(f"{name}.csv")
+    names = [f"{name}.csv" for name in files]
+    job = _run._checked_job(options("a.csv", *more, *([option, *names] if files else [])))
+    job.memory.save()
+    return job.settled
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_measured"),
+    [
+        (np.repeat(np.arange(10, 73) / 10, 3), True),
+        (np.repeat(np.arange(18, 91), 6), True),
+        (np.arange(100) * 350, True),
+        (np.random.default_rng(0).geometric(0.2, 3000) - 1, True),
+        (np.repeat(np.arange(1, 6), 3), False),
+        (np.repeat(np.arange(1, 11) / 2, 3), False),
+        (np.repeat(np.arange(77.0), 3), False),
+        (np.repeat([f"{at:03}" for at in range(40, 80)], 3), False),
+        (np.repeat(np.random.default_rng(0).integers(100, 999, 30), 6), False),
+    ],
+)
+def test_measurements_are_told_from_stars_and_codes_unless_the_task_is_given(labels, is_measured):
+    data, source = load_dataset(options(save(labels)))
+    assert data.is_measured == is_measured
+    assert f"--task {'classification' if is_measured else 'regression'}" in source.notes[0]
+    assert load_dataset(options("a.csv", "--task", "regression"))[0].is_measured
+
+
+def test_cells_that_are_unclear_or_no_number_are_named():
+    usual = [f"{at},5" for at in range(20)]
+    with pytest.warns(ReviewWarning, match="count as blank. In 'y': 'n.d.' on line 3"):
+        data = load_dataset(options(save(["1.200,50", "n.d.", "", "7,0", *usual], ";")))[0]
+    assert data.labels.fillna("").tolist()[:5] == ["1200.5", "", "", "7", "0.5"]
+    with pytest.warns(ReviewWarning, match="two ways, and 1,200 was taken for 1200"):
+        load_dataset(options(save(["1,200", *map(str, range(20))])))
+    with pytest.raises(ValueError, match=r"line 2: .* '5 kg' is no number"):
+        load_dataset(options(save(["5 kg"] * 20 + usual), "--task", "regression"))
+    pd.DataFrame({"y": np.arange(30) / 4, "id": np.arange(30) // 2, "by": range(30)}).to_csv(
+        "b.csv"
+    )
+    with pytest.raises(ValueError, match="has several answers"):
+        load_dataset(options("b.csv", "--id", "id", "--annotator", "by"))
+
+
+@pytest.mark.parametrize(
+    ("form", "sep", "written"),
+    [
+        ("{}", ",", ["1234.5", "-7"]),
+        ("{}", ";", ["1234,5", "-7"]),
+        ("{}.0", ",", ["1234.5", "-7.0"]),
+        ("1.{}00,25", ";", ["1.234,50", "-7,00"]),
+        ("$1,{}00.25", ",", ["$1,234.50", "$-7.00"]),
+        ("{},5 %", "\t", ["1234,5 %", "-7,0 %"]),
+    ],
+)
+def test_a_corrected_value_is_written_like_the_others(form, sep, written):
+    labels = [form.format(at % 10) for at in range(12)]
+    file = corrected(save(labels, sep), ["1234.5", "-7"])
+    assert pd.read_csv(file, sep=sep, dtype=str)["y"].tolist() == [*written, *labels[2:]]
+
+
+def test_a_corrected_value_keeps_its_type_and_is_never_cut():
+    table = pd.DataFrame({"y": [None, *range(12)], "x": 1}).astype("Int16")
+    table.to_excel("a.xlsx", index=False)
+    sheet = openpyxl.load_workbook(corrected("a.xlsx", ["7.5", "300"])).active
+    assert [cell.value for cell in sheet["A"][1:4]] == [7.5, 300, 1]
+    table.to_json("a.json", orient="records")
+    records = json.loads(corrected("a.json", ["7.5", "300"]).read_text())
+    assert [each["y"] for each in records[:3]] == [7.5, 300, 1]
+    table.to_parquet("a.parquet")
+    column = parquet.read_table(corrected("a.parquet", ["300"]))["y"]
+    assert column.type == pa.int16() and column.to_pylist()[:2] == [300, 0]
+    with pytest.raises(ValueError, match=r"int16, so it cannot take .*7\.5"):
+        corrected("a.parquet", ["7.5"])
+    (table.astype("float32") / 10).to_parquet("b.parquet")
+    assert load_dataset(options("b.parquet"))[0].labels.iloc[2] == "0.1"
+
+
+def test_answers_compare_as_numbers():
+    save([0.123456789012, *np.arange(20) + 0.5])
+    settled = hand_in(
+        "--verified",
+        one={1: "0.123456789012", 2: "7", 3: "7", 4: "7"},
+        two={1: "0,123456789", 2: "7.0", 3: "7,0", 4: "7.1"},
+    )
+    assert settled.answers == {0: "0.123456789012", 1: "7", 2: "7"}
+    assert list(settled.conflicts) == [3]
+
+
+def test_a_folder_keeps_its_task_and_changes_it_only_where_the_answers_keep_their_meaning():
+    save(np.repeat(np.arange(1.0, 6), 4))
+    assert hand_in("--verified", one={1: "4"}).answers == {0: "4.0"}
+    assert "task" not in next(Path("audit/history").glob("run*")).read_text()
+    settled = hand_in("--verified", "--task", "regression", two={1: "4,0", 2: "2.5"})
+    assert settled.answers == {0: "4", 1: "2.5"} and settled.labels[:2] == ["1", "1"]
+    assert hand_in("--verified").answers == settled.answers
+    with pytest.raises(ValueError, match=r"'2\.5' would not mean the same under classification"):
+        hand_in("--verified", "--task", "classes")
+
+    file = save(np.repeat(np.arange(18, 60), 3), file="ages.csv")
+    Memory(Path("ages"), *load_dataset(options(file, "--task", "classes"))).save()
+    assert not load_dataset(options(file), earlier_task(Path("ages"), "y"))[0].is_measured
+
+
+def test_a_copy_in_another_unit_gives_the_value_away_and_a_close_predictor_does_not():
+    rng = np.random.default_rng(0)
+    y = rng.normal(70, 10, 200).round(1)
+    stamps = 1.7e9 + y.argsort().argsort() * 61
+    table = {"y": y, "close": y + rng.normal(0, 0.5, 200), "pounds": y * 2.2, "at": stamps}
+    pd.DataFrame(table).to_csv("a.csv", index=False)
+    data = load_dataset(options("a.csv"))[0]
+    (close, pounds), unused = columns_to_learn_from(data)
+    assert unused == ["at"] and not warn_of_giveaways([close], data.labels, True)
+    with pytest.warns(LeakageWarning, match="pounds"):
+        warn_of_giveaways([pounds], data.labels, True)
+
+
+def test_from_the_audit_to_the_corrected_file_predictions_and_a_check(capsys):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2)).round(3)
+    clean = pd.DataFrame(X, columns=["a", "b"]).assign(site=list("ABCD") * 100)
+    clean["y"] = (90 + X @ [12, 8] + rng.normal(0, 3, 400)).round(1)
+    table, truth = clean[:300].copy(), clean["y"][:300].to_numpy()
+    table.loc[::12, "y"] = (10 * table["y"]).round()
+    table.loc[1::25, "y"], table.loc[2, "y"] = 999, np.nan
+    table.to_csv("a.csv", index=False, sep=";", decimal=",")
+    clean[300:].to_csv("new.csv", index=False)
+    clean[250:].to_csv("test.csv", index=False)
+    audit = ["audit", "a.csv", "--label", "y", "--annotator", "site", "--rows", "30"]
+
+    assert main([*audit, "--test", "test.csv"]) == 0
+    said = capsys.readouterr().out
+    assert "How many are wrong is not known" in said and "audited as a measurement" in said
+    assert "More labels are disputed for site “A”" in said and "median error" in said
+    labels = pd.read_csv("audit/labels.csv")
+    assert labels["is_issue"].eq(table["y"].ne(truth) & table["y"].notna()).mean() > 0.99
+    assert labels["suggested_label"][2] == pytest.approx(truth[2], abs=10)
+
+    sheet = pd.read_csv("audit/review.csv")
+    sheet.assign(answer=truth[sheet["row"] - 1]).to_csv("done.csv", sep=";", decimal=",")
+    assert main([*audit, "--verified", "done.csv", "--accept", "0.9"]) == 0
+    assert "only undoes a factor" in capsys.readouterr().out
+    sources = pd.read_csv("audit/labels.csv")["label_source"]
+    mended = pd.read_csv("audit/corrected.csv", sep=";", decimal=",")["y"]
+    assert sources.eq("answer").sum() == 30 and sources.eq("suggestion").any()
+    pd.testing.assert_series_equal(mended, table["y"].where(sources == "given", truth))
+
+    assert main(["predict", "audit", "new.csv"]) == 0
+    found = pd.read_csv("predictions.csv")
+    assert (found["predicted_label"] - found["y"]).abs().mean() < 4
+    assert found["y"].between(found["expected_low"], found["expected_high"]).mean() > 0.85
+    clean[300:].eval("y = y * 10").to_csv("worse.csv", index=False)
+    clean[300:].assign(y="high").to_csv("words.csv", index=False)
+    assert [main(["check", "audit", f"{name}.csv"]) for name in ("new", "worse", "words")] == [
+        0,
+        1,
+        2,
+    ]
+    assert "These labels are clearly worse" in Path("audit/check.html").read_text(encoding="utf-8")

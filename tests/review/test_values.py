@@ -1,0 +1,53 @@
+"""Sheets and pages of labels that are measurements."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+from skepd import EPDRegressor
+from skepd.review import read_sheet, write_report, write_sheet
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_sheet_shows_the_range_and_no_guess_and_takes_numbers(measured, tmp_path, suffix):
+    file = write_sheet(measured, tmp_path / f"a.{suffix}")
+    sheet = (pd.read_csv if suffix == "csv" else pd.read_excel)(file, index_col="id").sort_index()
+    assert sheet["likely_cause"].dropna().tolist() == ["10 times too large", "a code for missing"]
+    assert sheet["suggested_label"]["a"] == 95.5 and np.isnan(sheet["suggested_label"]["b"])
+    assert set(sheet["expected_low"]) == {70.1}
+    sheet["answer"] = ["95,5", "1 200.5", "Y", "?", "-3.0"]
+    (sheet.to_csv if suffix == "csv" else sheet.to_excel)(file)
+    answers = read_sheet(file, measured).dropna().to_dict()
+    assert answers == {"a": 95.5, "b": 1200.5, "d": 101.5, "f": -3}
+
+
+@pytest.mark.parametrize(
+    ("cell", "fault"),
+    [
+        ("1,200", "two ways"),
+        ("1.200", "two ways"),
+        ("high", "not a number"),
+        ("y", "Type the value"),
+    ],
+)
+def test_an_unclear_answer_is_refused_by_its_line(measured, tmp_path, cell, fault):
+    pd.DataFrame({"id": ["a"], "answer": cell}).to_csv(tmp_path / "a.csv")
+    with pytest.raises(ValueError, match=f"line 2 .*{fault}"):
+        read_sheet(tmp_path / "a.csv", measured)
+
+
+def test_a_regressor_makes_a_page_and_learns_from_its_sheet(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 1))
+    truth = 5 + X[:, 0] + rng.normal(0, 0.1, 120)
+    y = truth * np.where(np.arange(120) < 6, 10, 1)
+    model = EPDRegressor(Ridge(), random_state=0).fit(X, y)
+    page = write_report(model, tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "disputes 6 of 120 labels" in page and "How many are wrong is not known" in page
+    sheet = pd.read_csv(write_sheet(model, tmp_path / "a.csv", n_rows=20), dtype=str)
+    rows = sheet["row"].astype(int)
+    sheet.assign(answer=np.where(rows < 6, truth[rows], "y")).to_csv(tmp_path / "a.csv")
+    model.fit(X, y, verified=read_sheet(tmp_path / "a.csv", model, as_frame=True))
+    assert model.label_issues()["is_verified"].sum() == 20
+    assert model.label_issues()["is_issue"].sum() == 6
