@@ -171,8 +171,8 @@ class Estimate:
 
     def _comparison(self) -> str:
         if self.agreement is None:
-            more = "Clearly more" if self.is_worse else "Not clearly more"
-            shares = f"{more} of them are disputed, or outside their range, than in the audit."
+            more = "clearly more" if self.is_worse else "not clearly more"
+            shares = f"The disputed values, or those outside their range, are {more} common here."
         else:
             observed, expected = map(percent, self.agreement)
             shares = (
