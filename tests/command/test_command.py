@@ -197,7 +197,7 @@ def test_a_column_that_gives_the_label_away_is_named_on_the_page_too(table, quic
         (None, ["--label", "stat"], "Did you mean 'state'"),
         (None, ["--ignore", "wieght"], "Did you mean 'weight'"),
         (None, ["--id", "ward"], "pass it as --groups"),
-        (None, ["--label", "weight"], "too many for classes"),
+        (None, ["--label", "weight", "--task", "classes"], "too many for classes"),
         (None, ["--groups", "state"], "is the label"),
         (None, ["--ignore", "weight", "pulse", "seen", "ward"], "No column is left"),
         (None, ["--verified", "absent.csv"], "absent.csv: No such file"),

@@ -135,7 +135,7 @@ def cards(
             "image": image,
             "traces": traces,
             "seconds": exhibits.sampling_rate and n_samples / exhibits.sampling_rate,
-            "range": "",
+            "expected": "",
             "cause": "",
         } | of_values[at]
 
@@ -147,7 +147,7 @@ def _of_values(rows: pd.DataFrame, can_judge: bool) -> list[dict[str, Any]]:
     ranges = expected_values(rows)[RANGE].to_numpy()
     offers = rows["suggested_label"].where(undoes_a_factor(rows))
     return [
-        {"range": " to ".join(filter(None, map(as_text, ends))), "cause": cause}
+        {"expected": " to ".join(filter(None, map(as_text, ends))), "cause": cause}
         | {"offered": number_text(offer)}
         for ends, cause, offer in zip(ranges, causes_in_words(rows), offers, strict=True)
     ]
