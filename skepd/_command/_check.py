@@ -21,10 +21,12 @@ from skepd.review._page._report import PAGE_ROWS, write_page
 
 WORSE = 1
 _PAGE = "check.html"
-_GIVEAWAY = (
-    "The model leans on a column that gave the label away in the audit. If that column is filled "
-    "in from the label, wrong labels pass: audit again with --ignore."
-)
+_DOUBTS = {
+    "giveaway": "The model leans on a column that gave the label away in the audit. If that column "
+    "is filled in from the label, wrong labels pass: audit again with --ignore.",
+    "steady_bias": "The audited values had a steady bias, and this batch is taken to share it. If "
+    "that has been mended, audit again with mended values.",
+}
 
 
 def run_check(options: argparse.Namespace) -> int:
@@ -37,7 +39,7 @@ def run_check(options: argparse.Namespace) -> int:
                 "it would pass any batch. Audit again with more rows, or with what the labels "
                 "were based on."
             )
-        notes += [_GIVEAWAY] * ("giveaway" in model.classifier.caveats_)
+        notes += [words for code, words in _DOUBTS.items() if code in model.classifier.caveats_]
         rows = load_rows(
             options.data,
             id=options.id,
@@ -47,6 +49,7 @@ def run_check(options: argparse.Namespace) -> int:
             keep=model.contents,
             encoding=options.encoding,
             sheet=options.sheet,
+            is_measured=model.is_measured,
         )
         issues = _judged(model, rows, _known_labels(model, rows, options.data))
         write_page(
@@ -84,6 +87,10 @@ def _page_file(out: Path) -> Path:
 def _known_labels(model: SavedModel, rows: NewRows, data: Path) -> pd.Series:
     """Spelled as in the audit."""
     assert rows.labels is not None
+    if rows.labels.isna().all():
+        raise ValueError(f"No row of {data} has a label to check. For labels, use skepd predict.")
+    if model.is_measured:
+        return rows.labels.astype(float)
     classes = {plain_spelling(name): name for name in model.classifier.classes_}
     labels = rows.labels.map(plain_spelling, na_action="ignore").map(classes).astype(object)
     if (is_new := rows.labels.notna() & labels.isna()).any():
@@ -94,8 +101,6 @@ def _known_labels(model: SavedModel, rows: NewRows, data: Path) -> pd.Series:
             + (f" (is it {classes[near[0]]!r}?)" if near else "")
             + f". Mend it, or audit again with rows of that class. Such rows: {is_new.sum():,}."
         )
-    if labels.isna().all():
-        raise ValueError(f"No row of {data} has a label to check. For labels, use skepd predict.")
     return labels
 
 
