@@ -13,6 +13,8 @@ from skepd._sampling._one_sided import lacks_corrections
 from skepd._sampling._sample import is_answered_in_part, sample_of
 
 _LEAST_FOR_BIAS = 8
+# A bias is steady if at most this share of the believed values are confirmed.
+_MOST_CONFIRMED = 0.2
 _LEVEL = 0.001
 # The audit's own word counts for this many checked rows.
 _PSEUDO_COUNT = 3
@@ -45,11 +47,16 @@ def review(
         draws=draws,
     )
     is_one_sided, rows = _is_one_sided(before, marks), marks.checked_rows
+    sample = sample_of(marks, [before.quality], [marks.labels], is_one_sided)
     verdict, bias = before, None
     if not is_one_sided:
-        verdict = _recalibrated(before, rows, is_right[rows])
+        weights = 1 + sample.weights  # a batch favours doubtful rows
+        verdict = _recalibrated(before, rows, is_right[rows], weights[rows])
         believed = rows[before.quality[rows] >= 0.5]
-        if len(believed) >= _LEAST_FOR_BIAS and is_right[believed].mean() < 0.5:
+        is_rarely_right = is_right[believed] @ weights[believed] <= (
+            _MOST_CONFIRMED * weights[believed].sum()
+        )
+        if len(believed) >= _LEAST_FOR_BIAS and is_rarely_right:
             bias = _steady_bias(before, believed, answers[believed])
             verdict = without_bias(verdict, bias)
     verdict = replace(
@@ -61,7 +68,6 @@ def review(
         targets=np.where(is_checked, answers, verdict.targets),
     )
     used = np.flatnonzero(data.is_used)
-    sample = sample_of(marks, [before.quality], [marks.labels], is_one_sided)
     found = error_rate(marks, sample, before.quality, used)
     # The model's guess fills in for the rows that no answer speaks for.
     rate = found.estimate + np.mean(found.open * (1 - verdict.quality[used]))
@@ -98,7 +104,9 @@ def _is_one_sided(before: Verdict, marks: Evidence) -> bool:
     return bool(special.bdtrc(is_outside[rows].sum() - 1, len(rows), share) < _LEVEL)
 
 
-def _recalibrated(before: Verdict, rows: np.ndarray, is_right: np.ndarray) -> Verdict:
+def _recalibrated(
+    before: Verdict, rows: np.ndarray, is_right: np.ndarray, weights: np.ndarray
+) -> Verdict:
     """Learns the share of errors that the model misses, and of each kind of flag that is false."""
     quality = before.quality
     kinds = np.select([before.is_code, ~np.isnan(before.factor), quality < 0.01], [3, 2, 1], 0)
@@ -107,7 +115,8 @@ def _recalibrated(before: Verdict, rows: np.ndarray, is_right: np.ndarray) -> Ve
         if_right = own * np.where(is_right, kept, 1 - kept)
         if_wrong = (1 - own) * np.where(is_right, false[kind], 1 - false[kind])
         share = if_right / (if_right + if_wrong + 1e-300)
-        kept = (share @ is_right + _PSEUDO_COUNT) / (share.sum() + _PSEUDO_COUNT)
+        counts = share * weights * share.sum() / (share @ weights + 1e-300)
+        kept = (counts @ is_right + _PSEUDO_COUNT) / (counts.sum() + _PSEUDO_COUNT)
         false = np.bincount(kind, (1 - share) * is_right, 4)
         false = false / (np.bincount(kind, 1 - share, 4) + _PSEUDO_COUNT)
     is_cleared = quality + (1 - quality) * false[kinds] >= 0.5
@@ -120,13 +129,21 @@ def _recalibrated(before: Verdict, rows: np.ndarray, is_right: np.ndarray) -> Ve
 
 
 def _steady_bias(before: Verdict, rows: np.ndarray, answers: np.ndarray) -> np.ndarray | None:
-    """A least-squares line from the given and expected values to the answers, if F says so."""
-    given, changes = before.given[rows], answers - before.given[rows]
-    inputs = np.c_[given, before.expected[rows]]
-    centred = inputs - inputs.mean(axis=0)
-    slopes = np.linalg.lstsq(centred, changes - changes.mean())[0]
-    left, freedom = np.sum((changes - changes.mean() - centred @ slopes) ** 2), len(rows) - 3
-    if special.betainc(freedom / 2, 3 / 2, min(left / (changes @ changes), 1)) > 10 * _LEVEL:
+    """A least-squares line from the given and expected values to the answers, if there is a bias.
+
+    Mere noise goes with the given values too, so the F test for a bias leaves those out.
+    """
+    changes, n_rows = answers - before.given[rows], len(rows)
+    left = _least_squares(before.expected[rows, None], changes)[1]
+    if special.betainc((n_rows - 2) / 2, 1, min(left / (changes @ changes), 1)) > 10 * _LEVEL:
         return None
-    intercept = changes.mean() - inputs.mean(axis=0) @ slopes
-    return np.array([intercept, 1 + slopes[0], slopes[1], np.sqrt(left / freedom)])
+    line, left = _least_squares(np.c_[before.given[rows], before.expected[rows]], changes)
+    return np.r_[line + np.array([0, 1, 0]), np.sqrt(left / (n_rows - 3))]
+
+
+def _least_squares(inputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+    """The intercept and the slopes, and the sum of squares that is left."""
+    centred = inputs - inputs.mean(axis=0)
+    slopes = np.linalg.lstsq(centred, y - y.mean())[0]
+    left = np.sum((y - y.mean() - centred @ slopes) ** 2)
+    return np.r_[y.mean() - inputs.mean(axis=0) @ slopes, slopes], float(left)
