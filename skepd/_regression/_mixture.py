@@ -1,4 +1,4 @@
-"""The model of the errors: a value is right, swapped, stray, off by a factor, or a code.
+"""The model of the errors: a value is right, swapped, stray, slipped, in another unit, or a code.
 
     P(y | prediction) = sum over those kinds of rate(kind) * P(y | prediction, kind)
 
@@ -16,13 +16,13 @@ from skepd._regression._bins import Bins, rank_correlation
 from skepd._regression._recurring import FACTORS
 from skepd._regression._scatter import TAILS, Scatter, standardised, t_density
 
-RIGHT, STRAY, SWAPPED, SLIPPED = 0, 1, 2, slice(3, None)
+RIGHT, STRAY, SWAPPED, SLIPPED, UNIT = 0, 1, 2, slice(3, -1), 3 + len(FACTORS)
 _DIVIDED = SLIPPED.start + np.flatnonzero(FACTORS < 1)
-FIRST_RATES = np.r_[0.92, 0.01, 0.04, np.full(len(FACTORS), 0.005)]
+FIRST_RATES = np.r_[0.92, 0.01, 0.04, np.full(len(FACTORS), 0.005), 0.005]
 # A stray value is Cauchy, and this many times as widely scattered as right ones usually are.
 _STRAY_WIDTH = 30
 # No rate falls below these, so that a lone error is still found.
-_LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-4)]
+_LEAST_RATES = np.r_[1e-3, 1e-3, 0, np.full(len(FACTORS), 2e-4), 0]
 # What a kind of error must add to the log likelihood, in nats.
 _LEAST_GAIN = 4
 # Swaps look most like a misfit of the scatter, whose gain grows with the rows. So they must add
@@ -32,6 +32,9 @@ _MISFIT = 0.0004
 _WEAKEST = 0.35
 # The prior against each of the tails, in nats, so that a few errors do not pass for a heavy one.
 _TAIL_COSTS = np.array([6, 4, 2, 0.5, 0, 4])
+# Another unit is at least this many times the usual one, or as small. Its values lie this many
+# quartile widths out, and are at most this share: more are a real second mode.
+_LEAST_FACTOR, _APART, _MOST_IN_UNIT = 1.7, 5, 0.1
 _TURNS, _EM_STEPS = 6, 12
 
 
@@ -43,13 +46,15 @@ class Mixture:
     # The density of right values over all rows, which is that of a swapped value.
     grid: np.ndarray
     log_marginal: np.ndarray
+    factor: float  # of another unit
 
     def densities(self, y: np.ndarray, shape: np.ndarray) -> np.ndarray:
         """Of y under each kind, as (kinds, rows)."""
         scatter = self.scatter
-        meant = y / np.r_[1, FACTORS][:, None]
+        factors = np.r_[1, FACTORS, self.factor][:, None]
+        meant = y / factors
         values = scatter.scaled(meant)
-        stretch = scatter.stretch(meant) / np.r_[1, FACTORS][:, None]
+        stretch = scatter.stretch(meant) / factors
         stretch[1:, np.abs(y) <= self.step / 2] = 0  # no factor makes a zero
         right, *slipped = scatter.density(values, shape) * stretch
         width = _STRAY_WIDTH * np.median(scatter.widths)
@@ -71,15 +76,24 @@ def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
     rates = FIRST_RATES.copy()
     if rank_correlation(y, predicted)[0] < _WEAKEST:
         rates[SWAPPED] = rates[_DIVIDED] = 0
+    if len(bins.knots) == 1:  # then a swapped value is scattered like a right one
+        rates[SWAPPED] = 0
     start = partial(_Fit, spread, predicted, bins, step)
     while True:
         fit = _best_fit([start(unit, rates) for unit in units])
-        if _corners_refute(fit.mixture.rates[SWAPPED], spread, predicted):
+        if fit.rates[UNIT] > _MOST_IN_UNIT or _is_a_tail(fit.posterior[UNIT], 0):
+            rates[UNIT] = 0
+        elif fit.rates[SWAPPED] > 0.5 or _corners_refute(fit.rates[SWAPPED], spread, predicted):
             rates[SWAPPED] = 0
-        elif _is_a_tail(fit.posterior[_DIVIDED].sum(axis=0)):
+        elif _is_a_tail(fit.posterior[_DIVIDED].sum(axis=0), 5):
             rates[_DIVIDED] = 0
-        else:
+        elif not fit.rates[SWAPPED]:
             return fit.mixture
+        else:
+            # Swaps narrow the scatter, so only a fit that never had them shows what they add.
+            rates[SWAPPED] = 0
+            if _swaps_earn_more(fit, _best_fit([start(unit, rates) for unit in units])):
+                return fit.mixture
 
 
 def _best_fit(fits: list["_Fit"]) -> "_Fit":
@@ -92,9 +106,17 @@ def _best_fit(fits: list["_Fit"]) -> "_Fit":
     return best
 
 
-def _is_a_tail(divided: np.ndarray) -> bool:
-    """Divided values stand apart, so their posterior is near 0 or 1. Real small ones shade off."""
-    return bool(divided.sum() > 5 and divided @ divided < 0.75 * divided.sum())
+def _swaps_earn_more(fit: "_Fit", without: "_Fit") -> bool:
+    return fit.log_likelihood - without.log_likelihood > _needed_of_swaps(fit.rates, len(fit.y))
+
+
+def _needed_of_swaps(rates: np.ndarray, n_rows: int) -> float:
+    return float(max(2 * _LEAST_GAIN, _MISFIT * n_rows / rates[SWAPPED]))
+
+
+def _is_a_tail(posterior: np.ndarray, least: int) -> bool:
+    """Values off by a factor stand apart, with a posterior near 0 or 1. A real tail shades off."""
+    return bool(posterior.sum() > least and posterior @ posterior < 0.75 * posterior.sum())
 
 
 def _corners_refute(swap_rate: float, y: np.ndarray, predicted: np.ndarray) -> bool:
@@ -137,7 +159,9 @@ class _Fit:
         residuals, least = self.values - self.shape[0], self.step / 4
         scatter = self.scatter.refitted(self.bins, residuals, self.posterior[RIGHT], least)
         self.shape = scatter.at(self.predicted)
-        mixture = Mixture(scatter, self.rates, self.step, *self._marginal(scatter))
+        mixture = Mixture(
+            scatter, self.rates, self.step, *self._marginal(scatter), self._factor(scatter)
+        )
         densities = mixture.densities(self.y, self.shape)
         rates = fit_rates(densities, mixture.rates)
         by_tail, is_low = self._right_densities(scatter)
@@ -148,6 +172,18 @@ class _Fit:
         self.posterior = rates[:, None] * densities / (rates @ densities)
         self.scatter = replace(scatter, tails=(TAILS[places[0]], TAILS[places[1]]))
         self.rates, self.mixture = rates, replace(mixture, scatter=self.scatter, rates=rates)
+
+    def _factor(self, scatter: Scatter) -> float:
+        """The median ratio to their centre of the far values that no power of ten explains."""
+        centres = scatter.unscaled(self.shape[0])
+        is_far = np.abs(standardised(self.values, self.shape)[0]) > _APART
+        rows = is_far & (self.y * centres > 0)
+        logs = np.log10(self.y[rows] / centres[rows])
+        mended = scatter.scaled(self.y[rows] / 10 ** logs.round().clip(-3, 3))
+        is_left = np.abs(standardised(mended, self.shape[:, rows])[0]) > _APART / 2
+        least = np.log10(_LEAST_FACTOR)
+        side = max(logs[is_left & (logs > least)], logs[is_left & (logs < -least)], key=len)
+        return float(10 ** np.median(side)) if len(side) else _LEAST_FACTOR
 
     def _right_densities(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
         """For each of the tails, and which rows lie below their centre."""
@@ -167,7 +203,9 @@ class _Fit:
             fewer[RIGHT] += 1 - fewer.sum()
             costs, needed = _TAIL_COSTS, float(_LEAST_GAIN)
             if kind == SWAPPED:
-                costs, needed = 0 * costs, max(2 * needed, _MISFIT * len(self.y) / rates[kind])
+                costs, needed = 0 * costs, _needed_of_swaps(rates, len(self.y))
+            elif kind == UNIT:  # its factor was fitted too, and a slip may stand in for it
+                fewer, needed = fit_rates(densities, fewer), 2 * needed
             best, without = (
                 _best_tails(each, densities, by_tail, is_low, costs)[1] for each in (rates, fewer)
             )
