@@ -26,6 +26,8 @@ REMOTE = 16
 _LEVEL_SHARE = 0.22
 # Zeros that are this common are real, even if the features say nothing of them.
 _MANY_ZEROS = 0.25
+# With fewer distinct values, y may be a short scale that starts at 0 or -1.
+_MANY_VALUES = 10
 
 
 def grid_step(y: np.ndarray) -> float:
@@ -60,9 +62,13 @@ def point_masses(y: np.ndarray) -> np.ndarray:
     beside = np.maximum(np.r_[0, counts[:-1] * is_near], np.r_[counts[1:] * is_near, 0])
     is_amid = np.r_[False, is_near] & np.r_[is_near, False]
     is_common = counts >= np.maximum(_LEAST_ROWS, LEAST_SHARE * len(y) * is_amid)
+    is_mass = is_common & (counts > _SPIKE * beside)
+    is_mass[0] |= is_common[0] and _is_lone_minus_one(values[0], values[1:])
+    for end in (0, -1):
+        is_mass[end] |= counts[end] > 1 and not is_near[end] and _is_nines(values[end])
     found = [
         at
-        for at in np.flatnonzero(is_common & (counts > _SPIKE * beside))
+        for at in np.flatnonzero(is_mass)
         # Where 3 is common, a recurring 30 is a slip.
         if not (counts[np.isin(values, values[at] / FACTORS)] > counts[at]).any()
     ]
@@ -78,8 +84,8 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     others = y[~is_held]
     if len(others) < _LEAST_ROWS:
         return 0.0
-    is_nines = re.fullmatch(r"-?9+(\.9+|\.0)", repr(float(mass)))
-    if is_nines and np.abs(others - mass).min() > max(_spread(others), _spread(np.unique(others))):
+    gap = np.abs(others - mass).min()
+    if _is_nines(mass) and gap > max(_spread(others), _spread(np.unique(others))):
         return 1.0  # even if it is typical of some rows, such as those of one site
     _, *middle, far = np.array_split(np.argsort(gaps, kind="stable"), 4)
     n_middle, n_far = is_held[np.concatenate(middle)].sum(), is_held[far].sum()
@@ -91,7 +97,8 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     rate = float(is_held[np.r_[middle[1], far]].mean())
     # A value that is mostly found where it fits must be quite out of place elsewhere.
     least = _FAR if is_held[far].mean() > is_held.mean() / 3 else REMOTE
-    is_code = n_far > 1 and not is_falling and np.median(distances[far]) > least
+    is_out = np.median(distances[far]) > least or _is_lone_minus_one(mass, np.unique(others))
+    is_code = n_far > 1 and not is_falling and is_out
     return rate if is_code and not (mass == 0 and rate > _MANY_ZEROS) else 0.0
 
 
@@ -100,7 +107,21 @@ def within_fences(y: np.ndarray, known: np.ndarray) -> np.ndarray:
     ordinary = known[~np.isin(known, point_masses(known))]
     low, high = np.quantile(ordinary, [0.25, 0.75])
     reach = 3 * max(high - low, grid_step(known))
-    return y.clip(low - reach, high + reach)
+    distinct, floor = np.unique(known), low - reach
+    positive = distinct[distinct > 0]
+    if len(positive) >= _MANY_VALUES and len(distinct) - len(positive) <= 3:
+        # They may be codes, which a logarithm or a gamma loss would refuse.
+        floor = max(floor, positive[0] / 2)
+    return y.clip(floor, high + reach)
+
+
+def _is_nines(value: float) -> bool:
+    return bool(re.fullmatch(r"-?9+(\.9+|\.0)", repr(float(value))))
+
+
+def _is_lone_minus_one(value: float, distinct: np.ndarray) -> bool:
+    """Among counts or amounts, -1 is out of place however near it lies."""
+    return bool(value == -1 and len(distinct) >= _MANY_VALUES and distinct[0] >= 0)
 
 
 def _spread(y: np.ndarray) -> float:
