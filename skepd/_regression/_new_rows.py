@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy import stats
 
 from skepd._data._evidence import Evidence
 from skepd._regression._checked import without_bias
@@ -12,10 +12,12 @@ from skepd._regression._record import ValueAudit
 from skepd._regression._verdict import ErrorModel, Verdict
 from skepd._sampling._sample import design_effect
 
-# A batch is worse than the training values at this log likelihood ratio, in nats...
-_CLEARLY = 7
+# A batch is worse than the training values at this p-value...
+_LEVEL = 0.02
 # ...and if its share of suspect values is half as large again, and this much larger.
 _LEAST_RISE = 0.015
+# Or if its values look more like swapped ones, by this many standard errors.
+_CLEARLY = 2.6
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Reference:
 
     model: ErrorModel
     shares: np.ndarray  # of those that were outside their range, flagged, and surely wrong
+    swap_score: np.ndarray  # its mean and variance
     n_rows: int
     design_effect: float
     bias: np.ndarray | None
@@ -37,6 +40,7 @@ class Reference:
         cls,
         model: ErrorModel,
         verdict: Verdict,
+        predicted: np.ndarray,
         data: Evidence,
         bias: np.ndarray | None,
         kept: float,
@@ -44,7 +48,9 @@ class Reference:
         signs, rows = _signs(verdict)[:, data.is_used], data.is_used
         groups = None if data.groups is None else data.groups[rows]
         effect = float(design_effect(signs[0] - signs[0].mean(), groups))
-        return cls(model, signs.mean(axis=1), int(rows.sum()), effect, bias, kept)
+        scores = model.swap_scores(data.labels[rows], predicted[rows])
+        moments = np.array([scores.mean(), scores.var()])
+        return cls(model, signs.mean(axis=1), moments, len(scores), effect, bias, kept)
 
     def stored(self) -> dict[str, Any]:
         """Plain fields, so that a pickle names no private class."""
@@ -58,8 +64,12 @@ class Reference:
         """``caveats`` are those of the training rows."""
         has_label, verdict = ~np.isnan(y), self.model.judge(y, predicted)
         caveats = tuple(code for code in caveats if code in ("chance_level", "steady_bias"))
-        if has_label.any() and self._is_worse(_signs(verdict)[:, has_label]):
-            verdict = self.model.for_batch(y[has_label], predicted[has_label]).judge(y, predicted)
+        known = y[has_label], predicted[has_label]
+        if has_label.any() and (
+            self._has_more_suspects(_signs(verdict)[:, has_label])
+            or self._has_more_swaps(self.model.swap_scores(*known))
+        ):
+            verdict = self.model.for_batch(*known).judge(y, predicted)
             caveats = (*caveats, "worse_batch")
         if self.bias is not None:
             verdict = replace(verdict, quality=verdict.quality * self.unbiased_share)
@@ -67,16 +77,19 @@ class Reference:
         rate = float(np.sum(1 - verdict.quality[has_label]) / max(has_label.sum(), 1))
         return ValueAudit.of(verdict, rate, None, caveats)
 
-    def _is_worse(self, signs: np.ndarray) -> bool:
-        """A two-sample test, since the training rows are a sample too."""
-        old, new, n_new = self.shares, signs.mean(axis=1), signs.shape[1]
-        both = (old * self.n_rows + new * n_new) / (self.n_rows + n_new)
-        evidence = sum(
-            size * (rel_entr(share, both) + rel_entr(1 - share, 1 - both))
-            for size, share in ((self.n_rows, old), (n_new, new))
-        )
-        is_clear = evidence / self.design_effect > _CLEARLY
-        return bool(np.any(is_clear & (new > 1.5 * old + _LEAST_RISE)))
+    def _has_more_suspects(self, signs: np.ndarray) -> bool:
+        """Fisher's exact test, since the training rows are a sample too."""
+        old, new = self.shares, signs.mean(axis=1)
+        n_old, n_new = np.ceil(np.array([self.n_rows, signs.shape[1]]) / self.design_effect)
+        found = np.floor(new * n_new + 1e-9)
+        chance = stats.hypergeom.sf(found - 1, n_old + n_new, found + np.round(old * n_old), n_new)
+        return bool(np.any((chance < _LEVEL) & (new > 1.5 * old + _LEAST_RISE)))
+
+    def _has_more_swaps(self, scores: np.ndarray) -> bool:
+        """Few swaps are suspect by themselves, so their evidence is summed."""
+        mean, variance = self.swap_score
+        error = np.sqrt(self.design_effect * variance * (1 / len(scores) + 1 / self.n_rows))
+        return bool(scores.sum() > 1 and scores.mean() - mean > _CLEARLY * error)
 
 
 def _signs(verdict: Verdict) -> np.ndarray:

@@ -213,11 +213,13 @@ def fit_final(
     progress.update()
 
     model, verdict, checked = found.model, found.unreviewed, found.review
-    bias = None if checked is None else checked.bias
-    is_like_members = found.evaluation.epochs == learner.full_length and bias is None
+    bias, evaluation = None if checked is None else checked.bias, found.evaluation
+    is_like_members = evaluation.epochs == learner.full_length and bias is None
     if job.settings.final_estimator is not None or not is_like_members:
         # New rows meet the final model, whose scatter is not that of members that stopped early.
         ensemble = _ensemble(job, learner, data, found.targets, progress)
         length = learner.full_length
-        model, verdict = _judge(data, ensemble.evaluate(ensemble.n_pilots, length, length))
-    return estimator, Reference.of(model, verdict, data, bias, 1 - found.audit.noise_rate)
+        evaluation = ensemble.evaluate(ensemble.n_pilots, length, length)
+        model, verdict = _judge(data, evaluation)
+    predicted, kept = evaluation.mean_proba[:, 0], 1 - found.audit.noise_rate
+    return estimator, Reference.of(model, verdict, predicted, data, bias, kept)

@@ -116,6 +116,13 @@ class ErrorModel:
             decimals=self.decimals,
         )
 
+    def swap_scores(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Each value's log likelihood ratio for a further tenth of swaps, up to a limit."""
+        mixture = self.mixture
+        densities = mixture.densities(y, mixture.scatter.at(predicted))
+        ratios = np.minimum(densities[SWAPPED] / (mixture.rates @ densities), 20)
+        return np.where(np.isin(y, self.masses), 0, np.log(0.9 + 0.1 * ratios))
+
     def for_batch(self, y: np.ndarray, predicted: np.ndarray) -> Self:
         """With the rates and the codes of these values, but the same idea of a right one."""
         scatter = self.mixture.scatter
