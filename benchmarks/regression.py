@@ -15,10 +15,11 @@ from benchmarks import regression_problems as problems
 from benchmarks.harness import grid, option_parser, publish_figure, publish_table, run_cells
 from benchmarks.regression_problems import ERRORS, MODELS, REAL, SHAPES, TABLES, make_model, split
 from skepd import EPDRegressor
+from skepd._regression._mixture import FIRST_RATES
 from skepd.plotting import ExpectedValueDisplay
 from skepd.review import next_rows
 
-BATCH, CHECKED = 100, 100
+BATCHES, CHECKED = (100, 200), 100
 _MIXTURE = "skepd._regression._mixture"
 ABLATIONS = {
     "As it is": {},
@@ -30,7 +31,9 @@ ABLATIONS = {
     "No allowance for misfit": {f"{_MIXTURE}._MISFIT": 0},
     "Weak models too": {f"{_MIXTURE}._WEAKEST": -1},
     "No test of the corners": {f"{_MIXTURE}._corners_refute": lambda *_: False},
-    "No test of divided values": {f"{_MIXTURE}._is_a_tail": lambda *_: False},
+    "No second fit without swaps": {f"{_MIXTURE}._swaps_earn_more": lambda *_: True},
+    "No other unit": {f"{_MIXTURE}.FIRST_RATES": np.r_[FIRST_RATES[:-1], 0]},
+    "No test of standing apart": {f"{_MIXTURE}._is_a_tail": lambda *_: False},
 }
 
 
@@ -52,10 +55,10 @@ def cleanlab(model, seed):
     return CleanLearning(make_model(model, seed), seed=seed)
 
 
-def alarm_share(epd, X, y):
-    batches = np.arange(len(y) // BATCH * BATCH).reshape(-1, BATCH)[:10]
+def alarm_share(epd, X, y, size):
+    batches = np.arange(len(y) // size * size).reshape(-1, size)[:10]
     caveats = [epd.label_issues(X[rows], y[rows]).attrs["caveats"] for rows in batches]
-    return np.mean(["worse_batch" in each for each in caveats])
+    return np.mean(["worse_batch" in each for each in caveats]) if caveats else np.nan
 
 
 def measure_added(options, table, errors, model, seed):
@@ -83,7 +86,7 @@ def measure_added(options, table, errors, model, seed):
     }
     for kind in ERRORS if is_clean else [errors]:
         new = problems.with_errors(true[test], kind, seed)
-        result[f"alarm_{kind}"] = alarm_share(epd, X[test], new)
+        result |= {f"alarm_{kind}_{size}": alarm_share(epd, X[test], new, size) for size in BATCHES}
     if errors == "unit" and seed == 0:
         models["cleanlab"], result["cleanlab_seconds"] = timed_fit(
             cleanlab(model, 0), X[train], given
@@ -152,7 +155,7 @@ def publish_added(runs, options):
     scores = {"plain": "Plain", "epd": "skepd", "true": "True targets"}
     clean = {"plain": "Plain", "epd": "skepd", "flagged": "Flagged", "covered": "In range"}
     publish("clean", cells.loc["clean"], clean, options)
-    for errors in ("unit", "code"):
+    for errors in ("unit", "pounds", "code"):
         publish(errors, cells.loc[errors], scores | {"f1": "F1"}, options)
     swaps = cells.loc["swap"].copy()
     swaps["share"] = (swaps.epd - swaps.plain) / (swaps.true - swaps.plain)
@@ -165,7 +168,10 @@ def publish_added(runs, options):
     alarms = [
         {"Training values": ERRORS[trained], "New values": ERRORS[new]}
         | {
-            name: f"{part[f'alarm_{new}'].mean():.1%}"
+            name: " / ".join(
+                f"{share:.0%}"
+                for share in part[[f"alarm_{new}_{size}" for size in BATCHES]].mean().dropna()
+            )
             for name, part in cells.loc[trained].groupby("table", sort=False)
         }
         for trained, new in [

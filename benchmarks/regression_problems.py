@@ -18,6 +18,7 @@ MODELS = ["ridge", "boosting", "net"]
 ERRORS = {
     "clean": "none",
     "unit": "3% ten times too large",
+    "pounds": "3% 2.2 times too large",
     "code": "10% set to 0",
     "swap": "20% swapped",
 }
@@ -82,11 +83,10 @@ def made_up(shape, seed, n_rows=MOST_ROWS):
 
 def with_errors(y, errors, seed):
     rng, given = np.random.default_rng([seed, 1]), y.copy()
-    share = {"clean": 0, "unit": 0.03, "gross": 0.03, "code": 0.1, "swap": 0.2}[errors]
+    share = {"clean": 0, "code": 0.1, "swap": 0.2}.get(errors, 0.03)
     rows = rng.choice(len(y), round(share * len(y)), replace=False)
-    given[rows] = {"unit": 10 * y[rows], "gross": 1e6 * y[rows], "swap": np.roll(y[rows], 1)}.get(
-        errors, 0
-    )
+    factor = {"unit": 10, "pounds": 2.2, "gross": 1e6}.get(errors, 0)
+    given[rows] = np.roll(y[rows], 1) if errors == "swap" else factor * y[rows]
     return given
 
 
