@@ -183,7 +183,9 @@ class _Fit:
         is_left = np.abs(standardised(mended, self.shape[:, rows])[0]) > _APART / 2
         least = np.log10(_LEAST_FACTOR)
         side = max(logs[is_left & (logs > least)], logs[is_left & (logs < -least)], key=len)
-        return float(10 ** np.median(side)) if len(side) else _LEAST_FACTOR
+        middle = np.median(side) if len(side) else least
+        is_slip = np.abs(middle - np.log10(FACTORS)).min() < 0.1
+        return _LEAST_FACTOR if is_slip else float(10**middle)
 
     def _right_densities(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
         """For each of the tails, and which rows lie below their centre."""
