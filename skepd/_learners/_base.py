@@ -81,7 +81,7 @@ class Learner(ABC):
             raise ValueError(
                 f"sample_weight was given, but {type(self.estimator).__name__} cannot be trained "
                 "with weights. Leave sample_weight out, or use an estimator that takes it "
-                "(for a net: a stock cross-entropy criterion and DataLoader). Some "
+                "(for a net: a stock cross-entropy or regression loss, and DataLoader). Some "
                 "meta-estimators pass it on only with scikit-learn's metadata routing turned on."
             )
 

@@ -1,7 +1,7 @@
 """Members and final fits for estimators with scikit-learn's interface."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -256,8 +256,18 @@ def _fit_arguments(
     with (
         groups_delivered(model, data.X, y, params) as others,
         weights_delivered(model, others, data.weights) as fit_params,
+        _shaping_targets(model) if data.is_numeric else nullcontext(),
     ):
         yield y, fit_params
+
+
+def _shaping_targets(model: Any) -> AbstractContextManager[Any]:
+    """A flat y against a net's column of outputs would teach it only the mean."""
+    if not any(is_from(part, "skorch") for part in parts(model).values()):
+        return nullcontext()
+    from skepd._learners._torch._skorch_loop import shaping_targets
+
+    return shaping_targets()
 
 
 def _splits_rows(model: Any, n_rows: int) -> bool:

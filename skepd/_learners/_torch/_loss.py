@@ -42,6 +42,12 @@ def is_cross_entropy(net: Any, criterion: Any) -> bool:
     return is_known and criterion.reduction in ("mean", "sum")
 
 
+def is_row_wise(criterion: Any) -> bool:
+    """Whether it is one of torch's losses for regression, which weights can scale row by row."""
+    is_known = type(criterion) in (nn.MSELoss, nn.L1Loss, nn.HuberLoss, nn.SmoothL1Loss)
+    return is_known and criterion.reduction in ("mean", "sum")
+
+
 class RowLoss:
     """The loss of any batch of rows. One-hot targets at weight 1 give the stock criterion's."""
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from skorch import NeuralNetRegressor
 
 from skepd._data._evidence import TrainingSet
 from skepd._data._rows import count_rows
@@ -12,19 +13,15 @@ from skepd._learners._torch._batches import batchable
 from skepd._learners._torch._callbacks import has_own_validation, needs_validation
 from skepd._learners._torch._copies import new_net, overridden
 from skepd._learners._torch._inputs import as_net_input
+from skepd._learners._torch._loss import is_row_wise
 from skepd._learners._torch._seeding import seeded_globally
-from skepd._learners._torch._skorch import SkorchLearner
+from skepd._learners._torch._skorch import SkorchLearner, has_stock_loop
 from skepd._learners._torch._skorch_loop import fit_with_skorch
 
 
 class SkorchRegressorLearner(SkorchLearner):
-    def check(self, data: TrainingSet) -> None:
-        if data.weights is not None:
-            raise ValueError(
-                "sample_weight was given, but a skorch regressor cannot be trained with weights. "
-                "Leave sample_weight out, or use an estimator that takes it."
-            )
-        super().check(data)
+    def accepts_sample_weight(self) -> bool:
+        return has_stock_loop(self.estimator, NeuralNetRegressor) and is_row_wise(self.criterion)
 
     def prepare(self, data: TrainingSet) -> TrainingSet:
         return replace(data, X=as_net_input(self.estimator, data.X))

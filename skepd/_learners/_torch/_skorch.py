@@ -54,9 +54,8 @@ class SkorchLearner(Learner):
         stock = next((kind for kind in STOCK_NETS if isinstance(net, kind)), None)
         self.takes_weights = self.takes_soft_targets = (
             stock is not None
-            and all(getattr(type(net), name) is getattr(stock, name) for name in _LOSS_METHODS)
+            and has_stock_loop(net, stock)
             and is_cross_entropy(net, self.criterion)
-            and net.iterator_train is DataLoader
         )
         self.needs_one_process = as_device(net.device).type != "cpu"
         self._warm_start = WarmStart.of(net)
@@ -250,6 +249,11 @@ class SkorchLearner(Learner):
 
     def _is_checkpoint(self, observer: Observer, epoch: int) -> bool:
         return epoch in (observer.checkpoints or [self.estimator.max_epochs])
+
+
+def has_stock_loop(net: Any, stock: type) -> bool:
+    is_stock = all(getattr(type(net), name) is getattr(stock, name) for name in _LOSS_METHODS)
+    return is_stock and net.iterator_train is DataLoader
 
 
 def _batchable_set(net: Any, data: TrainingSet) -> TrainingSet:

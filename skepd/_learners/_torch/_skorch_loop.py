@@ -1,6 +1,8 @@
 """Training through skorch's own loop, for every net that the fast engine does not take."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import torch
 from skorch.callbacks import Callback
 from torch import Tensor
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.utils.data import DataLoader, Dataset, Subset, default_collate
 
 from skepd._data._evidence import TrainingSet
@@ -15,7 +18,7 @@ from skepd._data._rows import is_torch_dataset
 from skepd._learners._torch._batches import skorch_labels
 from skepd._learners._torch._copies import overridden
 from skepd._learners._torch._inputs import Relabelled, float_type
-from skepd._learners._torch._loss import RowLoss
+from skepd._learners._torch._loss import RowLoss, is_row_wise
 from skepd._warnings import warn
 from skepd.exceptions import EstimatorWarning
 
@@ -34,7 +37,7 @@ def fit_with_skorch(
     last: list[Callback] = [_EpochObserver(guard, after_epoch)]
     if data.targets is not None or data.weights is not None:
         numbers = _RowNumbers(len(data))
-        first.append(_SoftTargets(data, numbers))
+        first.append((_WeightedValues if data.is_numeric else _SoftTargets)(data, numbers))
         last.append(numbers)
     own, settings = net.callbacks or [], {}
     if own == "disable":
@@ -90,16 +93,24 @@ class _ShapedTargets(_Guest):
     """Against a module's flat output, torch would broadcast a column of targets to a square."""
 
     def on_batch_begin(self, net: Any, **details: Any) -> None:
-        self.hook_ = net.criterion_.register_forward_pre_hook(self._reshape)
+        self.hook_ = net.criterion_.register_forward_pre_hook(_with_shaped_targets)
 
     def on_batch_end(self, net: Any, **details: Any) -> None:
         self.hook_.remove()
 
-    def _reshape(self, criterion: Any, given: Any) -> Any:
-        if len(given) != 2 or not all(map(torch.is_tensor, given)):
-            return given
-        output, y = given
-        return output, y.reshape(output.shape) if y.numel() == output.numel() else y
+
+def _with_shaped_targets(criterion: Any, given: Any) -> Any:
+    if len(given) != 2 or not all(map(torch.is_tensor, given)):
+        return given
+    output, y = given
+    return output, y.reshape(output.shape) if y.numel() == output.numel() else y
+
+
+def shaping_targets() -> AbstractContextManager[Any]:
+    """For nets that another estimator clones and fits, which no callback of ours reaches."""
+    return register_module_forward_pre_hook(
+        lambda part, given: _with_shaped_targets(part, given) if is_row_wise(part) else None
+    )
 
 
 class _RowNumbers(_Guest):
@@ -161,6 +172,34 @@ class _SoftTargets(_Guest):
                     EstimatorWarning,
                 )
         return loss.in_place_of_criterion(output, rows) if self.knows_rows_ else hard_loss
+
+
+class _WeightedValues(_Guest):
+    """Weights each row's training loss. At mean 1, the weights leave the step size alone."""
+
+    def __init__(self, data: TrainingSet, numbers: _RowNumbers) -> None:
+        weights = np.asarray(data.weights)
+        self.values_, self.weights_, self.numbers_ = data.labels, weights / weights.mean(), numbers
+
+    def on_batch_begin(self, net: Any, training: bool, **details: Any) -> None:
+        if training:
+            self.hook_ = net.criterion_.register_forward_hook(self._weighted)
+
+    def on_batch_end(self, net: Any, training: bool, **details: Any) -> None:
+        if training:
+            self.hook_.remove()
+
+    def _weighted(self, criterion: Any, given: Any, unweighted: Tensor) -> Tensor:
+        rows, values = self.numbers_.rows_, given[1].flatten()
+        if not torch.equal(values, values.new_tensor(self.values_[rows])):
+            raise ValueError(
+                "The net's dataset or collate_fn changes the values or reorders the rows, so they "
+                "cannot be matched to sample_weight. Move that step out of the net."
+            )
+        by_row = copy(criterion)
+        by_row.reduction = "none"
+        losses = by_row.forward(*given).flatten() * values.new_tensor(self.weights_[rows])
+        return losses.mean() if criterion.reduction == "mean" else losses.sum()
 
 
 def _has_users_weights(data: TrainingSet) -> bool:
