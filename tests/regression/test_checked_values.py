@@ -61,6 +61,25 @@ def test_a_steady_bias_shows_only_to_checked_rows_and_is_corrected(table, form):
     assert_allclose(new.suggested_label, y_new)
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda y, rng: y + rng.normal(0, 3, 600),
+        lambda y, rng: y + rng.normal(0, 3, 600) * (rng.random(600) < 0.6),
+        lambda y, rng: y * np.where(rng.random(600) < 0.6, 1.1, 1),
+    ],
+    ids=["noise", "noise in some rows", "a bias in some rows"],
+)
+def test_what_is_not_steady_rewrites_no_value(table, spoil):
+    X, true, *_ = table
+    given = spoil(true, np.random.default_rng(1))
+    model = fit(X, given, checked(X, given, true))
+    unchecked = model.label_issues().query("not is_verified")
+    assert model.caveats_ == ()
+    assert not unchecked.is_issue.any()
+    assert unchecked.label_quality.mean() == pytest.approx(np.mean(given == true), abs=0.1)
+
+
 def test_corrections_alone_teach_nothing(table):
     X, true, *_ = table
     given = np.r_[np.roll(true[:120], 1), true[120:]]

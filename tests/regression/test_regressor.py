@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
+from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge, SGDRegressor
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
@@ -81,6 +81,32 @@ def test_each_kind_of_regressor_trains_through_slips(table, kind):
     stored = pickle.dumps(model)
     assert b"skepd._" not in stored
     assert pickle.loads(stored).score(X_new, y_new) > 0.8
+
+
+def test_a_net_inside_another_estimator_learns_more_than_the_mean(table):
+    X, y, X_new, y_new = (each.astype("f") for each in table)
+    base = TransformedTargetRegressor(net().set_params(verbose=0), transformer=StandardScaler())
+    assert EPDRegressor(base, random_state=0).fit(X, y).score(X_new, y_new) > 0.9
+
+
+@pytest.mark.parametrize("layers", [(), (torch.nn.Flatten(0),)])
+def test_a_net_takes_weights(table, layers):
+    X, y, *_ = table
+    y[::2] += 4
+    base = net(*layers).set_params(iterator_train__shuffle=True)
+    model = EPDRegressor(base, member_epochs=3, random_state=0).fit(X, y, np.tile([1, 99], 300))
+    assert abs(np.mean((model.predict(X) - y)[1::2])) < 0.6
+    assert b"skepd._" not in pickle.dumps(model)
+    with pytest.raises(ValueError, match="cannot be trained with weights"):
+        EPDRegressor(base.set_params(criterion=torch.nn.PoissonNLLLoss)).fit(X, y, y)
+
+
+@pytest.mark.parametrize("code", [0, -1])
+@pytest.mark.parametrize("base", [GammaRegressor(alpha=0), WHOLE["log target"]()])
+def test_codes_do_not_reach_a_model_of_positive_values(table, base, code):
+    X, y, *_ = table
+    y = np.r_[np.full(30, code), np.exp(y[30:] / 25)]
+    assert_array_equal(audit_labels(base, X, y, random_state=0).is_issue, y == code)
 
 
 def test_new_rows_are_judged_by_the_final_models_own_scatter(table):

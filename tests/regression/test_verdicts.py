@@ -1,10 +1,14 @@
 """What is flagged, and what is left alone."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_friedman3
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import scale
 
 from skepd import EPDRegressor, audit_labels
 from skepd.exceptions import ChanceLevelWarning, LeakageWarning
@@ -25,6 +29,42 @@ def test_a_slip_is_named_and_undone(table, factor):
     assert model.score(X_new, y_new) > Ridge().fit(X, true).score(X_new, y_new) - 0.001
     assert 0 < model.noise_rate_interval_[0] < 0.03
     assert model.noise_rate_interval_[1] == 1
+
+
+@pytest.mark.parametrize("factor", [2.2, 1 / 2.54])
+def test_another_unit_does_not_pass_for_a_heavy_tail(factor):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 1))
+    y = 78 + 10 * X[:, 0] + rng.normal(0, 9, 1000)
+    y[:30] *= factor
+    is_issue = fit(X, y).label_issues().is_issue
+    assert is_issue[:30].mean() > 0.8
+    assert is_issue[30:].mean() < 0.005
+
+
+@pytest.mark.parametrize(("code", "n_rows"), [(-1, 60), (99, 3)])
+def test_codes_among_counts_are_found(table, code, n_rows):
+    X = table[0]
+    y = np.random.default_rng(0).poisson(np.exp(0.7 + 0.6 * X[:, 0]))
+    y[:n_rows] = code
+    assert_array_equal(fit(X, y).label_issues().likely_cause == "code", y == code)
+
+
+def test_a_scale_that_starts_at_minus_one_has_no_code(table):
+    X, y, *_ = table
+    assert not fit(X, ((y - 36) / 3).round().clip(-1)).label_issues().is_issue.any()
+
+
+def test_a_weak_models_misfit_in_few_rows_is_not_taken_for_swaps(data_home):
+    X, y = make_friedman3(6000, noise=0.05, random_state=0)
+    samples = [(scale(X)[at : at + 30], y[at : at + 30]) for at in (0, 30, 60)]
+    table = pd.read_csv(data_home / "regression/cpu-small.tsv.gz", sep="\t").to_numpy(float)
+    for seed in range(2):
+        rows = np.random.default_rng(seed).permutation(len(table))[:300]
+        samples.append((scale(table[rows, :-1]), table[rows, -1]))
+    for seed, (X, y) in zip((0, 1, 2, 0, 1), samples, strict=True):
+        with warnings.catch_warnings(action="ignore", category=ChanceLevelWarning):
+            assert audit_labels(Ridge(), X, y, random_state=seed).is_issue.mean() < 0.04
 
 
 @pytest.mark.parametrize("code", [0, -1, 999, -999_999])
@@ -150,6 +190,22 @@ def test_a_worse_batch_is_reported(table, spoil, cause):
     issues = fit(X, y).label_issues(X_new, spoil(y_new))
     assert issues.attrs["caveats"] == ("worse_batch",)
     assert issues.likely_cause[:30].eq(cause).all()
+
+
+def test_three_slips_or_a_fifth_of_swaps_make_a_batch_worse():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4300, 1))
+    y = 78 + 12 * X[:, 0] + rng.normal(0, 9, 4300)
+    model = fit(X[:300], y[:300])
+
+    def alarms(size, spoil):
+        batches = np.arange(300, 300 + 20 * size).reshape(20, size)
+        tables = [model.label_issues(X[rows], spoil(y[rows])) for rows in batches]
+        return sum(each.attrs["caveats"] == ("worse_batch",) for each in tables)
+
+    assert alarms(200, lambda y: y) <= 1
+    assert alarms(100, lambda y: np.r_[y[:3] * 10, y[3:]]) == 20
+    assert alarms(200, lambda y: np.r_[np.roll(y[:40], 1), y[40:]]) >= 18
 
 
 def test_batches_like_the_training_rows_raise_no_alarm(table):
