@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,7 +20,9 @@ def sharing_cores(n_jobs: int) -> Iterator[None]:
     """Within it, this thread trains one of ``n_jobs`` models that run at once."""
     token = _SHARE.set(max(joblib.cpu_count() // n_jobs, 1) if n_jobs > 1 else None)
     try:
-        yield
+        # On Dask, an estimator's n_jobs=None would mean all cores, and a forest's sums any order.
+        with joblib.parallel_config("threading", n_jobs=1) if n_jobs > 1 else nullcontext():
+            yield
     finally:
         _SHARE.reset(token)
 

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 import torch
 from catboost import CatBoostRegressor
-from joblib import parallel_config
+from joblib import effective_n_jobs, parallel_config
+from joblib.parallel import ThreadingBackend
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_array_equal
 from sklearn import config_context
@@ -161,6 +162,26 @@ def test_workers_and_the_cache_change_nothing(table, tmp_path, monkeypatch):
         monkeypatch.setattr("skepd._ensemble._workers.train_members", lambda *task: 1 / 0)
         again = audit_labels(alone, X, y, memory=tmp_path, verified=np.r_[y[:18] / 10, y[18:]])
     assert_array_equal(again.quality_before, issues.label_quality)
+
+
+def test_a_member_starts_no_workers_unasked(table, monkeypatch):
+    """Dask's nested backend offers all cores, on which a forest adds its trees in any order."""
+    seen = []
+
+    class Counting(Ridge):
+        def predict(self, X):
+            seen.append(effective_n_jobs(None))
+            return super().predict(X)
+
+    class Cluster(ThreadingBackend):
+        def effective_n_jobs(self, n_jobs):
+            return 4
+
+    nested = Cluster(nesting_level=1), -1
+    monkeypatch.setattr(ThreadingBackend, "get_nested_backend", lambda backend: nested)
+    with parallel_config("threading"):
+        audit_labels(Counting(), *table[:2], n_jobs=2)
+    assert set(seen) == {1}
 
 
 def test_the_deployed_copy_judges_new_rows_and_holds_no_old_ones(table):
