@@ -94,9 +94,23 @@ def measure_added(options, table, errors, model, seed):
     return result | {name: each.score(X[test], true[test]) for name, each in models.items()}
 
 
-def measure_real(options, table, model, seed):
+def real_problem(options, table, model, seed):
     X, given, true, is_wrong = problems.load_real(options.data, table)
-    train, test = split(len(true), len(MODELS) * seed + MODELS.index(model))
+    return X, given, true, is_wrong, *split(len(true), len(MODELS) * seed + MODELS.index(model))
+
+
+def measure_rival(options, table, model, seed):
+    X, given, true, is_wrong, train, test = real_problem(options, table, model, seed)
+    rival = fit(cleanlab(model, seed), X[train], given[train])
+    quality = rival.get_label_issues()["label_quality"]
+    return {
+        "cleanlab": rival.score(X[test], true[test]),
+        "cleanlab_auroc": roc_auc_score(is_wrong[train], -quality),
+    }
+
+
+def measure_real(options, table, model, seed):
+    X, given, true, is_wrong, train, test = real_problem(options, table, model, seed)
     X_train, y = X[train], given[train]
     epd, reviewed = (EPDRegressor(make_model(model, seed), random_state=seed) for _ in range(2))
     issues = fit(epd, X_train, y).label_issues()
@@ -108,13 +122,10 @@ def measure_real(options, table, model, seed):
         ),
         "plain": fit(make_model(model, seed), X_train, y),
         "true": fit(make_model(model, seed), X_train, true[train]),
-        "cleanlab": fit(cleanlab(model, seed), X_train, y),
     }
-    rival = models["cleanlab"].get_label_issues()
     return {name: each.score(X[test], true[test]) for name, each in models.items()} | {
         "flagged": issues["is_issue"].mean(),
         "auroc": roc_auc_score(is_wrong[train], -issues["label_quality"]),
-        "cleanlab_auroc": roc_auc_score(is_wrong[train], -rival["label_quality"]),
     }
 
 
@@ -183,6 +194,9 @@ def publish_added(runs, options):
 
 
 def publish_real(runs, options):
+    axes = ["seed", "table", "model"]
+    rivals = run_cells("regression-rival", measure_rival, runs[axes].to_dict("records"), options)
+    runs = runs.merge(rivals, on=axes)
     cells = runs.groupby(["table", "model"], sort=False).mean()
     cells.loc[("mean", ""), :] = cells.mean()
     columns = {"plain": "Plain", "cleanlab": "cleanlab", "epd": "skepd"}
