@@ -10,13 +10,14 @@ import pandas as pd
 import pytest
 import torch
 from catboost import CatBoostRegressor
-from joblib import parallel_config
+from joblib import effective_n_jobs, parallel_config
+from joblib.parallel import ThreadingBackend
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
+from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge, SGDRegressor
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
@@ -83,6 +84,32 @@ def test_each_kind_of_regressor_trains_through_slips(table, kind):
     assert pickle.loads(stored).score(X_new, y_new) > 0.8
 
 
+def test_a_net_inside_another_estimator_learns_more_than_the_mean(table):
+    X, y, X_new, y_new = (each.astype("f") for each in table)
+    base = TransformedTargetRegressor(net().set_params(verbose=0), transformer=StandardScaler())
+    assert EPDRegressor(base, random_state=0).fit(X, y).score(X_new, y_new) > 0.9
+
+
+@pytest.mark.parametrize("layers", [(), (torch.nn.Flatten(0),)])
+def test_a_net_takes_weights(table, layers):
+    X, y, *_ = table
+    y[::2] += 4
+    base = net(*layers).set_params(iterator_train__shuffle=True)
+    model = EPDRegressor(base, member_epochs=3, random_state=0).fit(X, y, np.tile([1, 99], 300))
+    assert abs(np.mean((model.predict(X) - y)[1::2])) < 0.6
+    assert b"skepd._" not in pickle.dumps(model)
+    with pytest.raises(ValueError, match="cannot be trained with weights"):
+        EPDRegressor(base.set_params(criterion=torch.nn.PoissonNLLLoss)).fit(X, y, y)
+
+
+@pytest.mark.parametrize("code", [0, -1])
+@pytest.mark.parametrize("base", [GammaRegressor(alpha=0), WHOLE["log target"]()])
+def test_codes_do_not_reach_a_model_of_positive_values(table, base, code):
+    X, y, *_ = table
+    y = np.r_[np.full(30, code), np.exp(y[30:] / 25)]
+    assert_array_equal(audit_labels(base, X, y, random_state=0).is_issue, y == code)
+
+
 def test_new_rows_are_judged_by_the_final_models_own_scatter(table):
     X, y, X_new, y_new = table
     model = EPDRegressor(Ridge(), final_estimator=KNeighborsRegressor(1), random_state=0).fit(X, y)
@@ -135,6 +162,26 @@ def test_workers_and_the_cache_change_nothing(table, tmp_path, monkeypatch):
         monkeypatch.setattr("skepd._ensemble._workers.train_members", lambda *task: 1 / 0)
         again = audit_labels(alone, X, y, memory=tmp_path, verified=np.r_[y[:18] / 10, y[18:]])
     assert_array_equal(again.quality_before, issues.label_quality)
+
+
+def test_a_member_starts_no_workers_unasked(table, monkeypatch):
+    """Dask's nested backend offers all cores, on which a forest adds its trees in any order."""
+    seen = []
+
+    class Counting(Ridge):
+        def predict(self, X):
+            seen.append(effective_n_jobs(None))
+            return super().predict(X)
+
+    class Cluster(ThreadingBackend):
+        def effective_n_jobs(self, n_jobs):
+            return 4
+
+    nested = Cluster(nesting_level=1), -1
+    monkeypatch.setattr(ThreadingBackend, "get_nested_backend", lambda backend: nested)
+    with parallel_config("threading"):
+        audit_labels(Counting(), *table[:2], n_jobs=2)
+    assert set(seen) == {1}
 
 
 def test_the_deployed_copy_judges_new_rows_and_holds_no_old_ones(table):
