@@ -1,5 +1,7 @@
 """``skepd check`` on batches of 200 rows: false alarms, and spoiled batches that are caught."""
 
+import contextlib
+import io
 import tempfile
 import warnings
 from pathlib import Path
@@ -11,6 +13,8 @@ from benchmarks.embeddings import run_command
 from benchmarks.harness import grid, option_parser, publish_table, run_cells
 from benchmarks.problems import TABLES
 from benchmarks.real_problems import MOST_ROWS, SETS
+from benchmarks.review import publish_output
+from skepd._command import main as command
 from skepd._command._new_rows import load_rows
 
 FILES = [name for name in SETS if name not in ("labelme", "music")] + list(TABLES)
@@ -59,6 +63,20 @@ def measure(options, data_set, seed):
     }
 
 
+def measure_example(options, n_rows):
+    """What the manual shows: news texts, and a batch of them with a fifth changed."""
+    table = read(options.data, "ag-news")
+    batch = table[n_rows : n_rows + BATCH]
+    batch = batch.assign(given=(batch["given"] + (np.arange(BATCH) < SPOILED * BATCH)) % 4)
+    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        table[:n_rows].to_csv("data.csv", index=False)
+        batch.to_csv("batch.csv", index=False)
+        run_command(Path())
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            command(["check", "audit", "batch.csv"])
+    return {"printed": printed.getvalue()}
+
+
 def summary(runs):
     sets = runs[~runs.is_refused].groupby("data_set").mean()
     rows = []
@@ -85,8 +103,10 @@ def summary(runs):
 def main():
     options = option_parser(__doc__, seeds=2).parse_args()
     runs = run_cells("checks", measure, grid(seed=range(options.seeds), data_set=FILES), options)
-    print(runs.groupby("data_set").mean().sort_values("agreement").round(2).to_string())
     publish_table("checks", summary(runs), options)
+    cells = grid(n_rows=[MOST_ROWS])
+    for printed in run_cells("checks-example", measure_example, cells, options).get("printed", []):
+        publish_output("check", printed, options)
 
 
 if __name__ == "__main__":

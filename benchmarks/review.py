@@ -170,7 +170,7 @@ def publish_output(name, printed, options):
     if options.results != RESULTS:
         return
     marked = re.compile(rf"(<!-- output of {name} -->\n```text\n).*?```", re.DOTALL)
-    for page in DOCS / "review.md", DOCS / "command.md":
+    for page in DOCS.glob("*.md"):
         new = marked.sub(lambda match: f"{match[1]}{text}```", page.read_text(encoding="utf-8"))
         page.write_text(new, encoding="utf-8")
 
