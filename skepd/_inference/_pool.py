@@ -17,8 +17,6 @@ from skepd._inference._calibration import logarithms
 _WEIGHT_SPREAD, _BIAS_SPREAD = 2.0, 0.5
 # More rows times classes than this add nothing to so few parameters.
 _MOST_CELLS = 1_000_000
-# In nats: the end of a 95% likelihood interval.
-_CLEARLY_WORSE = 1.92
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def pooled_log_proba(members: np.ndarray, panel: np.ndarray | None, data: Eviden
 
 def tempered(log_given: np.ndarray, is_outlier: np.ndarray, data: Evidence) -> np.ndarray:
     """Judges extrapolate to an outlier, often with great confidence. So there the pool is drawn
-    towards the classes' shares, as far as the outliers' own labels allow."""
+    towards the classes' shares, by the weight that fits the outliers' own labels best."""
     is_used = data.is_used[is_outlier]
     if not is_used.any():
         return log_given
@@ -62,9 +60,8 @@ def tempered(log_given: np.ndarray, is_outlier: np.ndarray, data: Evidence) -> n
     def trusted(weight: float) -> np.ndarray:
         return log_softmax(weight * pooled + (1 - weight) * log_shares, axis=0)
 
-    weights = np.linspace(0, 1, 21)
-    fits = np.array([trusted(weight)[given].sum() for weight in weights])
-    weight = weights[np.argmax(fits > fits.max() - _CLEARLY_WORSE)]
+    # A lower weight would also spare the wrong labels of far rows, which do the most harm.
+    weight = max(np.linspace(0, 1, 21), key=lambda weight: trusted(weight)[given].sum())
     log_given[:, is_outlier] = trusted(weight)
     return log_given
 
