@@ -51,13 +51,24 @@ class NumberCells:
     def _readings(self) -> list[pd.Series]:
         """Each line's value, under the notations that read most cells; the likeliest first."""
         cells, layout = self._filled, self.layout
-        is_text = layout["format"] == "delimited" or any("," in cell for cell in cells)
+        is_delimited = layout["format"] == "delimited"
+        is_text = is_delimited or any("," in cell for cell in cells)
         others = map(as_text, self.table.head(_CELLS_SAMPLED).to_numpy().flat)
         is_comma = (is_text and layout["decimal_commas"]) and (
             not all("." in cell for cell in cells) or shows_decimals(others, ",")
         )
-        found = number_readings(cells, COMMA if is_comma else POINT).values()
-        readings = [self.texts.map(each).astype(float) for each in found]
+        found = {
+            notation: self.texts.map(each).astype(float)
+            for notation, each in number_readings(cells, POINT).items()
+        }
+        # A stray 1,5 must not turn every 1.234 into thousands, least of all a workbook's numbers.
+        has_point = self.texts.str.contains(".", regex=False) & found[POINT].notna()
+        strays = found.get(COMMA, found[POINT])[~self.texts.str.contains(".", regex=False)]
+        n_strays = (strays.notna() & found[POINT].isna()).sum()
+        if has_point.sum() > n_strays * is_delimited:
+            found[POINT] = found[POINT].fillna(strays)
+            is_comma = is_comma and is_delimited and not shows_decimals(cells, ".")
+        readings = list(found.values())[:: -1 if is_comma else 1]
         best = [each for each in readings if each.count() == max(r.count() for r in readings)]
         return best if is_text else best[:1]
 
@@ -124,8 +135,9 @@ class NumberCells:
 
     @property
     def model(self) -> dict[str, int]:
-        """A cell that shows how the file stores a number, and its line."""
-        line = self._readings[0].first_valid_index()
+        """A cell that shows how the file mostly stores a number, and its line."""
+        is_plain = self.texts[self._readings[0].notna()].str.fullmatch(r"[-+\d.eE]+")
+        line = is_plain.eq(is_plain.mean() >= 0.5).idxmax()
         return {self.texts[line]: int(line)}
 
     def spelled(self, label: str) -> str:

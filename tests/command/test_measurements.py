@@ -93,6 +93,20 @@ def test_cells_that_are_unclear_or_no_number_are_named():
         load_dataset(options("b.csv", "--id", "id", "--annotator", "by"))
 
 
+@pytest.mark.filterwarnings("ignore:Cells can be read in two ways")
+def test_a_stray_decimal_comma_changes_no_other_cell():
+    values = [0.985, *(np.arange(1001, 1021) / 1000).tolist()]
+    pd.DataFrame({"y": ["1,5", *values[1:]], "x": 1}).to_excel("a.xlsx", index=False)
+    for file in "a.xlsx", save(["1,5", *values[1:]]), save(["1,5", *values], ";", "b.csv"):
+        labels = load_dataset(options(file))[0].labels
+        assert labels.iloc[0] == "1.5" and labels.iloc[-1] == "1.02"
+        assert labels.astype(float).max() == 1.5
+    assert openpyxl.load_workbook(corrected("a.xlsx", ["1.015"])).active["A2"].value == 1.015
+    for labels, first in (["1,200", "1,5", *values], "1200"), (["1.200", *["8,5"] * 9], "1200"):
+        data = load_dataset(options(save(labels), "--task", "regression"))[0]
+        assert data.labels.iloc[0] == first
+
+
 @pytest.mark.parametrize(
     ("form", "sep", "written"),
     [
