@@ -28,7 +28,8 @@ _LEAST_READ = 0.8
 _MOST_NAMED = 5
 _CELLS_SAMPLED = 500
 _NO_VALUE = r"|[-?.]|#?n/?a|nan|null|none"
-_PARTS = re.compile(r"([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
+_UNIT = r"(?<=\d)(?![eE][-+]?\d)( ?(?:[^\W\d_]|°).*)$"
+_PARTS = re.compile(r"[-\u2212]?([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,19 @@ class NumberCells:
     place: str
 
     @cached_property
+    def _unit(self) -> str:
+        """What most cells have after their number, as in 71.5 kg. Another unit is no number."""
+        cells = self.texts[self.texts.ne("")]
+        units = cells.iloc[:: max(len(cells) // _CELLS_SAMPLED, 1)].str.extract(_UNIT)[0]
+        unit = _commonest(Counter(units.dropna()), "")
+        return str(unit) if units.eq(unit).mean() > 0.5 else ""
+
+    @cached_property
     def _filled(self) -> pd.Series:
         """The loose spelling of each distinct cell, under that cell."""
         cells = self.texts.unique().tolist()
         loose = pd.Series(tidied(list(map(loose_spelling, cells))), cells, dtype=object)
+        loose = loose.str.removesuffix(loose_spelling(self._unit)).str.rstrip()
         return loose[~loose.str.fullmatch(_NO_VALUE).to_numpy(bool)]
 
     @cached_property
@@ -143,11 +153,17 @@ class NumberCells:
     def spelled(self, label: str) -> str:
         """With the marks, the unit and the least decimals of the other cells."""
         before, thousands, point, n_decimals, after = self._style
+        if "e" in label and self._has_exponents:  # pandas reads a long row of zeros as 0
+            return f"{before}{label.replace('.', point)}{after}"
         whole, _, decimals = np.format_float_positional(abs(float(label))).partition(".")
         digits = f"{int(whole):,}".replace(",", thousands)
         decimals = decimals.ljust(n_decimals, "0")
         sign = "-" * (float(label) < 0)
-        return f"{before}{sign}{digits}{point * bool(decimals)}{decimals}{after}"
+        return f"{sign}{before}{digits}{point * bool(decimals)}{decimals}{after}"
+
+    @cached_property
+    def _has_exponents(self) -> bool:
+        return bool(self._filled.str.contains(r"\de[-+]?\d").any())
 
     @cached_property
     def _style(self) -> tuple[str, str, str, int, str]:
@@ -155,7 +171,7 @@ class NumberCells:
         values = values.iloc[:: max(len(values) // _CELLS_SAMPLED, 1)]
         units, groups, points, lengths = Counter[Any](), Counter[str](), Counter[str](), []
         for cell, value in zip(self.texts[values.index], values.abs(), strict=True):
-            if parts := _PARTS.fullmatch(cell):
+            if parts := _PARTS.fullmatch(cell.removesuffix(self._unit)):
                 runs, marks = re.split(r"\D", parts[2]), re.findall(r"\D", parts[2])
                 has_decimals = bool(marks) and float("".join(runs)) != value
                 has_decimals |= bool(marks) and value == 0
@@ -168,7 +184,7 @@ class NumberCells:
         thousands = _commonest(groups, "")
         is_comma = thousands == "." or (self.layout.get("separator") == ";" and thousands != ",")
         point = _commonest(points, "," if is_comma else ".")
-        return before, thousands, point, min(lengths, default=0), after
+        return before, thousands, point, min(lengths, default=0), after + self._unit
 
 
 def _commonest(counts: Counter[Any], default: Any) -> Any:

@@ -62,6 +62,7 @@ def hand_in(option, *more, **files):
         (np.repeat(np.arange(10, 73) / 10, 3), True),
         (np.repeat(np.arange(18, 91), 6), True),
         (np.arange(100) * 350, True),
+        (np.repeat([f"{at / 10} kg" for at in range(10, 73)], 3), True),
         (np.random.default_rng(0).geometric(0.2, 3000) - 1, True),
         (np.repeat(np.arange(1, 6), 3), False),
         (np.repeat(np.arange(1, 11) / 2, 3), False),
@@ -114,7 +115,9 @@ def test_a_stray_decimal_comma_changes_no_other_cell():
         ("{}", ";", ["1234,5", "-7"]),
         ("{}.0", ",", ["1234.5", "-7.0"]),
         ("1.{}00,25", ";", ["1.234,50", "-7,00"]),
-        ("$1,{}00.25", ",", ["$1,234.50", "$-7.00"]),
+        ("$1,{}00.25", ",", ["$1,234.50", "-$7.00"]),
+        ("-${}.25", ",", ["$1234.50", "-$7.00"]),
+        ("{},5 mg/dL", ";", ["1234,5 mg/dL", "-7,0 mg/dL"]),
         ("{},5 %", "\t", ["1234,5 %", "-7,0 %"]),
     ],
 )
@@ -122,6 +125,14 @@ def test_a_corrected_value_is_written_like_the_others(form, sep, written):
     labels = [form.format(at % 10) for at in range(12)]
     file = corrected(save(labels, sep), ["1234.5", "-7"])
     assert pd.read_csv(file, sep=sep, dtype=str)["y"].tolist() == [*written, *labels[2:]]
+
+
+def test_tiny_values_keep_their_exponent_and_another_unit_is_no_number():
+    file = corrected(save([f"{at}.5e-30" for at in range(12)]), ["1.25e-29"])
+    assert file.read_text().splitlines()[1] == "1.25e-29,0"
+    with pytest.warns(ReviewWarning, match="'5 mg' on line 2, '5 lb' on line 3[.]"):
+        data = load_dataset(options(save(["5 mg", "5 lb", *(f"{at}.5 g" for at in range(20))])))[0]
+    assert data.labels.fillna("").tolist()[:3] == ["", "", "0.5"]
 
 
 def test_a_corrected_value_keeps_its_type_and_is_never_cut():
