@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from skepd._command._parsing import COMMA, POINT, number_readings, shows_decimals
 from skepd._tables import loose_spelling
+from skepd._tables._numbers import read_number
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._cells import tidied
@@ -27,6 +29,7 @@ _MOST_GRADES, _MOST_WHOLE_GRADES = 11, 21
 _LEAST_READ = 0.8
 _MOST_NAMED = 5
 _CELLS_SAMPLED = 500
+_ROWS_SAMPLED, _COLUMNS_SAMPLED = 3_000, 100
 _NO_VALUE = r"|[-?.]|#?n/?a|nan|null|none"
 _UNIT = r"(?<=\d)(?![eE][-+]?\d)( ?(?:[^\W\d_]|°).*)$"
 _PARTS = re.compile(r"[-\u2212]?([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
@@ -111,7 +114,10 @@ class NumberCells:
         # Where a measurement's values recur, they leave few gaps between its quartiles.
         steps = np.diff(np.unique(column[column.between(*column.quantile([0.25, 0.75]))]))
         is_scattered = np.median(counts) >= 5 and len(steps) and steps.mean() > 2 * steps.min()
-        return not (len(values) <= _MOST_WHOLE_GRADES or is_padded or is_numbered or is_scattered)
+        if len(values) <= _MOST_WHOLE_GRADES or is_padded or is_scattered:
+            return False
+        others = self.table.drop(columns=self.texts.name)
+        return not is_numbered or _neighbours_are_alike(column, others)
 
     def labels(self) -> pd.Series:
         """NaN where there is none. It says which cells are in doubt."""
@@ -185,6 +191,26 @@ class NumberCells:
         is_comma = thousands == "." or (self.layout.get("separator") == ";" and thousands != ",")
         point = _commonest(points, "," if is_comma else ".")
         return before, thousands, point, min(lengths, default=0), after + self._unit
+
+
+def _neighbours_are_alike(labels: pd.Series, table: pd.DataFrame) -> bool:
+    """As rows of age 40 are like those of 41, while class 40 has nothing to do with class 41."""
+    labels = labels.sample(min(len(labels), _ROWS_SAMPLED), random_state=0)
+    votes = 0
+    for _, cells in table.iloc[:, :_COLUMNS_SAMPLED].loc[labels.index].items():
+        ranks = pd.Series([read_number(as_text(cell)) for cell in cells], cells.index).rank()
+        by_label = ranks.dropna().groupby(labels)
+        means, sizes = by_label.mean().to_numpy(), by_label.size().to_numpy()
+        if not _MOST_GRADES < len(means) < sizes.sum():
+            continue
+        degrees = len(means) - 1, sizes.sum() - len(means)
+        within = ((ranks - by_label.transform("mean")) ** 2).sum() / degrees[1]
+        between = sizes @ (means - ranks.mean()) ** 2 / degrees[0]
+        steps = np.diff(means) ** 2
+        # A column must tell of the label, and not by the mere order of a sorted file, as an id can.
+        if between > within * stats.f.isf(0.001, *degrees) and np.median(steps) < 2 * within:
+            votes += 1 if np.mean(steps / (1 / sizes[1:] + 1 / sizes[:-1])) < between / 2 else -1
+    return votes > 0
 
 
 def _commonest(counts: Counter[Any], default: Any) -> Any:

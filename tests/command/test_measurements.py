@@ -78,6 +78,14 @@ def test_measurements_are_told_from_stars_and_codes_unless_the_task_is_given(lab
     assert load_dataset(options("a.csv", "--task", "regression"))[0].is_measured
 
 
+def test_numbers_from_0_are_a_measurement_if_neighbouring_ones_have_like_rows():
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(91), 4)
+    for centres, is_measured in (np.arange(91), True), (rng.permutation(91), False):
+        table = pd.DataFrame({"y": y, "x": centres[y] + rng.normal(0, 20, len(y))})
+        table.to_csv("a.csv", index_label="line")
+        assert load_dataset(options("a.csv"))[0].is_measured == is_measured
+
+
 def test_cells_that_are_unclear_or_no_number_are_named():
     usual = [f"{at},5" for at in range(20)]
     with pytest.warns(ReviewWarning, match="count as blank. In 'y': 'n.d.' on line 3"):
