@@ -63,24 +63,25 @@ class NumberCells:
     @cached_property
     def _readings(self) -> list[pd.Series]:
         """Each line's value, under the notations that read most cells; the likeliest first."""
-        cells, layout = self._filled, self.layout
+        cells, layout, name = self._filled, self.layout, self.texts.name
         is_delimited = layout["format"] == "delimited"
         is_text = is_delimited or any("," in cell for cell in cells)
-        others = map(as_text, self.table.head(_CELLS_SAMPLED).to_numpy().flat)
-        is_comma = (is_text and layout["decimal_commas"]) and (
-            not all("." in cell for cell in cells) or shows_decimals(others, ",")
-        )
         found = {
             notation: self.texts.map(each).astype(float)
             for notation, each in number_readings(cells, POINT).items()
         }
+        has_point = self.texts.str.contains(".", regex=False)
+        strays = found.get(COMMA, found[POINT])[~has_point & found[POINT].isna()].dropna()
+        is_comma = is_text and layout["decimal_commas"]
         # A stray 1,5 must not turn every 1.234 into thousands, least of all a workbook's numbers.
-        has_point = self.texts.str.contains(".", regex=False) & found[POINT].notna()
-        strays = found.get(COMMA, found[POINT])[~self.texts.str.contains(".", regex=False)]
-        n_strays = (strays.notna() & found[POINT].isna()).sum()
-        if has_point.sum() > n_strays * is_delimited:
+        if found[POINT][has_point].count() > len(strays) * is_delimited:
             found[POINT] = found[POINT].fillna(strays)
+            cells = cells.drop(self.texts[strays.index].unique())
             is_comma = is_comma and is_delimited and not shows_decimals(cells, ".")
+        others = map(as_text, self.table.head(_CELLS_SAMPLED).drop(columns=name).to_numpy().flat)
+        is_comma = is_comma and (
+            not all("." in cell for cell in cells) or shows_decimals(others, ",")
+        )
         readings = list(found.values())[:: -1 if is_comma else 1]
         best = [each for each in readings if each.count() == max(r.count() for r in readings)]
         return best if is_text else best[:1]

@@ -4,7 +4,9 @@ import re
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_HARMLESS = re.compile(r"[+-](\d*[.,])*\d+([eE][+-]?\d+| ?[%€])?|[+/-]+")
+_HARMLESS = re.compile(
+    r"[+-][$€£¥]?(\d*[.,]|\d+[' \xa0\u202f](?=\d{3}))*\d+([eE][+-]?\d+| ?[%€])?|[+/-]+"
+)
 
 
 def escape_formula(cell: object) -> object:

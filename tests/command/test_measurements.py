@@ -102,18 +102,17 @@ def test_cells_that_are_unclear_or_no_number_are_named():
         load_dataset(options("b.csv", "--id", "id", "--annotator", "by"))
 
 
-@pytest.mark.filterwarnings("ignore:Cells can be read in two ways")
-def test_a_stray_decimal_comma_changes_no_other_cell():
+def test_a_stray_decimal_comma_changes_no_other_cell(recwarn):
     values = [0.985, *(np.arange(1001, 1021) / 1000).tolist()]
     pd.DataFrame({"y": ["1,5", *values[1:]], "x": 1}).to_excel("a.xlsx", index=False)
-    for file in "a.xlsx", save(["1,5", *values[1:]]), save(["1,5", *values], ";", "b.csv"):
+    for file in "a.xlsx", save(["1,5", *values[1:]]), save(["1,5", *values[1:]], ";", "b.csv"):
         labels = load_dataset(options(file))[0].labels
         assert labels.iloc[0] == "1.5" and labels.iloc[-1] == "1.02"
-        assert labels.astype(float).max() == 1.5
+        assert "1.001 was taken for 1.001" in str(recwarn.pop(ReviewWarning).message)
     assert openpyxl.load_workbook(corrected("a.xlsx", ["1.015"])).active["A2"].value == 1.015
-    for labels, first in (["1,200", "1,5", *values], "1200"), (["1.200", *["8,5"] * 9], "1200"):
+    for labels in ["1,200", "1,5", *values], ["1.200", *["8,5"] * 9]:
         data = load_dataset(options(save(labels), "--task", "regression"))[0]
-        assert data.labels.iloc[0] == first
+        assert data.labels.iloc[0] == "1200"
 
 
 @pytest.mark.parametrize(
@@ -124,8 +123,9 @@ def test_a_stray_decimal_comma_changes_no_other_cell():
         ("{}.0", ",", ["1234.5", "-7.0"]),
         ("1.{}00,25", ";", ["1.234,50", "-7,00"]),
         ("$1,{}00.25", ",", ["$1,234.50", "-$7.00"]),
+        ("1 {}00,5", ";", ["1 234,5", "-7,0"]),
         ("-${}.25", ",", ["$1234.50", "-$7.00"]),
-        ("{},5 mg/dL", ";", ["1234,5 mg/dL", "-7,0 mg/dL"]),
+        ("{},5 mg/dL", ";", ["1234,5 mg/dL", "'-7,0 mg/dL"]),  # or it would run as a formula
         ("{},5 %", "\t", ["1234,5 %", "-7,0 %"]),
     ],
 )
@@ -133,6 +133,8 @@ def test_a_corrected_value_is_written_like_the_others(form, sep, written):
     labels = [form.format(at % 10) for at in range(12)]
     file = corrected(save(labels, sep), ["1234.5", "-7"])
     assert pd.read_csv(file, sep=sep, dtype=str)["y"].tolist() == [*written, *labels[2:]]
+    data = load_dataset(options(file.name, "--task", "regression"))[0]
+    assert data.labels.tolist()[:2] == ["1234.5", "-7"]
 
 
 def test_tiny_values_keep_their_exponent_and_another_unit_is_no_number():
