@@ -43,7 +43,7 @@ def write_corrected(
     if source.numbers is not None:
         texts = {line: source.numbers.spelled(label) for line, label in texts.items()}
     check_unchanged(source)
-    copy_with_cells(source.label_column, path, texts, source.models)
+    copy_with_cells(source.label_column, path, texts, source.models, set(lines[old == ""]))
     check_unchanged(source)
     return len(texts)
 

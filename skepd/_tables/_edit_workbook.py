@@ -22,7 +22,7 @@ from skepd._tables._workbook_parts import (
 )
 
 _MERGES = re.compile(r"<((?:\w+:)?)mergeCells\b[^>]*>(.*?)</\1mergeCells>", re.DOTALL)
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]+)?")
 _CHAIN_ENTRY = re.compile(rb"<[^<>]*calcChain[^<>]*/>")
 _CALCULATION = re.compile(rb"(<(?:\w+:)?calcPr\b)(?![^>]*fullCalcOnLoad)")
 
@@ -46,6 +46,7 @@ def edit_workbook(
     position: int,
     texts: Mapping[int, str],
     models: Mapping[str, int],
+    unread: Collection[int],
 ) -> None:
     with needs_extra("review"):
         from openpyxl.utils import get_column_letter
@@ -65,7 +66,7 @@ def edit_workbook(
             name, model = f"{get_column_letter(position + 1)}{row}", cells.get(origin or 0)
             if model is None and number and _NUMBER.fullmatch(texts[row]):
                 model = replace(number, body=f"<{number.prefix}v>{texts[row]}</{number.prefix}v>")
-            cell = _cell_xml(name, cells[row], texts.get(row), model)
+            cell = _cell_xml(name, cells[row], texts.get(row), model, row in unread)
             pieces += [xml[done : cells[row].start], cell]
             done = cells[row].end
         lost = {row: found for row in origins if (found := FORMULA.search(cells[row].body))}
@@ -119,14 +120,14 @@ def _without_merges(xml: str, names: Collection[str]) -> str:
     return _MERGES.sub(others, xml)
 
 
-def _cell_xml(name: str, old: _Cell, text: str | None, model: _Cell | None) -> str:
+def _cell_xml(name: str, old: _Cell, text: str | None, model: _Cell | None, is_unread: bool) -> str:
     """Without a text, it is a copy of the model."""
     tag, style = old.prefix, old.attributes.get("s")
     kind, body = "inlineStr", f"<{tag}is><{tag}t>{escape(text or '', False)}</{tag}t></{tag}is>"
     if model is not None and (text is None or model.attributes.get("t") != "str"):  # of a formula
         kind, body = model.attributes.get("t", "n"), FORMULA.sub("", model.body)
         # A number needs its format, which may show 7 as 007 or as a date.
-        if kind == "n" and not _is_number(old):
+        if kind == "n" and (is_unread or not _is_number(old)):
             style = model.attributes.get("s")
     styled = f' s="{style}"' if style else ""
     return f'<{tag}c r="{name}"{styled} t="{kind}">{body}</{tag}c>'

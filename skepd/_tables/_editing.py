@@ -1,7 +1,7 @@
 """A copy of a user's file in which some cells of one column are changed, and nothing else."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,15 @@ class ColumnInFile:
 
 
 def copy_with_cells(
-    column: ColumnInFile, target: Path, texts: Mapping[int, str], models: Mapping[str, int]
+    column: ColumnInFile,
+    target: Path,
+    texts: Mapping[int, str],
+    models: Mapping[str, int],
+    unread: Collection[int] = (),
 ) -> None:
     """``texts`` are the new cells, by their line. ``models`` gives a line that holds such a text
-    already, and whose cell is copied, so that the new one is stored as the file stores it."""
+    already, and whose cell is copied, so that the new one is stored as the file stores it.
+    The ``unread`` lines held no label, so their format, such as a date's, is not kept."""
     source, layout = column.file, column.layout
     if not texts:
         shutil.copyfile(source, target)
@@ -36,7 +41,8 @@ def copy_with_cells(
         edit_json(source, target, layout["encoding"], key, texts, models)
     elif layout["format"] == "workbook":
         position = layout["positions"][column.position]
-        edit_workbook(source, target, layout["sheet"], layout["merges"], position, texts, models)
+        sheet = layout["sheet"], layout["merges"]
+        edit_workbook(source, target, *sheet, position, texts, models, unread)
     else:
         position = layout["positions"][column.position]
         dialect = layout["separator"], layout["is_raw"], layout["encoding"]

@@ -162,6 +162,14 @@ def test_a_corrected_value_keeps_its_type_and_is_never_cut():
     assert load_dataset(options("b.parquet"))[0].labels.iloc[2] == "0.1"
 
 
+def test_a_value_that_a_spreadsheet_took_for_a_date_is_corrected_to_a_number():
+    cells = [pd.Timestamp("2020-05-01"), *np.arange(1, 13) / 1e7]
+    pd.DataFrame({"y": cells, "x": 1}).to_excel("a.xlsx", index=False)
+    with pytest.warns(ReviewWarning, match="count as blank"):
+        sheet = openpyxl.load_workbook(corrected("a.xlsx", ["1.5", "2.5e-07"])).active
+    assert [cell.value for cell in sheet["A"][1:3]] == [1.5, 2.5e-7]
+
+
 def test_answers_compare_as_numbers():
     save([0.123456789012, *np.arange(20) + 0.5])
     settled = hand_in(
