@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from skepd._data._like_rows import LIKE_ROWS
 from skepd._regression._verdict import Verdict
 from skepd._warnings import warn
 from skepd.exceptions import ChanceLevelWarning, ReviewWarning
@@ -78,6 +79,7 @@ class ValueAudit:
     def table(self, index: pd.Index | None) -> pd.DataFrame:
         table = pd.DataFrame(self.columns, index=index)
         table.attrs = {"task": "regression", "noise_rate": self.noise_rate, "caveats": self.caveats}
+        table.attrs[LIKE_ROWS] = {"n_rows": len(table)}  # a part of the table has other totals
         if self.interval is not None:
             table.attrs["noise_rate_interval"] = self.interval
         return table

@@ -51,3 +51,5 @@ def test_a_regressor_makes_a_page_and_learns_from_its_sheet(tmp_path):
     model.fit(X, y, verified=read_sheet(tmp_path / "a.csv", model, as_frame=True))
     assert model.label_issues()["is_verified"].sum() == 20
     assert model.label_issues()["is_issue"].sum() == 6
+    part = write_report(model.label_issues()[6:], tmp_path / "b.html").read_text(encoding="utf-8")
+    assert "lacks the audit" in part and "The 95% range" not in part
