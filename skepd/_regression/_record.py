@@ -59,6 +59,9 @@ class ValueAudit:
         is_issue = (verdict.quality < 0.5) & (verdict.suggested != verdict.given)
         is_kept = ~is_issue & ~np.isnan(verdict.given)
         suggested = np.where(is_kept, verdict.given, verdict.suggested)
+        # 9.079e-7 / 10 is 9.079000000000001e-8. An answer keeps all its digits.
+        is_slip = is_issue & (suggested == verdict.given / verdict.factor)
+        suggested[is_slip] = [float(f"{value:.15g}") for value in suggested[is_slip].tolist()]
         slips = [f"x{factor:g}" for factor in np.nan_to_num(verdict.factor[is_issue]).tolist()]
         causes = np.full(len(is_issue), "", dtype="U6")
         causes[is_issue] = np.where(np.isnan(verdict.factor[is_issue]), "", slips)

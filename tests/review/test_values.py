@@ -53,3 +53,11 @@ def test_a_regressor_makes_a_page_and_learns_from_its_sheet(tmp_path):
     assert model.label_issues()["is_issue"].sum() == 6
     part = write_report(model.label_issues()[6:], tmp_path / "b.html").read_text(encoding="utf-8")
     assert "lacks the audit" in part and "The 95% range" not in part
+
+
+def test_undoing_a_factor_invents_no_digits():
+    x = np.random.default_rng(0).normal(size=(120, 1))
+    digits = np.round(5000 + 300 * x[:, 0] + np.arange(120) % 11 * 9).astype(int)
+    y = [float(f"{each}e-{10 if at < 8 else 11}") for at, each in enumerate(digits)]
+    issues = EPDRegressor(Ridge(), n_members=3, random_state=0).fit(x, y).label_issues()
+    assert issues["suggested_label"][:8].tolist() == [float(f"{each}e-11") for each in digits[:8]]
