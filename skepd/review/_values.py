@@ -71,7 +71,9 @@ class Scale:
         if not len(sizes):
             return cls(False, 0)
         is_fine = ~np.isclose(sizes, sizes.round(2), rtol=1e-7, atol=0)
-        return cls(bool(is_fine.mean() > 0.1), 10 * float(np.quantile(sizes, 0.9)))
+        is_whole = np.mean(sizes % 1 == 0) > 0.9  # then 55.000 is hardly 55, however large 55000 is
+        limit = max(10 * float(np.quantile(sizes, 0.9)), 1e6 * float(is_whole))
+        return cls(bool(is_fine.mean() > 0.1), limit)
 
     def value_meant(self, cell: str, shown: float | None) -> float:
         """``shown`` is the row's label, if the sheet still has it."""
@@ -89,6 +91,8 @@ class Scale:
                 f"{cell!r} is not a number. Type the right value, such as 12.5 or 12,5; y if the "
                 "label is right; or ? if you cannot tell."
             )
+        if "%" in cell and abs(numbers[0]) > self.limit:  # a workbook stores 12.5% as 0.125
+            raise ValueError(f"{cell!r} is far above the labels. Write it as they are, without %.")
         if may_be_thousands(text) and numbers[0] != shown:
             whole = max(numbers, key=abs)
             # Sheets show a point, so a comma needs both signs that it starts the decimals.

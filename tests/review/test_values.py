@@ -37,6 +37,15 @@ def test_an_unclear_answer_is_refused_by_its_line(measured, tmp_path, cell, faul
         read_sheet(tmp_path / "a.csv", measured)
 
 
+@pytest.mark.parametrize(
+    ("labels", "cell", "fault"), [(2000, "55.000", "two ways"), (0.25, "12.5%", "without %")]
+)
+def test_an_answer_on_another_scale_is_not_guessed(measured, tmp_path, labels, cell, fault):
+    pd.DataFrame({"id": ["a"], "answer": cell}).to_csv(tmp_path / "a.csv")
+    with pytest.raises(ValueError, match=fault):
+        read_sheet(tmp_path / "a.csv", measured.assign(given_label=labels))
+
+
 def test_a_regressor_makes_a_page_and_learns_from_its_sheet(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(120, 1))

@@ -14,6 +14,9 @@ function valueMeant(typed, given) {
   const value = digits ? Number(digits.replace(",", ".")) : NaN;
   if (!Number.isFinite(value)) return { fault: "Type a number, such as 12.5 or 12,5." };
   if (given && value === Number(given)) return { value: given };
+  if (typed.includes("%") && Math.abs(value) > settings.scale.limit) {
+    return { fault: `${typed} is far above the labels. Type it as they are, without %.` };
+  }
   if (mayBeThousands(text)) {
     const whole = text.replace(mark, "");
     const signs = [settings.scale.has_thousandths, Math.abs(whole) > settings.scale.limit];
