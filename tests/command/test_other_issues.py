@@ -139,6 +139,7 @@ def test_the_page_shows_conflicts_first_and_no_prediction(tmp_path):
         section.index(f"<bdi>{name}</bdi>") for name in ("t1", "r50", "r7", "r20", "r8", "r0")
     ]
     assert places == sorted(places)
+    assert "copy of 1 of the 1 test row" in html[: html.index('id="others"')]
     assert "&lt;script&gt;" in section and "<script" not in section and "secret" not in html
 
 

@@ -13,6 +13,7 @@ from skepd.review._format import as_text, id_texts
 from skepd.review._page._cards import Exhibits
 from skepd.review._page._numbers import counted, percent
 from skepd.review._page._pictures import embedded
+from skepd.review._page._statements import Statement
 
 _MOST_SETS, _MOST_IN_A_SET, _MOST_SINGLES = 5, 3, 6
 _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_FIELD = 12, 400, 40
@@ -38,6 +39,13 @@ class OtherIssues:
 def other_sentences(found: OtherIssues) -> list[str]:
     """A line for each kind of issue that there is, and for a test set in any case."""
     return [" ".join(filter(None, each)) for each in _statements(found).values()]
+
+
+def leak_statements(found: OtherIssues | None) -> list[Statement]:
+    """For the first screen, since a leak can void a test score."""
+    if found is None or found.test is None or not (found.test.copy_of >= 0).any():
+        return []
+    return [Statement(_of_leaks(found.test)[0], "Examples are below.")]
 
 
 def other_sections(

@@ -20,7 +20,7 @@ from skepd.review._issues import annotators_in, check_issues, classes_of
 from skepd.review._page._cards import Exhibits, cards
 from skepd.review._page._memory import memory_settings, witness_rows
 from skepd.review._page._numbers import counted, percent
-from skepd.review._page._other_issues import OtherIssues, other_sections
+from skepd.review._page._other_issues import OtherIssues, leak_statements, other_sections
 from skepd.review._page._pictures import TRACE_HEIGHT, TRACE_WIDTH, kind_of, squares
 from skepd.review._page._rows import other_rows
 from skepd.review._page._summary import first_screen
@@ -168,6 +168,7 @@ def write_page(
     draws = drawn[DRAW_COLUMNS].reindex(numbered.index)
     keyed = issues.assign(**{name: draws[name].to_numpy() for name in DRAW_COLUMNS})
     summary = first_screen(issues, exhibits, annotators, warnings)
+    summary["statements"] += leak_statements(other_issues)
     others = other_rows(issues, batch, summary["linked"], n_rows)
     witnesses = witness_rows(issues)
     rows = cards(keyed, np.r_[witnesses, batch, others], exhibits)
