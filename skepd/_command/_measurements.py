@@ -202,14 +202,15 @@ def _neighbours_are_alike(labels: pd.Series, table: pd.DataFrame) -> bool:
         ranks = pd.Series([read_number(as_text(cell)) for cell in cells], cells.index).rank()
         by_label = ranks.dropna().groupby(labels)
         means, sizes = by_label.mean().to_numpy(), by_label.size().to_numpy()
-        if not _MOST_GRADES < len(means) < sizes.sum():
+        if not _MOST_GRADES < len(means) < sizes.sum() or ranks.nunique() < 2:
             continue
         degrees = len(means) - 1, sizes.sum() - len(means)
         within = ((ranks - by_label.transform("mean")) ** 2).sum() / degrees[1]
         between = sizes @ (means - ranks.mean()) ** 2 / degrees[0]
         steps = np.diff(means) ** 2
-        # A column must tell of the label, and not by the mere order of a sorted file, as an id can.
-        if between > within * stats.f.isf(0.001, *degrees) and np.median(steps) < 2 * within:
+        # An id or a time from sorted data follows the classes too, but proves nothing.
+        is_order = np.median(steps) >= 2 * within or abs(ranks.corr(ranks.index.to_series())) > 0.9
+        if between > within * stats.f.isf(0.001, *degrees) and not is_order:
             votes += 1 if np.mean(steps / (1 / sizes[1:] + 1 / sizes[:-1])) < between / 2 else -1
     return votes > 0
 

@@ -82,6 +82,7 @@ def test_numbers_from_0_are_a_measurement_if_neighbouring_ones_have_like_rows():
     rng, y = np.random.default_rng(0), np.repeat(np.arange(91), 4)
     for centres, is_measured in (np.arange(91), True), (rng.permutation(91), False):
         table = pd.DataFrame({"y": y, "x": centres[y] + rng.normal(0, 20, len(y))})
+        table["time"] = table.index + rng.normal(0, 10, len(y))
         table.to_csv("a.csv", index_label="line")
         assert load_dataset(options("a.csv"))[0].is_measured == is_measured
 
