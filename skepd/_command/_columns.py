@@ -111,6 +111,10 @@ class _Cells:
             key: each.astype(float).reindex(self.texts.index) for key, each in readings.items()
         }
         n_read = {key: self.counts[each.notna()].sum() for key, each in whole.items()}
+        if POINT in whole and COMMA in whole:  # a stray 1,5 cannot settle what many a 1.234 means
+            is_open = (whole[COMMA].abs() > whole[POINT].abs()).to_numpy()
+            if 0 < n_read[COMMA] - n_read[POINT] < self.counts[is_open].sum() / 10:
+                n_read[POINT] = n_read[COMMA]
         return {key: each for key, each in whole.items() if n_read[key] == max(n_read.values())}
 
     def misfits(self, reading: pd.Series) -> np.ndarray:

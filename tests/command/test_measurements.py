@@ -138,6 +138,13 @@ def test_a_corrected_value_is_written_like_the_others(form, sep, written):
     assert data.labels.tolist()[:2] == ["1234.5", "-7"]
 
 
+def test_a_stray_decimal_comma_scales_no_value_of_a_feature(recwarn):
+    x = ["1,5", *(np.arange(985, 1025) / 1000).tolist()]
+    pd.DataFrame({"y": np.arange(41) / 4, "x": x}).to_csv("a.csv", index=False)
+    (column,), _ = columns_to_learn_from(load_dataset(options("a.csv"))[0])
+    assert column.values[1:].tolist() == x[1:] and "'1,5' on line 2" in str(recwarn[0].message)
+
+
 def test_tiny_values_keep_their_exponent_and_another_unit_is_no_number():
     file = corrected(save([f"{at}.5e-30" for at in range(12)]), ["1.25e-29"])
     assert file.read_text().splitlines()[1] == "1.25e-29,0"
