@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from skepd._command._parsing import COMMA, POINT, number_readings, shows_decimals
 from skepd._tables import loose_spelling
+from skepd._tables._numbers import read_number
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning
 from skepd.review._cells import tidied
@@ -27,8 +29,10 @@ _MOST_GRADES, _MOST_WHOLE_GRADES = 11, 21
 _LEAST_READ = 0.8
 _MOST_NAMED = 5
 _CELLS_SAMPLED = 500
+_ROWS_SAMPLED, _COLUMNS_SAMPLED = 3_000, 100
 _NO_VALUE = r"|[-?.]|#?n/?a|nan|null|none"
-_PARTS = re.compile(r"([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
+_UNIT = r"(?<=\d)(?![eE][-+]?\d)( ?(?:[^\W\d_]|°).*)$"
+_PARTS = re.compile(r"[-\u2212]?([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
 
 
 @dataclass(frozen=True)
@@ -41,23 +45,44 @@ class NumberCells:
     place: str
 
     @cached_property
+    def _unit(self) -> str:
+        """What most cells have after their number, as in 71.5 kg. Another unit is no number."""
+        cells = self.texts[self.texts.ne("")]
+        units = cells.iloc[:: max(len(cells) // _CELLS_SAMPLED, 1)].str.extract(_UNIT)[0]
+        unit = _commonest(Counter(units.dropna()), "")
+        return str(unit) if units.eq(unit).mean() > 0.5 else ""
+
+    @cached_property
     def _filled(self) -> pd.Series:
         """The loose spelling of each distinct cell, under that cell."""
         cells = self.texts.unique().tolist()
         loose = pd.Series(tidied(list(map(loose_spelling, cells))), cells, dtype=object)
+        loose = loose.str.removesuffix(loose_spelling(self._unit)).str.rstrip()
         return loose[~loose.str.fullmatch(_NO_VALUE).to_numpy(bool)]
 
     @cached_property
     def _readings(self) -> list[pd.Series]:
         """Each line's value, under the notations that read most cells; the likeliest first."""
-        cells, layout = self._filled, self.layout
-        is_text = layout["format"] == "delimited" or any("," in cell for cell in cells)
-        others = map(as_text, self.table.head(_CELLS_SAMPLED).to_numpy().flat)
-        is_comma = (is_text and layout["decimal_commas"]) and (
+        cells, layout, name = self._filled, self.layout, self.texts.name
+        is_delimited = layout["format"] == "delimited"
+        is_text = is_delimited or any("," in cell for cell in cells)
+        found = {
+            notation: self.texts.map(each).astype(float)
+            for notation, each in number_readings(cells, POINT).items()
+        }
+        has_point = self.texts.str.contains(".", regex=False)
+        strays = found.get(COMMA, found[POINT])[~has_point & found[POINT].isna()].dropna()
+        is_comma = is_text and layout["decimal_commas"]
+        # A stray 1,5 must not turn every 1.234 into thousands, least of all a workbook's numbers.
+        if found[POINT][has_point].count() > len(strays) * is_delimited:
+            found[POINT] = found[POINT].fillna(strays)
+            cells = cells.drop(self.texts[strays.index].unique())
+            is_comma = is_comma and is_delimited and not shows_decimals(cells, ".")
+        others = map(as_text, self.table.head(_CELLS_SAMPLED).drop(columns=name).to_numpy().flat)
+        is_comma = is_comma and (
             not all("." in cell for cell in cells) or shows_decimals(others, ",")
         )
-        found = number_readings(cells, COMMA if is_comma else POINT).values()
-        readings = [self.texts.map(each).astype(float) for each in found]
+        readings = list(found.values())[:: -1 if is_comma else 1]
         best = [each for each in readings if each.count() == max(r.count() for r in readings)]
         return best if is_text else best[:1]
 
@@ -90,7 +115,10 @@ class NumberCells:
         # Where a measurement's values recur, they leave few gaps between its quartiles.
         steps = np.diff(np.unique(column[column.between(*column.quantile([0.25, 0.75]))]))
         is_scattered = np.median(counts) >= 5 and len(steps) and steps.mean() > 2 * steps.min()
-        return not (len(values) <= _MOST_WHOLE_GRADES or is_padded or is_numbered or is_scattered)
+        if len(values) <= _MOST_WHOLE_GRADES or is_padded or is_scattered:
+            return False
+        others = self.table.drop(columns=self.texts.name)
+        return not is_numbered or _neighbours_are_alike(column, others)
 
     def labels(self) -> pd.Series:
         """NaN where there is none. It says which cells are in doubt."""
@@ -124,18 +152,25 @@ class NumberCells:
 
     @property
     def model(self) -> dict[str, int]:
-        """A cell that shows how the file stores a number, and its line."""
-        line = self._readings[0].first_valid_index()
+        """A cell that shows how the file mostly stores a number, and its line."""
+        is_plain = self.texts[self._readings[0].notna()].str.fullmatch(r"[-+\d.eE]+")
+        line = is_plain.eq(is_plain.mean() >= 0.5).idxmax()
         return {self.texts[line]: int(line)}
 
     def spelled(self, label: str) -> str:
         """With the marks, the unit and the least decimals of the other cells."""
         before, thousands, point, n_decimals, after = self._style
+        if "e" in label and self._has_exponents:  # pandas reads a long row of zeros as 0
+            return f"{before}{label.replace('.', point)}{after}"
         whole, _, decimals = np.format_float_positional(abs(float(label))).partition(".")
         digits = f"{int(whole):,}".replace(",", thousands)
         decimals = decimals.ljust(n_decimals, "0")
         sign = "-" * (float(label) < 0)
-        return f"{before}{sign}{digits}{point * bool(decimals)}{decimals}{after}"
+        return f"{sign}{before}{digits}{point * bool(decimals)}{decimals}{after}"
+
+    @cached_property
+    def _has_exponents(self) -> bool:
+        return bool(self._filled.str.contains(r"\de[-+]?\d").any())
 
     @cached_property
     def _style(self) -> tuple[str, str, str, int, str]:
@@ -143,7 +178,7 @@ class NumberCells:
         values = values.iloc[:: max(len(values) // _CELLS_SAMPLED, 1)]
         units, groups, points, lengths = Counter[Any](), Counter[str](), Counter[str](), []
         for cell, value in zip(self.texts[values.index], values.abs(), strict=True):
-            if parts := _PARTS.fullmatch(cell):
+            if parts := _PARTS.fullmatch(cell.removesuffix(self._unit)):
                 runs, marks = re.split(r"\D", parts[2]), re.findall(r"\D", parts[2])
                 has_decimals = bool(marks) and float("".join(runs)) != value
                 has_decimals |= bool(marks) and value == 0
@@ -156,7 +191,28 @@ class NumberCells:
         thousands = _commonest(groups, "")
         is_comma = thousands == "." or (self.layout.get("separator") == ";" and thousands != ",")
         point = _commonest(points, "," if is_comma else ".")
-        return before, thousands, point, min(lengths, default=0), after
+        return before, thousands, point, min(lengths, default=0), after + self._unit
+
+
+def _neighbours_are_alike(labels: pd.Series, table: pd.DataFrame) -> bool:
+    """As rows of age 40 are like those of 41, while class 40 has nothing to do with class 41."""
+    labels = labels.sample(min(len(labels), _ROWS_SAMPLED), random_state=0)
+    votes = 0
+    for _, cells in table.iloc[:, :_COLUMNS_SAMPLED].loc[labels.index].items():
+        ranks = pd.Series([read_number(as_text(cell)) for cell in cells], cells.index).rank()
+        by_label = ranks.dropna().groupby(labels)
+        means, sizes = by_label.mean().to_numpy(), by_label.size().to_numpy()
+        if not _MOST_GRADES < len(means) < sizes.sum() or ranks.nunique() < 2:
+            continue
+        degrees = len(means) - 1, sizes.sum() - len(means)
+        within = ((ranks - by_label.transform("mean")) ** 2).sum() / degrees[1]
+        between = sizes @ (means - ranks.mean()) ** 2 / degrees[0]
+        steps = np.diff(means) ** 2
+        # An id or a time from sorted data follows the classes too, but proves nothing.
+        is_order = np.median(steps) >= 2 * within or abs(ranks.corr(ranks.index.to_series())) > 0.9
+        if between > within * stats.f.isf(0.001, *degrees) and not is_order:
+            votes += 1 if np.mean(steps / (1 / sizes[1:] + 1 / sizes[:-1])) < between / 2 else -1
+    return votes > 0
 
 
 def _commonest(counts: Counter[Any], default: Any) -> Any:

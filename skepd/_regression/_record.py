@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from skepd._data._like_rows import LIKE_ROWS
 from skepd._regression._verdict import Verdict
 from skepd._warnings import warn
 from skepd.exceptions import ChanceLevelWarning, ReviewWarning
@@ -58,6 +59,9 @@ class ValueAudit:
         is_issue = (verdict.quality < 0.5) & (verdict.suggested != verdict.given)
         is_kept = ~is_issue & ~np.isnan(verdict.given)
         suggested = np.where(is_kept, verdict.given, verdict.suggested)
+        # 9.079e-7 / 10 is 9.079000000000001e-8. An answer keeps all its digits.
+        is_slip = is_issue & (suggested == verdict.given / verdict.factor)
+        suggested[is_slip] = [float(f"{value:.15g}") for value in suggested[is_slip].tolist()]
         slips = [f"x{factor:g}" for factor in np.nan_to_num(verdict.factor[is_issue]).tolist()]
         causes = np.full(len(is_issue), "", dtype="U6")
         causes[is_issue] = np.where(np.isnan(verdict.factor[is_issue]), "", slips)
@@ -78,6 +82,7 @@ class ValueAudit:
     def table(self, index: pd.Index | None) -> pd.DataFrame:
         table = pd.DataFrame(self.columns, index=index)
         table.attrs = {"task": "regression", "noise_rate": self.noise_rate, "caveats": self.caveats}
+        table.attrs[LIKE_ROWS] = {"n_rows": len(table)}  # a part of the table has other totals
         if self.interval is not None:
             table.attrs["noise_rate_interval"] = self.interval
         return table

@@ -62,6 +62,7 @@ def hand_in(option, *more, **files):
         (np.repeat(np.arange(10, 73) / 10, 3), True),
         (np.repeat(np.arange(18, 91), 6), True),
         (np.arange(100) * 350, True),
+        (np.repeat([f"{at / 10} kg" for at in range(10, 73)], 3), True),
         (np.random.default_rng(0).geometric(0.2, 3000) - 1, True),
         (np.repeat(np.arange(1, 6), 3), False),
         (np.repeat(np.arange(1, 11) / 2, 3), False),
@@ -75,6 +76,15 @@ def test_measurements_are_told_from_stars_and_codes_unless_the_task_is_given(lab
     assert data.is_measured == is_measured
     assert f"--task {'classification' if is_measured else 'regression'}" in source.notes[0]
     assert load_dataset(options("a.csv", "--task", "regression"))[0].is_measured
+
+
+def test_numbers_from_0_are_a_measurement_if_neighbouring_ones_have_like_rows():
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(91), 4)
+    for centres, is_measured in (np.arange(91), True), (rng.permutation(91), False):
+        table = pd.DataFrame({"y": y, "x": centres[y] + rng.normal(0, 20, len(y))})
+        table["time"] = table.index + rng.normal(0, 10, len(y))
+        table.to_csv("a.csv", index_label="line")
+        assert load_dataset(options("a.csv"))[0].is_measured == is_measured
 
 
 def test_cells_that_are_unclear_or_no_number_are_named():
@@ -93,6 +103,19 @@ def test_cells_that_are_unclear_or_no_number_are_named():
         load_dataset(options("b.csv", "--id", "id", "--annotator", "by"))
 
 
+def test_a_stray_decimal_comma_changes_no_other_cell(recwarn):
+    values = [0.985, *(np.arange(1001, 1021) / 1000).tolist()]
+    pd.DataFrame({"y": ["1,5", *values[1:]], "x": 1}).to_excel("a.xlsx", index=False)
+    for file in "a.xlsx", save(["1,5", *values[1:]]), save(["1,5", *values[1:]], ";", "b.csv"):
+        labels = load_dataset(options(file))[0].labels
+        assert labels.iloc[0] == "1.5" and labels.iloc[-1] == "1.02"
+        assert "1.001 was taken for 1.001" in str(recwarn.pop(ReviewWarning).message)
+    assert openpyxl.load_workbook(corrected("a.xlsx", ["1.015"])).active["A2"].value == 1.015
+    for labels in ["1,200", "1,5", *values], ["1.200", *["8,5"] * 9]:
+        data = load_dataset(options(save(labels), "--task", "regression"))[0]
+        assert data.labels.iloc[0] == "1200"
+
+
 @pytest.mark.parametrize(
     ("form", "sep", "written"),
     [
@@ -100,7 +123,10 @@ def test_cells_that_are_unclear_or_no_number_are_named():
         ("{}", ";", ["1234,5", "-7"]),
         ("{}.0", ",", ["1234.5", "-7.0"]),
         ("1.{}00,25", ";", ["1.234,50", "-7,00"]),
-        ("$1,{}00.25", ",", ["$1,234.50", "$-7.00"]),
+        ("$1,{}00.25", ",", ["$1,234.50", "-$7.00"]),
+        ("1 {}00,5", ";", ["1 234,5", "-7,0"]),
+        ("-${}.25", ",", ["$1234.50", "-$7.00"]),
+        ("{},5 mg/dL", ";", ["1234,5 mg/dL", "'-7,0 mg/dL"]),  # or it would run as a formula
         ("{},5 %", "\t", ["1234,5 %", "-7,0 %"]),
     ],
 )
@@ -108,6 +134,23 @@ def test_a_corrected_value_is_written_like_the_others(form, sep, written):
     labels = [form.format(at % 10) for at in range(12)]
     file = corrected(save(labels, sep), ["1234.5", "-7"])
     assert pd.read_csv(file, sep=sep, dtype=str)["y"].tolist() == [*written, *labels[2:]]
+    data = load_dataset(options(file.name, "--task", "regression"))[0]
+    assert data.labels.tolist()[:2] == ["1234.5", "-7"]
+
+
+def test_a_stray_decimal_comma_scales_no_value_of_a_feature(recwarn):
+    x = ["1,5", *(np.arange(985, 1025) / 1000).tolist()]
+    pd.DataFrame({"y": np.arange(41) / 4, "x": x}).to_csv("a.csv", index=False)
+    (column,), _ = columns_to_learn_from(load_dataset(options("a.csv"))[0])
+    assert column.values[1:].tolist() == x[1:] and "'1,5' on line 2" in str(recwarn[0].message)
+
+
+def test_tiny_values_keep_their_exponent_and_another_unit_is_no_number():
+    file = corrected(save([f"{at}.5e-30" for at in range(12)]), ["1.25e-29"])
+    assert file.read_text().splitlines()[1] == "1.25e-29,0"
+    with pytest.warns(ReviewWarning, match="'5 mg' on line 2, '5 lb' on line 3[.]"):
+        data = load_dataset(options(save(["5 mg", "5 lb", *(f"{at}.5 g" for at in range(20))])))[0]
+    assert data.labels.fillna("").tolist()[:3] == ["", "", "0.5"]
 
 
 def test_a_corrected_value_keeps_its_type_and_is_never_cut():
@@ -125,6 +168,14 @@ def test_a_corrected_value_keeps_its_type_and_is_never_cut():
         corrected("a.parquet", ["7.5"])
     (table.astype("float32") / 10).to_parquet("b.parquet")
     assert load_dataset(options("b.parquet"))[0].labels.iloc[2] == "0.1"
+
+
+def test_a_value_that_a_spreadsheet_took_for_a_date_is_corrected_to_a_number():
+    cells = [pd.Timestamp("2020-05-01"), *np.arange(1, 13) / 1e7]
+    pd.DataFrame({"y": cells, "x": 1}).to_excel("a.xlsx", index=False)
+    with pytest.warns(ReviewWarning, match="count as blank"):
+        sheet = openpyxl.load_workbook(corrected("a.xlsx", ["1.5", "2.5e-07"])).active
+    assert [cell.value for cell in sheet["A"][1:3]] == [1.5, 2.5e-7]
 
 
 def test_answers_compare_as_numbers():

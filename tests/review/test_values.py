@@ -37,6 +37,15 @@ def test_an_unclear_answer_is_refused_by_its_line(measured, tmp_path, cell, faul
         read_sheet(tmp_path / "a.csv", measured)
 
 
+@pytest.mark.parametrize(
+    ("labels", "cell", "fault"), [(2000, "55.000", "two ways"), (0.25, "12.5%", "without %")]
+)
+def test_an_answer_on_another_scale_is_not_guessed(measured, tmp_path, labels, cell, fault):
+    pd.DataFrame({"id": ["a"], "answer": cell}).to_csv(tmp_path / "a.csv")
+    with pytest.raises(ValueError, match=fault):
+        read_sheet(tmp_path / "a.csv", measured.assign(given_label=labels))
+
+
 def test_a_regressor_makes_a_page_and_learns_from_its_sheet(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(120, 1))
@@ -51,3 +60,13 @@ def test_a_regressor_makes_a_page_and_learns_from_its_sheet(tmp_path):
     model.fit(X, y, verified=read_sheet(tmp_path / "a.csv", model, as_frame=True))
     assert model.label_issues()["is_verified"].sum() == 20
     assert model.label_issues()["is_issue"].sum() == 6
+    part = write_report(model.label_issues()[6:], tmp_path / "b.html").read_text(encoding="utf-8")
+    assert "lacks the audit" in part and "The 95% range" not in part
+
+
+def test_undoing_a_factor_invents_no_digits():
+    x = np.random.default_rng(0).normal(size=(120, 1))
+    digits = np.round(5000 + 300 * x[:, 0] + np.arange(120) % 11 * 9).astype(int)
+    y = [float(f"{each}e-{10 if at < 8 else 11}") for at, each in enumerate(digits)]
+    issues = EPDRegressor(Ridge(), n_members=3, random_state=0).fit(x, y).label_issues()
+    assert issues["suggested_label"][:8].tolist() == [float(f"{each}e-11") for each in digits[:8]]
