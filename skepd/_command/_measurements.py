@@ -31,7 +31,7 @@ _MOST_NAMED = 5
 _CELLS_SAMPLED = 500
 _ROWS_SAMPLED, _COLUMNS_SAMPLED = 3_000, 100
 _NO_VALUE = r"|[-?.]|#?n/?a|nan|null|none"
-_UNIT = r"(?<=\d)(?![eE][-+]?\d)( ?(?:[^\W\d_]|°).*)$"
+_UNIT = r"(?<=\d)(?![eE][-+]?\d|(?:st|nd|rd|th)\b)( ?(?:[^\W\d_]|°).*)$"
 _PARTS = re.compile(r"[-\u2212]?([$€£¥]?\s?)[-+\u2212]?(\d[\d.,'\s]*?)(\s?[$€£¥%]?)")
 
 

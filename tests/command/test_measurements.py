@@ -178,6 +178,11 @@ def test_a_value_that_a_spreadsheet_took_for_a_date_is_corrected_to_a_number():
     assert [cell.value for cell in sheet["A"][1:3]] == [1.5, 2.5e-7]
 
 
+def test_ordinals_are_no_numbers_with_a_unit():
+    wards = np.repeat([f"{at}th ward" for at in range(4, 40)], 3)
+    assert not load_dataset(options(save(wards)))[0].is_measured
+
+
 def test_answers_compare_as_numbers():
     save([0.123456789012, *np.arange(20) + 0.5])
     settled = hand_in(
