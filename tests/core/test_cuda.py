@@ -7,7 +7,6 @@ import sys
 import warnings
 from functools import partial
 
-import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,53 +14,22 @@ from skorch import callbacks
 from skorch.dataset import ValidSplit
 
 from skepd import EPDClassifier
-from skepd.models import ApneaNet, MNISTNet, make_net
-from tests.core.test_engine import MOMENTUM, TAKEN, assert_same_weights, final, members
-from tests.doubles import Dense, small_net
+from tests.core.test_engine import TAKEN, assert_same_weights, final, members
+from tests.doubles import small_net
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
 card_net = partial(small_net, device="cuda", batch_size=16, iterator_train__shuffle=False)
 
 
-@pytest.fixture
-def replays(monkeypatch):
-    seen, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: seen.append(replay(graph)))
-    return seen
-
-
-@pytest.mark.parametrize("name", TAKEN)
+# That tensor stays on the CPU, so skorch cannot train the net either.
+@pytest.mark.parametrize("name", [name for name in TAKEN if name != "tensor of its own"])
 def test_the_engine_equals_skorch_on_an_unusual_net(blobs, name):
     net = type(TAKEN[name][0])(**TAKEN[name][0].get_params(deep=False) | {"device": "cuda"})
-    if name == "tensor of its own":
-        pytest.skip("that tensor stays on the CPU, so skorch cannot train the net either")
     assert_allclose(members(net, blobs)[0], members(net, blobs, "skorch")[0], atol=1e-3)
     assert_same_weights(final(net, blobs), final(net, blobs, "skorch"))
 
 
-class FromTheHost(Dense):
-    def forward(self, X):
-        return super().forward(X) + torch.ones(3).to(X)
-
-
 EACH_BATCH = callbacks.LRScheduler("StepLR", step_size=3, gamma=0.7, step_every="batch")
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("net", "is_captured"),
-    [
-        (card_net(), True),
-        (card_net(module__norm=True, **MOMENTUM), True),
-        (card_net(callbacks=[EACH_BATCH, callbacks.GradientNormClipping(0.1)]), True),
-        (card_net(FromTheHost, module__norm=True, **MOMENTUM), False),
-    ],
-)
-def test_a_replayed_step_is_skorchs(blobs, replays, net, is_captured):
-    weights = np.arange(240) % 3 + 1.0
-    proba, engine = members(net, blobs, weights=weights)
-    assert (engine, bool(replays)) == ("stacked torch", is_captured)
-    assert_allclose(proba, members(net, blobs, "skorch", weights=weights)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("train", [members, final])
@@ -79,18 +47,6 @@ def test_more_steps_do_not_wait_for_the_card_more_often(blobs, train):
         return sum("synchronizing CUDA operation" in str(each.message) for each in seen)
 
     assert 0 < count_waits(16) <= count_waits(40)
-
-
-@pytest.mark.parametrize(("module", "shape"), [(ApneaNet, (1, 180)), (MNISTNet, (28, 28))])
-def test_one_seed_fixes_the_result_and_leaves_the_cards_generator_alone(replays, module, shape):
-    X, y = np.random.default_rng(0).normal(size=(900, *shape)), np.arange(900) % 2
-    X[y == 1] *= 2
-    net, before = make_net(module, max_epochs=2, device="cuda"), torch.cuda.get_rng_state()
-    first, again = (EPDClassifier(net, 6, random_state=0).fit(X, y) for _ in range(2))
-    assert (first.engine_, bool(replays)) == ("stacked torch", True)
-    assert_array_equal(first.held_out_proba_, again.held_out_proba_)
-    assert_array_equal(first.predict_proba(X), again.predict_proba(X))
-    assert torch.equal(torch.cuda.get_rng_state(), before)
 
 
 OPEN_AND_PREDICT = """

@@ -543,3 +543,13 @@ def test_a_table_of_integers_comes_in_the_type_that_the_module_takes(module, dty
 def test_device_zero_is_the_first_card(monkeypatch):
     monkeypatch.setattr(_seeding.torch, "device", lambda device: device)
     assert [_seeding.as_device(device) for device in (0, None)] == [0, "cpu"]
+
+
+def test_the_generator_of_an_apple_gpu_is_put_back(monkeypatch):
+    state = ["the user's"]
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: state[0])
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda own, device: state.insert(0, own))
+    monkeypatch.setattr(torch.mps, "manual_seed", lambda seed: state.insert(0, seed))
+    with _seeding.seeded_globally(7, "mps"):
+        assert state[0] == 7
+    assert state[0] == "the user's"

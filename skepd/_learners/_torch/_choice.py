@@ -25,7 +25,6 @@ from skepd._learners._torch._callbacks import (
 )
 from skepd._learners._torch._copies import WarmStart
 from skepd._learners._torch._eager import EagerStep
-from skepd._learners._torch._graph import GraphedStep
 from skepd._learners._torch._loop import Run, Step
 from skepd._learners._torch._loss import is_cross_entropy
 from skepd._learners._torch._seeding import as_device, seeded_globally
@@ -73,8 +72,7 @@ class Engine:
 
     def step(self, runs: list[Run]) -> Step:
         if len(runs) > 1:
-            kind = GraphedStep if runs[0].inputs.device.type == "cuda" else StackedStep
-            return kind(runs, self.fused, self.is_perceptron)
+            return StackedStep(runs, self.fused, self.is_perceptron)
         return EagerStep(runs[0], self.fused, self.channels_last)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from skepd._learners._torch._loop import Run, Step, module_output
+from skepd._learners._torch._loop import Run, module_output
 
 
-class EagerStep(Step):
+class EagerStep:
     def __init__(self, run: Run, fused: bool, channels_last: bool) -> None:
         self._net, self._is_binary = run.net, run.is_binary
         self._fused, self._channels_last = fused, channels_last

@@ -4,10 +4,9 @@ Every member is a real net with its own module, optimiser, history and callbacks
 clipping and scores are skorch's own code, and a step has only to run the modules and optimisers.
 """
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -22,34 +21,18 @@ from skepd._learners._torch._callbacks import reads_batch_losses, watches_batche
 from skepd._learners._torch._copies import initialized, materialize
 from skepd._learners._torch._loss import RowLoss
 
-# The losses of some members, from their positions, their outputs and their batches' rows.
-Objective = Callable[[list[int], Tensor, Tensor], Tensor]
 
-
-class Step(ABC):
+class Step(Protocol):
     """Runs some of its nets, which are named by their positions."""
 
-    @abstractmethod
     def zero_grad(self) -> None: ...
 
-    @abstractmethod
     def forward(self, members: list[int], X: Tensor, training: bool) -> Tensor:
         """Their outputs. X and the result have a leading axis of members."""
 
-    def backward(
-        self, members: list[int], X: Tensor, rows: Tensor, objective: Objective
-    ) -> tuple[Tensor, Tensor]:
-        """Add to their gradients, and return their outputs and losses."""
-        output = self.forward(members, X, training=True)
-        losses = objective(members, output, rows)
-        losses.sum().backward()
-        return output.detach(), losses.detach()
-
-    @abstractmethod
     def update(self, members: list[int], on_grad_computed: Callable[[], None]) -> None:
         """Let callbacks see the members' gradients, and then step their optimisers."""
 
-    @abstractmethod
     def close(self) -> None:
         """Leave the nets as skorch would have."""
 
@@ -167,11 +150,12 @@ class _Stepper:
         for members, rows in _by_size(rows_of):
             own, X = [runs[number] for number in members], inputs[rows]
             pairs = self._begin_batches(own, X, rows)
-            numbers = sent(rows, inputs.device)
-            output, losses = self._step.backward(members, X, numbers, self._objective)
-            self._unread.append(losses)
+            output = self._step.forward(members, X, training=True)
+            losses = self._losses(members, output, sent(rows, inputs.device))
+            losses.sum().backward()
+            self._unread.append(losses.detach())
             if self._is_watched:
-                watched += zip(own, pairs, output.unbind(), strict=True)
+                watched += zip(own, pairs, output.detach().unbind(), strict=True)
 
         def on_grad_computed() -> None:
             for run, batch, _ in watched:
@@ -207,7 +191,7 @@ class _Stepper:
             self._their_records.append(run.records[-1])
         return pairs
 
-    def _objective(self, members: list[int], output: Tensor, rows: Tensor) -> Tensor:
+    def _losses(self, members: list[int], output: Tensor, rows: Tensor) -> Tensor:
         losses, scales = self._loss(output, rows), self._scales
         if scales is None:
             return losses

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from skepd._learners._torch._batches import sent
 from skepd._learners._torch._eager import set_fused
-from skepd._learners._torch._loop import Run, Step, module_output
+from skepd._learners._torch._loop import Run, module_output
 from skepd._learners._torch._survey import loose_state, operation_name
 
 
@@ -26,7 +26,7 @@ def are_one_model(runs: Sequence[Run]) -> bool:
     return all(each == first for each in others)
 
 
-class StackedStep(Step):
+class StackedStep:
     """Each member's own weights become a slice of the stack's, so its net is always up to date.
 
     One optimiser steps the whole stack for as long as the members' own would all do the same.

@@ -159,8 +159,5 @@ class _Recorder(TorchFunctionMode):
         is_special = len(args) > 2 or any(
             each is not None and each is not False for each in options
         )
-        if name == "embedding" and is_special:
-            name = "special embedding"
-        # A CUDA graph would go on copying from memory that was freed.
-        self.names.append("unawaited copy" if kwargs.get("non_blocking") else name)
+        self.names.append("special embedding" if name == "embedding" and is_special else name)
         return func(*args, **kwargs)
