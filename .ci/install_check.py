@@ -47,6 +47,7 @@ pd.DataFrame(X[:300]).add_prefix("x").assign(digit=given[:300]).to_parquet("digi
 command = Path(sys.executable).with_name("skepd")
 subprocess.run([command, "audit", "digits.parquet", "--label", "digit"], check=True)
 assert Path("audit/review.xlsx").is_file()
+subprocess.run([command, "predict", "audit", "digits.parquet"], check=True)
 """,
     "dask": """
 import joblib, dask.distributed

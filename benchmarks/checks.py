@@ -43,7 +43,7 @@ def measure(options, data_set, seed):
         table[size : 2 * size].to_csv(Path(name, "new.csv"), index=False)
         model = run_command(Path(name))[1]
         rows = load_rows(Path(name, "new.csv"), label="given", keep=model.contents)
-        X, classifier = model.features(rows), model.classifier
+        X, classifier = model.features(rows), model.estimator
     labels = pd.Index(classes := classifier.classes_).get_indexer(rows.labels)
     known, found = np.flatnonzero(labels >= 0), []
     for _ in range(N_BATCHES):

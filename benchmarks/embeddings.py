@@ -76,14 +76,14 @@ def measure_texts(options, data_set, features, seed):
         quality, model = run_command(folder, *FEATURES[features])
         X, X_test = model.features(as_rows(train)), model.features(as_rows(test))
     # cleanlab gets the same matrix, and the logistic regression that the command has tuned on it.
-    chosen = model.classifier.base_estimator
+    chosen = model.estimator.base_estimator
     linear = chosen if isinstance(chosen, LogisticRegression) else chosen.estimators[0][1]
     classes, given = np.unique(train.given, return_inverse=True)
     rival = clean_learning(linear, seed).fit(X, given)
     is_wrong = train.given != train.true
     return {
         "auroc": roc_auc_score(is_wrong, -quality),
-        "accuracy": np.mean(model.classifier.predict(X_test) == test.true),
+        "accuracy": np.mean(model.estimator.predict(X_test) == test.true),
         "cleanlab_auroc": roc_auc_score(is_wrong, -rival.get_label_issues().label_quality),
         "cleanlab_accuracy": np.mean(classes[rival.predict(X_test)] == test.true),
     }

@@ -119,3 +119,9 @@ def positive_label(scorer: Any) -> Any:
     """The class that a scorer is about, or None. scikit-learn has no public way to ask."""
     is_averaged = getattr(scorer, "_kwargs", {}).get("average", "binary") != "binary"
     return None if is_averaged else getattr(scorer, "_get_pos_label", lambda: None)()
+
+
+def forget_fit_weights(part: Any) -> None:
+    """scikit-learn's forests and bagging keep the weights of their fit, in a private attribute."""
+    if isinstance(part, BaseEstimator) and "_sample_weight" in vars(part):
+        part._sample_weight = None

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skepd._compat import forget_fit_weights
+
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
 _ALWAYS_KEPT = ("estimator_", "n_features_in_", "feature_names_in_")
@@ -21,9 +23,7 @@ def copy_for_deployment(model: Estimator, kept: Iterable[str], **replaced: Any) 
     parts: dict[int, Any] = {}
     vars(copy).update(deepcopy(state | replaced, parts))
     for part in parts.values():
-        # Forests and bagging keep the weights of their fit, which are our verdicts on the rows.
-        if isinstance(part, BaseEstimator) and "_sample_weight" in vars(part):
-            part._sample_weight = None
+        forget_fit_weights(part)  # they are our verdicts on the rows
     return copy
 
 

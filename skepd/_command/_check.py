@@ -33,13 +33,13 @@ def run_check(options: argparse.Namespace) -> int:
     with own_warnings() as notes:
         model = load_model(options.folder)
         page = _page_file(options.out or options.folder)
-        if "chance_level" in model.classifier.caveats_:
+        if "chance_level" in model.estimator.caveats_:
             raise ValueError(
                 f"The model in {options.folder} predicted the labels no better than guessing, so "
                 "it would pass any batch. Audit again with more rows, or with what the labels "
                 "were based on."
             )
-        notes += [words for code, words in _DOUBTS.items() if code in model.classifier.caveats_]
+        notes += [words for code, words in _DOUBTS.items() if code in model.estimator.caveats_]
         rows = load_rows(
             options.data,
             id=options.id,
@@ -91,7 +91,7 @@ def _known_labels(model: SavedModel, rows: NewRows, data: Path) -> pd.Series:
         raise ValueError(f"No row of {data} has a label to check. For labels, use skepd predict.")
     if model.is_measured:
         return rows.labels.astype(float)
-    classes = {plain_spelling(name): name for name in model.classifier.classes_}
+    classes = {plain_spelling(name): name for name in model.estimator.classes_}
     labels = rows.labels.map(plain_spelling, na_action="ignore").map(classes).astype(object)
     if (is_new := rows.labels.notna() & labels.isna()).any():
         label, place = rows.labels[is_new].iloc[0], rows.places[is_new].iloc[0]
@@ -109,4 +109,4 @@ def _judged(model: SavedModel, rows: NewRows, labels: pd.Series) -> pd.DataFrame
     seen = np.flatnonzero(~is_unseen(columns))
     if labels.iloc[seen].isna().all():
         raise ValueError("No labelled row has an image or embedding that can be read. Check them.")
-    return model.classifier.label_issues(model.matrix(columns)[seen], labels.iloc[seen])
+    return model.estimator.label_issues(model.matrix(columns)[seen], labels.iloc[seen])

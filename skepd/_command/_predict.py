@@ -32,7 +32,7 @@ def run_predict(options: argparse.Namespace) -> int:
         rows = load_rows(
             options.data, keep=model.contents, encoding=options.encoding, sheet=options.sheet
         )
-        classes = getattr(model.classifier, "classes_", ())
+        classes = getattr(model.estimator, "classes_", ())
         names = RANGE if model.is_measured else [f"probability_{name}" for name in classes]
         _check_names_are_free(rows.cells, [PREDICTED, *names], options.data)
         columns = model.read(rows)
@@ -42,7 +42,7 @@ def run_predict(options: argparse.Namespace) -> int:
     added.loc[unseen := is_unseen(columns)] = np.nan
     with replacing(options.out) as draft:
         write_csv(pd.concat([rows.cells, added], axis=1), draft)
-    doubts = [words for code, words in _DOUBTS.items() if code in model.classifier.caveats_]
+    doubts = [words for code, words in _DOUBTS.items() if code in model.estimator.caveats_]
     print_warnings([*doubts, *notes])
     print(f"{options.out} has the predictions for {counted(int((~unseen).sum()), 'row')}.")
     if unseen.any():
@@ -53,10 +53,10 @@ def run_predict(options: argparse.Namespace) -> int:
 def _predictions(model: SavedModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
     """The labels, and their probabilities or ranges."""
     if model.is_measured:
-        found = expected_values(model.classifier.label_issues(X, np.full(X.shape[0], np.nan)))
+        found = expected_values(model.estimator.label_issues(X, np.full(X.shape[0], np.nan)))
         return found["expected_label"].to_numpy(), found[RANGE].to_numpy()
-    proba = model.classifier.predict_proba(X)
-    labels = model.classifier.classes_[proba.argmax(axis=1)]
+    proba = model.estimator.predict_proba(X)
+    labels = model.estimator.classes_[proba.argmax(axis=1)]
     return labels.astype(object), proba.astype(float).round(6)
 
 

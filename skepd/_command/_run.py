@@ -165,7 +165,7 @@ def _audit(
     if has_giveaway:
         issues.attrs["caveats"] = (*issues.attrs["caveats"], "giveaway")
         if judged.model is not None:
-            judged.model.classifier.caveats_ += ("giveaway",)
+            judged.model.estimator.caveats_ += ("giveaway",)
     issues["is_verified"] = is_verified(issues)
     issues["is_unsure"] = index.isin(asked.index) & ~issues["is_verified"]
     issues.attrs["has_conflicts"] = bool(job.settled.conflicts)

@@ -37,7 +37,7 @@ _AGAIN = "Run skepd audit again, with the same --out, to make a new one. No answ
 
 @dataclass(frozen=True)
 class SavedModel:
-    classifier: Any  # an EPDClassifier, or for a measurement an EPDRegressor
+    estimator: Any  # an EPDClassifier, or for a measurement an EPDRegressor
     label_name: str
     id_name: str | None  # None where the rows were counted
     annotator_name: str | None  # where a row had a line for each answer
@@ -50,14 +50,14 @@ class SavedModel:
 
     @property
     def is_measured(self) -> bool:
-        return isinstance(self.classifier, EPDRegressor)
+        return isinstance(self.estimator, EPDRegressor)
 
     @property
     def contents(self) -> dict[str, Content]:
         return contents_of(self.specs)
 
     def features(self, rows: Rows) -> Any:
-        """The X of ``classifier``, by what was fitted on the audited rows."""
+        """The X of ``estimator``, by what was fitted on the audited rows."""
         return self.matrix(self.read(rows))
 
     def read(self, rows: Rows) -> list[Column]:
@@ -106,14 +106,14 @@ def _as_known(column: Column, known: list[str]) -> Column:
 
 
 def deployed(
-    classifier: EPDClassifier | EPDRegressor,
+    estimator: EPDClassifier | EPDRegressor,
     features: Features,
     form: Form,
     columns: list[Column],
     data: Dataset,
     embedders: dict[str, Embedder],
 ) -> SavedModel:
-    copy = classifier.for_deployment()
+    copy = estimator.for_deployment()
     if copy.final_estimator is not None:  # the members' estimator is a private class
         copy.set_params(base_estimator=copy.final_estimator, final_estimator=None)
     return SavedModel(

@@ -50,10 +50,10 @@ def load_test_set(
 def held_out_rows(test: TestSet, model: SavedModel, copy_of: np.ndarray) -> HeldOutRows:
     """The test set's columns have their embeddings by now."""
     rows = test.rows
-    classes = {plain_spelling(name): name for name in getattr(model.classifier, "classes_", ())}
+    classes = {plain_spelling(name): name for name in getattr(model.estimator, "classes_", ())}
     labels = pd.Series(np.nan, rows.places.index, object) if rows.labels is None else rows.labels
     labels = labels.map(lambda name: classes.get(plain_spelling(name), name), na_action="ignore")
-    predictions = model.classifier.predict(model.matrix(test.columns))
+    predictions = model.estimator.predict(model.matrix(test.columns))
     return HeldOutRows(labels, predictions, copy_of, Exhibits(rows.columns, shown_images(rows)))
 
 

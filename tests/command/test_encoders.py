@@ -89,7 +89,7 @@ def test_an_unreadable_image_is_named_and_not_disputed(encoded, capsys):
     model = load_model(Path("audit"))
     with pytest.warns(ReviewWarning, match="2 images cannot be read"):
         X = model.features(load_rows(Path("data.csv"), keep=model.contents))
-    assert model.classifier.predict(X[[1, 12]]).tolist() == ["light", "dark"]
+    assert model.estimator.predict(X[[1, 12]]).tolist() == ["light", "dark"]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_each_row_alone_gets_the_features_that_it_had_in_the_audit(audited):
         alone = table.iloc[[row], ::-1].rename(columns={"Net amount": "net  AMOUNT"})
         np.testing.assert_allclose(dense(model.features(new_rows(alone, folder))), X[[row]])
     assert (
-        np.mean(model.classifier.predict(model.features(new_rows(table, folder))) == table.state)
+        np.mean(model.estimator.predict(model.features(new_rows(table, folder))) == table.state)
         > 0.9
     )
 
@@ -87,8 +87,8 @@ def test_gaps_and_unseen_values_are_predicted_and_judged(audited):
     odd.iloc[1, 2:6] = ["9.000.000", "1999-12-31", "new ward", "words never seen"]
     for rows in odd.head(1), odd.tail(1):
         X = model.features(new_rows(rows, folder))
-        assert model.classifier.predict_proba(X).sum() == pytest.approx(1)
-        assert 0 <= model.classifier.label_issues(X, ["ill"])["label_quality"].item() <= 1
+        assert model.estimator.predict_proba(X).sum() == pytest.approx(1)
+        assert 0 <= model.estimator.label_issues(X, ["ill"])["label_quality"].item() <= 1
 
 
 def test_columns_that_do_not_fit_are_named(audited):
