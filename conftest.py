@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from hypothesis import settings
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Every full garbage collection would otherwise walk all of torch and scikit-learn again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -17,8 +17,8 @@ from skepd._inference._verdict import Sources, judge, label_likelihood, pooled_l
 # The entries of an estimated matrix can be exactly 0.
 _LEAST_LIKELIHOOD = 1e-4
 # A batch is worse than the training labels at this log likelihood ratio, which chance reaches in
-# about 1% of sound batches...
-_CLEARLY = 2.5
+# under 1% of sound batches...
+_CLEARLY = 3
 # ...and if it has lost this share of their agreement beyond chance.
 _LEAST_LOSS = 0.1
 

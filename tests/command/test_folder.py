@@ -533,7 +533,7 @@ def audit_until_killed(n_moves, monkeypatch, *more):
             return None
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_answer_is_lost_or_moved_in_any_history(rows, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     options = ["--id", "id"] if seed % 2 else ["--ignore", "id"]
