@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -10,11 +9,6 @@ from hypothesis import settings
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """Every full garbage collection would otherwise walk all of torch and scikit-learn again."""
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
