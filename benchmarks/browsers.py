@@ -53,7 +53,9 @@ class Tab:
         """Where to point at the element, once it is in sight."""
         box = "it.getBoundingClientRect()"
         point = f"[{box}.x + {box}.width / 2, {box}.y + {box}.height / 2].map(Math.round)"
-        if not self.one(css, f"it.contains(document.elementFromPoint(...{point}))"):
+        for _ in range(3):  # a scroll that was still under way can undo this one
+            if self.one(css, f"it.contains(document.elementFromPoint(...{point}))"):
+                break
             self.one(css, "it.scrollIntoView({block: 'center'})")
             self.settle()
         return self.one(css, point)
