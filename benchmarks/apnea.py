@@ -46,7 +46,7 @@ PAPER_SMALL_DATA = Protocol(200, 20, SMALL_DATA | {"targets": "votes"}, 10)
 
 
 def fit(method, protocol, X, y, seed, memory=None, callbacks=None):
-    """The plain net, or EPD's final one. Both start from the same seed."""
+    """The plain net, or EPD's final one."""
     final = make_net(ApneaNet, max_epochs=protocol.epochs, callbacks=callbacks)
     member = make_net(ApneaNet, max_epochs=protocol.member_epochs_cap)
     model = EPDClassifier(member, final_estimator=final, memory=memory, random_state=seed)

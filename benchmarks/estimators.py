@@ -99,14 +99,18 @@ def outcome(result):
 def row(name, estimator, results):
     learner = make_learner(estimator)
     return {
-        "Classifier": f"`{name}`",
+        "Classifiers": f"`{name}`",
         "Members stop early by": f"`{learner.epoch_param}`" if learner.epoch_param else "",
         "Takes `sample_weight`": "yes" if learner.accepts_sample_weight() else "no",
-        **{
-            f"A class of {n_rare} row{'s' * (n_rare > 1)}": outcome(result)
-            for n_rare, result in zip(RARE_ROWS, results, strict=True)
-        },
+        "With a rare class": "; ".join(dict.fromkeys(map(outcome, results))),
     }
+
+
+def grouped(rows):
+    """One line for the classifiers that behave alike."""
+    table = pd.DataFrame(rows)
+    alike = table.groupby(["With a rare class", *table.columns[1:3]])
+    return alike["Classifiers"].agg(", ".join).reset_index()[table.columns]
 
 
 def main():
@@ -119,7 +123,7 @@ def main():
         row(name, estimator, [attempt(estimator, n_rare) for n_rare in RARE_ROWS])
         for name, estimator in estimators.items()
     ]
-    publish_table("estimators", pd.DataFrame(rows), options)
+    publish_table("estimators", grouped(rows), options)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from benchmarks.estimators import attempt, build, classifiers, outcome, problem
 
 PAGE = (Path(__file__).parents[2] / "docs" / "estimators.md").read_text(encoding="utf-8")
 DOCUMENTED = {
-    name: {9: some, 1: one}
-    for name, some, one in re.findall(r"^\| `(\w+)` \|.*\|.*\| (.+) \| (.+) \|$", PAGE, re.M)
+    name.strip("`"): said
+    for names, said in re.findall(r"^\| (`.+?`) \|.*\|.*\| (.+) \|$", PAGE, re.M)
+    for name in names.split(", ")
 }
 
 
@@ -20,7 +21,7 @@ def test_text_labels_and_a_rare_class(name, kind):
     for n_rare in (1, 9):
         result = attempt(build(kind), n_rare)
         said = outcome(result)  # raises an error that names no fix
-        assert said == DOCUMENTED[name][n_rare], "run python -m benchmarks.estimators"
+        assert said == DOCUMENTED[name], "run python -m benchmarks.estimators"
         # It would boost on one row of each class, which is a lottery in plain training too.
         if said == "fits" and (name, n_rare) != ("RUSBoostClassifier", 1):
             X, _, true = problem(n_rare)
