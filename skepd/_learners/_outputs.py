@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 from skepd._data._labels import places_among
 from skepd._learners._base import OutputError, as_column, check_proba, spread_columns
 from skepd._learners._boosters import scores_each_class_alone
+from skepd._learners._numbering import gets_numbers
 
 # Room for probabilities that were rounded, or computed in half precision.
 _SUM_TOLERANCE = 0.025
@@ -43,7 +44,8 @@ def output_classes(model: Any, classes: np.ndarray, trained_on: np.ndarray) -> n
 
     ``trained_on`` are the ascending numbers of the classes that its rows had.
     """
-    if getattr(model, "classes_", None) is None:
+    # The numbers that XGBoost got must not be matched to labels such as "2" and "10".
+    if getattr(model, "classes_", None) is None or gets_numbers(model):
         return trained_on
     own = np.asarray(model.classes_)
     for kind in (object, str):

@@ -255,3 +255,11 @@ def test_an_error_from_too_few_rows_names_the_cause_and_the_fix(base, targets, n
     X = np.column_stack([y, np.arange(60) % 2, np.arange(60) == 0]).astype(float)
     with pytest.raises((ValueError, IndexError), match=note):
         EPDClassifier(base, 3, targets=targets, random_state=0).fit(X, y)
+
+
+def test_xgboosts_numbers_are_not_taken_for_labels_that_are_digits():
+    X, y = make_blobs(240, n_features=8, centers=12, random_state=0)
+    y = y.astype(str)  # "10" sorts before "2"
+    model = EPDClassifier(xgb(n_estimators=2), random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.9
+    assert np.mean(model.classes_[model.held_out_proba_.argmax(axis=1)] == y) > 0.8
