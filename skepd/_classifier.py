@@ -67,9 +67,9 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
         ``MLPClassifier`` behind a ``StandardScaler``.
     n_members : int or "auto", default="auto"
         The number of members; at least ``1 / eval_fraction``. At the default fraction, "auto"
-        trains 3, and goes on to 12 if those leave the noise rate in doubt, find most labels wrong
-        or give only coarse probabilities; at 0.1, 10 or 20. On a table of numbers it goes on only
-        if most labels may be wrong. It is 12 for the paper's ``targets`` and for
+        trains 3, and goes on to 12 if most labels may be wrong, if those give only coarse
+        probabilities, or if they leave the noise rate in doubt where the panel is left out; at 0.1,
+        10 or 20. It is 12 for the paper's ``targets`` and for
         ``member_epochs="entropy"``. The paper uses 100.
     eval_fraction : float, default=1/3
         The share of rows (of groups, with ``groups``) that each member does not train on.

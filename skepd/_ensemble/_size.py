@@ -31,10 +31,11 @@ def ensemble_sizes(
 
 def needs_more_members(model: NoiseModel, held_out_proba: np.ndarray, has_panel: bool) -> bool:
     """Whether averaging away more of the members' own noise would change the verdicts."""
-    if has_panel and model.rate.high <= 0.5:
-        return False  # it does not share that noise, and steadies the verdicts as well
     # A tree is equally sure of all rows, so its own mistakes would pass for a settled rate.
     is_coarse = len(np.unique(held_out_proba.max(axis=1).round(12))) < _LEAST_LEVELS
+    # The panel cannot show those up where it misses the classes' shape.
+    if has_panel and not is_coarse and model.rate.high <= 0.5:
+        return False  # it does not share that noise, and steadies the verdicts as well
     # Most targets then come from the members alone.
     is_mostly_wrong = model.rate.median > 0.5
     return is_coarse or is_mostly_wrong or _is_rate_in_doubt(model)

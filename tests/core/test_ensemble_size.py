@@ -1,5 +1,6 @@
 """n_members="auto": one partition, and more only where the verdict is in doubt."""
 
+import numpy as np
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
@@ -73,6 +74,14 @@ def test_a_trees_own_mistakes_do_not_pass_for_wrong_labels():
     model = EPDClassifier(DecisionTreeClassifier(), random_state=0, noise_model="random").fit(X, y)
     assert model.noise_rate_interval_[0] == 0
     assert model.label_issues().is_issue.mean() < 0.05
+
+
+def test_nor_do_they_where_the_panel_misses_the_shape():
+    X = np.random.default_rng(0).normal(size=(1500, 20))
+    y = (X[:, 0] > 0.3) ^ (X[:, 1] > 0.3) ^ (X[:, 2] > 0.5)
+    issues = audit_labels(DecisionTreeClassifier(), X, y, random_state=0)
+    assert issues.attrs["noise_rate_interval"][0] == 0
+    assert_array_equal(issues.corrected_label, y)
 
 
 def test_the_size_does_not_depend_on_the_workers():
