@@ -18,6 +18,7 @@ from benchmarks.harm_problems import NOISES, SETTLED_ON, draw_problem, make_base
 from benchmarks.harness import FIT, grid, mean_and_worst, option_parser, publish_table, run_cells
 from benchmarks.problems import CROWD_FILES, Problem, load_problem
 from skepd import EPDClassifier
+from skepd._inference._pool import pooled_log_proba
 from skepd._inference._posterior import Sources
 from skepd._inference._rate import RateEstimate, read_rate
 from skepd._training._final import fit_final
@@ -44,10 +45,15 @@ def as_if_balanced(disagrees, groups, n_classes, _):
     return read_rate(disagrees, groups, n_classes, 0.5)
 
 
+def without_histograms(members, panel, data):
+    return pooled_log_proba(members, None if panel is None else panel[:-1], data)
+
+
 # What is taken out, and the names that are replaced to do it.
 ABLATIONS = {
     NOTHING: {},
     "the panel": {"skepd._ensemble._evaluation.Ensemble.panel": None},
+    "its histograms": {"skepd._inference._infer.pooled_log_proba": without_histograms},
     "guesses": {f"{GUESSES}._GUESSES": 0},
     "slips": {"skepd._inference._transition._SLIPS": 1e-9},
     "the pattern of errors": {f"{MODEL}.error_pattern": even_pattern},
@@ -109,6 +115,18 @@ def rare_class(distance, visible, data, name, seed):
     return Problem(X[:10_000], y[:10_000], y[:10_000], X[10_000:], y[10_000:])
 
 
+def curved(data, name, seed):
+    """Clean labels. Two of 20 columns matter, and the risk does not rise steadily along them."""
+    rng = np.random.default_rng(seed)
+    X, chance = rng.normal(size=(9500, 20)), rng.normal(0, 0.3, 9500)
+    shapes = {
+        "U": (abs(X[:, 0]) + chance > 1) | (abs(X[:, 1]) > 1.5),
+        "wave": np.sin(2.5 * X[:, 0]) + X[:, 1] / 2 + chance > 0,
+    }
+    y = shapes[name].astype(int)
+    return Problem(X[:1500], y[:1500], y[:1500], X[1500:], y[1500:])
+
+
 def typos(data, name, seed):
     """Six rows get a class that does not exist."""
     problem = draw_problem(data, name, "clean", seed)
@@ -136,6 +154,7 @@ PROBLEMS |= {labels: partial(real, labels) for labels in ("given", "true")}
 PROBLEMS |= {"uneven": uneven, "every row twice": twice, "five slips": five_slips}
 RARE = {"baseline risk": (1.5, 0.6), "weak signal": (0.6, 1), "no signal": (0, 1)}
 PROBLEMS |= {name: partial(rare_class, *shape) for name, shape in RARE.items()} | {"typos": typos}
+PROBLEMS |= {"curved": curved}
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
 FAST = ["logistic", "naive Bayes", "forest"]
 CASES = [
@@ -145,6 +164,7 @@ CASES = [
     *grid(data_set=SEPARABLE, model=["forest"], noise=["every row twice"]),
     *grid(data_set=["share 0.04", "share 0.12", "share 0.25"], model=["logistic"], noise=RARE),
     *grid(data_set=["5% class"], model=["logistic", "forest"], noise=["pair 0.3"]),
+    *grid(data_set=["U", "wave"], model=["shallow tree", "forest", "boosting"], noise=["curved"]),
     *grid(data_set=real_problems.SETTLED_ON, model=["logistic"], noise=["given", "true"]),
 ]
 

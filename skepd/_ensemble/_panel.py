@@ -1,6 +1,6 @@
-"""The panel: two cheap judges that see a member's rows, and predict the rows that it holds out.
+"""The panel: three cheap judges that see a member's rows, and predict the rows that it holds out.
 
-A base estimator that overfits, or has the wrong shape, makes errors that these two do not share.
+A base estimator that overfits, or has the wrong shape, makes errors that these do not share.
 """
 
 from typing import Any
@@ -26,6 +26,8 @@ _PENALTY = 3.0
 _VOTES, _PSEUDO_VOTES = 5 / np.arange(4, 54, dtype=np.float32), 2
 # A value counts for no more than this many standard deviations.
 _FARTHEST = 4
+# Each column's bins, and the rows with the classes' own shares that are added to every bin.
+_BINS, _PSEUDO_ROWS = 16, 20
 
 
 def panel_scores(train: TrainingSet, X_held: Any, seed: int) -> np.ndarray:
@@ -37,7 +39,7 @@ def panel_scores(train: TrainingSet, X_held: Any, seed: int) -> np.ndarray:
     known, labels = rescale(known), np.eye(len(train.classes), dtype=np.float32)[train.labels[rows]]
     weights = np.ones(len(rows)) if train.weights is None else train.weights[rows]
     weights = (weights / weights.mean()).astype(np.float32)
-    judges: list[Any] = [_Linear(known, labels, weights), _Neighbours(known, labels, weights)]
+    judges = [kind(known, labels, weights) for kind in (_Linear, _Neighbours, _Histograms)]
     n_held = count_rows(X_held)
     scores = np.empty((len(judges), labels.shape[1], n_held), dtype=np.float32)
     for batch in gen_batches(n_held, _BATCH):
@@ -133,7 +135,7 @@ class _Neighbours:
         # Counts have unit length, but for empty rows, which must not be everyone's neighbours.
         self._search = Exact(X, 0 if sparse.issparse(X) else None)
         self._labels = labels * weights[:, None]
-        self._shares = (self._labels.sum(axis=0) + 0.5) / (len(labels) + 0.5 * labels.shape[1])
+        self._shares = _class_shares(self._labels)
 
     def __call__(self, X: Any) -> np.ndarray:
         nearest = smallest(self._search(X), len(_VOTES))
@@ -141,3 +143,37 @@ class _Neighbours:
         ballots = (np.tile(_VOTES[:k], n_rows), nearest.ravel(), k * np.arange(n_rows + 1))
         votes = sparse.csr_array(ballots, (n_rows, len(self._labels))) @ self._labels
         return np.log1p(votes / (_PSEUDO_VOTES * self._shares))
+
+
+class _Histograms:
+    """Naive Bayes on bins of each column.
+
+    It sees a risk that is high at both ends of one column. A line cannot, and for the neighbours it
+    is lost among the other columns. Counts, as of words, have no such shapes, and all score 0.
+    """
+
+    def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
+        labels = labels * weights[:, None]
+        counts = _binned(X).T @ labels
+        totals = counts.sum(axis=1, keepdims=True) + _PSEUDO_ROWS
+        self._log_ratios = np.log((counts / _class_shares(labels) + _PSEUDO_ROWS) / totals)
+
+    def __call__(self, X: Any) -> np.ndarray:
+        return _binned(X) @ self._log_ratios / np.float32(np.sqrt(X.shape[1]))
+
+
+def _binned(X: Any) -> sparse.csr_array:
+    """The rescaled rows, one-hot in bins of equal width."""
+    n_rows, n_columns = X.shape
+    if sparse.issparse(X):
+        return sparse.csr_array((n_rows, 1), dtype=np.float32)
+    places = X * np.float32(np.sqrt(n_columns) * _BINS / (2 * _FARTHEST)) + _BINS / 2
+    bins = np.minimum(places.astype(np.int32), _BINS - 1)
+    bins += _BINS * np.arange(n_columns, dtype=np.int32)
+    starts = n_columns * np.arange(n_rows + 1, dtype=np.int32)
+    ones = np.ones(bins.size, dtype=np.float32)
+    return sparse.csr_array((ones, bins.ravel(), starts), (n_rows, _BINS * n_columns))
+
+
+def _class_shares(labels: np.ndarray) -> np.ndarray:
+    return (labels.sum(axis=0) + 0.5) / (len(labels) + 0.5 * labels.shape[1])

@@ -251,3 +251,12 @@ def test_trusted_rows_are_outside_the_interval():
     X, y = shifted(300, 0.5, 1)
     model = EPDClassifier(GaussianNB(), 3).fit(X, y, trusted=np.arange(300) >= 3)
     assert model.noise_rate_interval_[1] <= 0.01
+
+
+def test_a_risk_at_both_ends_of_a_column_does_not_pass_for_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 20))
+    y = (abs(X[:, 0]) + rng.normal(0, 0.3, 1500) > 1) | (abs(X[:, 1]) > 1.5)
+    issues = audit_labels(DecisionTreeClassifier(max_depth=5), X, y, random_state=0)
+    assert issues.attrs["noise_rate_interval"][0] == 0
+    assert_array_equal(issues.corrected_label, y)
