@@ -41,12 +41,13 @@ class Column:
     values: np.ndarray
     notation: str = ""  # of numbers or dates
     has_misfits: bool = False  # cells that are no number or date, and count as missing
+    has_percents: bool = False
     vectors: np.ndarray | None = None  # each row's embedding, all NaN where it has none
 
 
 def typed_columns(rows: Rows) -> tuple[list[Column], list[str]]:
     """The columns that can be learned from, and the names of the constant or row-naming ones."""
-    shows_commas = shows_decimal_commas(rows)
+    shows_commas = shows_decimal_mark(rows, ",")
     typed = {name: Cells(name, rows).column(shows_commas) for name in rows.columns}
     for name, vectors in rows.embeddings.items():
         varies = (np.fmax.reduce(vectors) > np.fmin.reduce(vectors)).any()
@@ -56,9 +57,9 @@ def typed_columns(rows: Rows) -> tuple[list[Column], list[str]]:
     return list(filter(None, typed.values())), [name for name in typed if typed[name] is None]
 
 
-def shows_decimal_commas(rows: Rows) -> bool:
+def shows_decimal_mark(rows: Rows, mark: str) -> bool:
     cells = rows.columns.head(_CELLS_SAMPLED).to_numpy().flat
-    return rows.decimal_commas and shows_decimals(cells, ",")
+    return (rows.decimal_commas or mark == ".") and shows_decimals(cells, mark)
 
 
 def is_unseen(columns: list[Column]) -> np.ndarray:
@@ -99,7 +100,7 @@ class Cells:
         if len(self.short) and self.counts[self.short.index].sum() >= least:
             usual = usual_notation(self.short, shows_commas) if self.may_have_commas else POINT
             for notation in usual, CLOCK, ISO:
-                readings = self._readings(notation)
+                readings = self.readings(notation)
                 best = next(iter(readings.values()))
                 # Among a few codes, such as the stages 1, 2, 3 and REM, a word is one more code.
                 is_codes = self._misfits(best).any() and best.nunique() <= 10
@@ -114,18 +115,18 @@ class Cells:
         """Of a kind and notation that were settled before, as on other rows."""
         if kind in ("category", "text"):
             return Column(self.name, kind, self.texts.to_numpy()[self.codes])
-        readings = self._readings(notation)
+        readings = self.readings(notation)
         first, best = next(iter(readings.items()))
         is_misfit = self._misfits(best)
         if is_misfit.sum() > had_misfits * max(1, (1 - _LEAST_READ) * len(is_misfit)):
             raise ValueError(
-                f"{self.name!r} held {kind}s in the audit, but {self._first(is_misfit)} is not "
+                f"{self.name!r} held {kind}s in the audit, but {self.first(is_misfit)} is not "
                 f"one. Write it like {'2024-01-31' if kind == 'date' else notation}, or leave it "
                 f"empty. Cells that do not fit: {is_misfit.sum():,}."
             )
         return self._values(kind, {first: best} if first == notation else readings, is_new=True)
 
-    def _readings(self, usual: str) -> dict[str, pd.Series]:
+    def readings(self, usual: str) -> dict[str, pd.Series]:
         """Under the notations of that kind that read the most cells, the likeliest first."""
         if usual in (POINT, COMMA):
             found = number_readings(self.short, self.counts[self.short.index], usual)
@@ -145,7 +146,7 @@ class Cells:
         (notation, best), *rivals = readings.items()
         if (is_misfit := self._misfits(best)).any():
             warn(
-                f"{self.name!r} holds {kind}s, so {self._first(is_misfit)} counts as missing, as "
+                f"{self.name!r} holds {kind}s, so {self.first(is_misfit)} counts as missing, as "
                 f"do all such cells ({is_misfit.sum():,})."
             )
         # The model uses only the order of the values, but new ones take places among the old.
@@ -155,12 +156,13 @@ class Cells:
             value = best[self.codes[differs.argmax()]]
             taken = f"{pd.Timestamp(value, unit='s'):%Y-%m-%d}" if kind == "date" else f"{value:g}"
             warn(
-                f"In {self.name!r}, {self._first(differs)} can be read in two ways, and was taken "
+                f"In {self.name!r}, {self.first(differs)} can be read in two ways, and was taken "
                 f"for {taken}. If that is wrong, write the column like 2024-01-31 or 1234.5."
             )
-        return Column(self.name, kind, best.to_numpy()[self.codes], notation, bool(is_misfit.any()))
+        values, has_percents = best.to_numpy()[self.codes], any("%" in text for text in self.short)
+        return Column(self.name, kind, values, notation, bool(is_misfit.any()), has_percents)
 
-    def _first(self, is_meant: np.ndarray) -> str:
+    def first(self, is_meant: np.ndarray) -> str:
         row, rows = is_meant.argmax(), self.rows
         cell = rows.columns[self.name].iloc[row]
         return f"{cell[:40]!r} on {rows.row_word} {rows.places.iloc[row]}"

@@ -1,6 +1,6 @@
 """The columns as matrices. They are fitted without the labels, so once serves every member."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -27,6 +27,7 @@ _ROWS_SAMPLED = 30_000
 # In a range of 1. Trees take far longer to bin weighted rows with over 255 distinct values.
 _STEPS = 250
 _FARTHEST = 10  # standard deviations
+_PARTS_OF_A_DATE = ("month", "day_of_week", "hour")
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,13 @@ class Features:
             ],
         )
 
+    def percentiles(self, kinds: Iterable[str]) -> Iterator[np.ndarray]:
+        """Those of each column of numbers, given all columns' kinds. The others have none."""
+        at = 0
+        for kind in kinds:
+            yield self.scales[at]["knots"] if kind == "number" else np.empty(0)
+            at += {"number": 1, "date": 1 + len(_PARTS_OF_A_DATE)}.get(kind, 0)
+
     def matrix(self, blocks: Blocks, form: Form) -> Any:
         return self._for_trees(blocks) if form == "trees" else self._for_linear_model(blocks)
 
@@ -154,7 +162,7 @@ def _measures(columns: list[Column]) -> Iterator[np.ndarray]:
             yield column.values
         if column.kind == "date":
             dates = pd.to_datetime(np.round(column.values), unit="s")
-            yield from (p.to_numpy(float) for p in (dates.month, dates.day_of_week, dates.hour))
+            yield from (getattr(dates, part).to_numpy(float) for part in _PARTS_OF_A_DATE)
 
 
 def _fit_scale(values: np.ndarray) -> dict[str, Any]:

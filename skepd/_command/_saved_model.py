@@ -63,7 +63,9 @@ class SavedModel:
 
     def read(self, rows: Rows) -> list[Column]:
         """The columns that it needs, with their embeddings."""
-        columns = [column_as(spec, rows, self.decimal_commas) for spec in self.specs]
+        audited = Features(**self.fitted).percentiles(self.contents.values())
+        specs = zip(self.specs, audited, strict=True)
+        columns = [column_as(spec, rows, self.decimal_commas, each) for spec, each in specs]
         for name, cells in rows.columns.items():
             if cells.eq("").all():
                 warn(f"{name!r} is empty in every row, and the model uses it.")

@@ -30,7 +30,8 @@ def load_test_set(options: argparse.Namespace, data: Dataset, columns: list[Colu
     source = Source(options.test, {}, usual, list(keep), encoding=options.encoding)
     rows = new_rows(source, keep, data.is_measured)
     try:
-        return TestSet(rows, [column_as(s, rows, data.decimal_commas) for s in specs_of(columns)])
+        specs = zip(specs_of(columns), columns, strict=True)
+        return TestSet(rows, [column_as(s, rows, data.decimal_commas, c.values) for s, c in specs])
     except ValueError as error:
         raise ValueError(f"{options.test}: {error}") from error
 

@@ -180,9 +180,42 @@ def test_an_interaction_and_a_weekday_are_learned_beside_a_column_of_gaps():
     )
 
 
-def test_a_batch_with_decimal_commas_has_its_own_thousands():
-    specs = specs_of(typed(dose=["1.5", "2"], amount=["400", "2288"])[0])
-    table = pd.DataFrame({"dose": ["5,45"], "amount": ["2.288"]}, dtype=object)
-    layout = {"places": pd.Series([2]), "row_word": "line", "decimal_commas": True}
-    batch = Rows(columns=table, labels=None, **layout)
-    assert [column_as(spec, batch, False).values[0] for spec in specs] == [5.45, 2288]
+def read_as_audited(audited, cells, has_semicolons=True, other="7"):
+    (column,), _ = typed(x=audited)
+    table = pd.DataFrame({"x": cells, "other": other}, dtype=object)
+    layout = {"places": pd.Series(table.index + 2), "row_word": "line"}
+    batch = Rows(columns=table, decimal_commas=has_semicolons, **layout)
+    return column_as(*specs_of([column]), batch, False, column.values).values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("audited", "cell", "options", "value"),
+    [
+        ([400, 2500], "2.288", {}, 2288),
+        ([400, 900], "1.020", {}, 1020),
+        ([1.5, 2], "2.288", {}, 2.288),
+        ([1.5, 2], "2,288", {"has_semicolons": False}, 2.288),
+        ([400, 2500], "2.288", {"has_semicolons": False}, 2.288),
+        ([1.5, 2500], "2.288", {"other": "5,45"}, 2288),
+        ([1.5, 2500], "2.288", {"other": "5.45"}, 2.288),
+        ([10, 60], "12%", {}, 12),
+        (["0.1%", "0.6%", "5%"], "12%", {}, 12),
+    ],
+)
+def test_a_batch_may_write_its_numbers_otherwise(audited, cell, options, value):
+    assert read_as_audited(audited, [cell], **options) == [value]
+
+
+def test_a_batch_whose_numbers_are_in_doubt_is_named():
+    with pytest.raises(ValueError, match=r"'2\.288' on line 3 may be 2\.288 or 2288"):
+        read_as_audited([1.5, 2500], ["7", "2.288"])
+    with pytest.warns(ReviewWarning, match=r"far larger .* from 1\.5 to 2"):
+        read_as_audited([1.5, 2], ["180"])
+    with pytest.warns(ReviewWarning, match="far smaller"):
+        read_as_audited([0, 20, 60], [f"0.{number}" for number in NUMBERS])
+
+
+def test_a_percentage_equals_the_share_that_a_workbook_stores():
+    with pytest.warns(ReviewWarning, match="12% was taken to equal 0.12"):
+        assert read_as_audited([0.1, 0.6], ["25%"]) == [0.25]
+        assert read_as_audited(["10%", "60%"], ["0.25"]) == [25]

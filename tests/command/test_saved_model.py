@@ -78,7 +78,7 @@ def test_each_row_alone_gets_the_features_that_it_had_in_the_audit(audited):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*(empty in every row|has not learned)")
+@pytest.mark.filterwarnings("ignore:.*(empty in every row|has not learned|far larger)")
 def test_gaps_and_unseen_values_are_predicted_and_judged(audited):
     folder, table, _ = audited
     model = load_model(folder)
