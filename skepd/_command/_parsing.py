@@ -17,7 +17,8 @@ from skepd._tables._numbers import may_be_thousands, read_number
 POINT, COMMA, CLOCK, ISO = "1234.5", "1234,5", "22:30", "ISO8601"
 
 # A unit or a bound, as in 12%, $5 or <0.1, leaves the order of the values as it is.
-_UNITS = re.compile(r"^[<>≤≥~]=?|[$€£¥%' ]")
+# Between digits, only thousands are set apart: neither 120 80 nor 5'11 is one number.
+_UNITS = re.compile(r"^[<>≤≥~]=?|[$€£¥%]|(?<!\d)[' ]|[' ](?=\D|$|\d{3}(?!\d))")
 _DATE_LIKE = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{2,4}([ t].*)?")
 _SHORT_YEARS = [f"%{a}{gap}%{b}{gap}%y" for gap in "/.-" for a, b in ("dm", "md", "db")]
 _DATES_TRIED = 5
