@@ -21,6 +21,8 @@ POINT, COMMA, CLOCK, ISO = "1234.5", "1234,5", "22:30", "ISO8601"
 _UNITS = re.compile(r"^[<>≤≥~]=?|[$€£¥%]|(?<!\d)[' ]|[' ](?=\D|$|\d{3}(?!\d))")
 _DATE_LIKE = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/. ]+(\d{1,2}|[a-z]{3,9})[-/., ]+\d{2,4}([ t].*)?")
 _SHORT_YEARS = [f"%{a}{gap}%{b}{gap}%y" for gap in "/.-" for a, b in ("dm", "md", "db")]
+_TIME = re.compile(r" \d\d?:\d\d(:\d\d)?( ?[AP]M)?$")
+_CAPITALS = re.compile(r"([AP]m|Utc|Gmt)\b")
 _DATES_TRIED = 5
 
 
@@ -73,18 +75,28 @@ def clock_readings(texts: pd.Series) -> dict[str, pd.Series]:
 def date_readings(texts: pd.Series, usual: str) -> dict[str, pd.Series]:
     """Seconds since 1970, under each format that the first few dates suggest."""
     dates = texts[texts.str.fullmatch(_DATE_LIKE)].str.title()
+    dates = dates.str.replace(_CAPITALS, lambda found: found[0].upper(), regex=True)
     if dates.empty:
         return {usual: pd.Series(np.nan, texts.index)}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # that a date is not in the order asked for
-        guesses = [
-            guess_datetime_format(date, dayfirst=is_day_first and not date[:4].isdigit())
-            for date in dates.head(_DATES_TRIED)
-            for is_day_first in (True, False)
-        ]
-    forms = dict.fromkeys([usual, ISO, *(list(filter(None, guesses)) or _SHORT_YEARS)])
+    guesses = (form for date in dates.head(_DATES_TRIED) for form in _formats_of(date))
+    forms = dict.fromkeys([usual, ISO, *guesses])
     epoch = pd.Timestamp(0, unit="s", tz="UTC")
     moments = {
         form: pd.to_datetime(dates, format=form, errors="coerce", utc=True) for form in forms
     }
     return {form: (each - epoch).dt.total_seconds() for form, each in moments.items()}
+
+
+def _formats_of(date: str) -> list[str]:
+    """pandas guesses neither a year of two digits nor a time in the afternoon."""
+    clock = ""
+    if time := _TIME.search(date):
+        date, seconds, half = date[: time.start()], ":%S" * bool(time[1]), time[2]
+        clock = f" %I:%M{seconds}{half[:-2]}%p" if half else f" %H:%M{seconds}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # that a date is not in the order asked for
+        guesses = [
+            guess_datetime_format(date, dayfirst=is_day_first and not date[:4].isdigit())
+            for is_day_first in (True, False)
+        ]
+    return [form + clock for form in list(filter(None, guesses)) or _SHORT_YEARS]
