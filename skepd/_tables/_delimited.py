@@ -122,6 +122,10 @@ def _likeliest_separator(stream: TextIO, columns: Sequence[str]) -> str:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         width, n_rows = widths.most_common(1)[0] if widths else (1, 0)
-        return max(counts_named(rows, columns)), n_rows, width
+        named = counts_named(rows, columns)
+        headers = (cells for cells, count in zip(rows, named, strict=True) if count == max(named))
+        # A table of one column was saved with a separator that none of its cells leaves unquoted.
+        is_one_column = max(named) > 0 and all(len(cells) == 1 for cells in headers)
+        return max(named), -widths.total() if is_one_column else n_rows, width
 
     return max(_SEPARATORS, key=merit)

@@ -123,3 +123,10 @@ def test_a_column_is_found_in_any_case_or_the_nearest_is_named():
         find_column(["id", "topic"], "topics", "t")
     with pytest.raises(ValueError, match="2 columns named 'id'"):
         find_column(["id", "id"], "id", "t")
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("cells", [["a; b", "c, d", "e | f"], ["1,5", "2"]])
+def test_a_table_of_one_column_is_not_cut_at_its_punctuation(tmp_path, cells, separator):
+    pd.DataFrame({"text": cells}).to_csv(tmp_path / "t.csv", sep=separator, index=False)
+    assert read_table(tmp_path / "t.csv", columns=["text"])["text"].tolist() == cells
