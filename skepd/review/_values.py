@@ -91,8 +91,12 @@ class Scale:
                 f"{cell!r} is not a number. Type the right value, such as 12.5 or 12,5; y if the "
                 "label is right; or ? if you cannot tell."
             )
-        if "%" in cell and abs(numbers[0]) > self.limit:  # a workbook stores 12.5% as 0.125
-            raise ValueError(f"{cell!r} is far above the labels. Write it as they are, without %.")
+        # A workbook stores 12.5% as 0.125. Labels up to 1, whose limit is 10, may be such shares.
+        if "%" in cell and (self.limit <= 10 or abs(numbers[0]) > self.limit):
+            raise ValueError(
+                f"{cell!r} may be on another scale than the labels. Write it as they "
+                "are, without %."
+            )
         if may_be_thousands(text) and numbers[0] != shown:
             whole = max(numbers, key=abs)
             # Sheets show a point, so a comma needs both signs that it starts the decimals.

@@ -14,8 +14,8 @@ function valueMeant(typed, given) {
   const value = digits ? Number(digits.replace(",", ".")) : NaN;
   if (!Number.isFinite(value)) return { fault: "Type a number, such as 12.5 or 12,5." };
   if (given && value === Number(given)) return { value: given };
-  if (typed.includes("%") && Math.abs(value) > settings.scale.limit) {
-    return { fault: `${typed} is far above the labels. Type it as they are, without %.` };
+  if (typed.includes("%") && (settings.scale.limit <= 10 || Math.abs(value) > settings.scale.limit)) {
+    return { fault: `${typed} may be on another scale than the labels. Type it as they are, without %.` };
   }
   if (mayBeThousands(text)) {
     const whole = text.replace(mark, "");
