@@ -59,7 +59,6 @@ def run_check(options: argparse.Namespace) -> int:
             Exhibits(rows.columns, rows.pictures),
             title=f"Check of “{model.label_name}” in {options.data.absolute().name}",
             warnings=list(dict.fromkeys(notes)),
-            annotators=None,
             n_rows=PAGE_ROWS,
             n_batch=0,
             random_state=0,

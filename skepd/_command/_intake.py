@@ -119,19 +119,13 @@ class Intake:
             with line.named_in_errors(memory.now.id_names):
                 run, at = self._find(line)
             today = memory.position_of.get(run.tags[at])
-            given = self._label_then(line, run.labels[at])
+            given = as_text(line.label_then([run.labels[at], ""], self._classes))
             in_file = "" if today is None else memory.file_labels[today]
             place = f"{run.name}-{at}"
             entries.append(
                 Entry(run.ids[at], answer, name, kind, given, in_file, key, place, digest)
             )
         return entries
-
-    def _label_then(self, line: Line, label: str) -> str:
-        digest = parts_of_key(line.key)["label"]
-        known = [as_text(line.value_shown)] if isinstance(self._classes, Scale) else self._classes
-        fitting = (each for each in (label, *known, "") if label_digest(each) == digest)
-        return next(fitting, label)
 
     def _find(self, line: Line) -> tuple[Run, int]:
         """The run in which the reviewer saw the row, and its position there."""

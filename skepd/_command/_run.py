@@ -36,7 +36,7 @@ from skepd.review._page._caveats import caveats_in_words
 from skepd.review._page._estimate import estimate
 from skepd.review._page._numbers import counted
 from skepd.review._page._other_issues import HeldOutRows, OtherIssues, other_sentences
-from skepd.review._page._report import PAGE_ROWS, annotators_of, write_page
+from skepd.review._page._report import PAGE_ROWS, write_page
 from skepd.review._page._summary import standout_sentences
 from skepd.review._selection import is_verified, next_round, unchecked
 from skepd.review._sheet import write_sheet
@@ -186,7 +186,6 @@ class Job:
                 Exhibits(data.shown, data.pictures, groups=data.groups, annotators=data.annotators),
                 title=f"Audit of “{data.labels.name}” in {self.options.data.absolute().name}",
                 warnings=warnings,
-                annotators=annotators_of(issues),
                 n_rows=PAGE_ROWS,
                 n_batch=min(n_rows, PAGE_ROWS),
                 random_state=SEED,

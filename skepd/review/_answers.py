@@ -160,6 +160,5 @@ def _answers(
             continue
         with line.named_in_errors(id_names):
             position = rows.find(line.key, line.ids(id_names), line.label)
-        known = [line.value_shown] if isinstance(classes, Scale) else classes
-        then = rows.label_then(line.key, position, known)
+        then = line.label_then([rows.labels[position]], classes)
         yield Answer(position, line.label, line.place, then, draw_in_text(line.key))

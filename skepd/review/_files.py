@@ -44,7 +44,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:24]
 
 
-def write_csv(table: pd.DataFrame, path: Path, *, appends: bool = False) -> None:
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     # Excel needs the byte-order mark to read UTF-8. LibreOffice cuts unquoted text at semicolons.
     escaped = table.copy()
     for at, (_, column) in enumerate(table.items()):
@@ -52,10 +52,8 @@ def write_csv(table: pd.DataFrame, path: Path, *, appends: bool = False) -> None
             escaped.isetitem(at, column.astype(object).map(escape_formula))
     escaped.rename(columns=escape_formula).to_csv(
         path,
-        mode="a" if appends else "w",
-        header=not appends,
         index=False,
-        encoding="utf-8" if appends else "utf-8-sig",
+        encoding="utf-8-sig",
         errors="replace",
         quoting=csv.QUOTE_NONNUMERIC,
         lineterminator="\n",

@@ -27,6 +27,12 @@ class Line(NamedTuple):
     def value_shown(self) -> float | None:
         return value_shown(self.cells, self.key)
 
+    def label_then(self, labels: list[Any], classes: list[Any] | Scale) -> Any:
+        """Its row's label when the sheet was written; or, if none fits, the first of ``labels``."""
+        digest = parts_of_key(self.key)["label"]
+        known = [self.value_shown] if isinstance(classes, Scale) else classes
+        return next((each for each in (*labels, *known) if label_digest(each) == digest), labels[0])
+
     def ids(self, names: list[str]) -> list[str] | None:
         columns = list(map(loose_spelling, names))
         return [self.cells[name] for name in columns] if set(columns) <= set(self.cells) else None

@@ -47,12 +47,6 @@ class RowFinder:
             )
         return position
 
-    def label_then(self, key: str, position: int, classes: list[Any]) -> Any:
-        """The row's label when the sheet was written."""
-        match, labels = KEY_PATTERN.fullmatch(key.lower()), [self.labels[position], *classes]
-        fitting = (each for each in labels if not match or match["label"] == label_digest(each))
-        return next(fitting, labels[0])
-
     def name(self, position: int) -> str:
         return repr(", ".join(id_texts(self._names[position])))
 

@@ -50,7 +50,7 @@ def png(pixels):
 
 def page(tmp_path, other_issues):
     issues = audit_proba(LABELS, pd.get_dummies(LABELS) * 0.8 + 0.1)
-    options = {"warnings": [], "annotators": None, "n_rows": 1, "n_batch": 1, "random_state": 0}
+    options = {"warnings": [], "n_rows": 1, "n_batch": 1, "random_state": 0}
     exhibits, file = Exhibits(pd.Series(TEXTS, LABELS.index)), tmp_path / "page.html"
     write_page(issues, file, exhibits, title="", other_issues=other_issues, **options)
     return file.read_text(encoding="utf-8")

@@ -489,7 +489,7 @@ def test_the_first_screen_fits_and_prints_with_awkward_names(tab, show, request)
 @in_chromium
 def test_a_page_without_a_batch_opens_on_its_suspects(tab, make_issues, tmp_path):
     issues = make_issues(IDS).assign(is_issue=np.arange(12) < 8)[::-1]
-    options = {"warnings": [], "annotators": None, "n_rows": 12, "random_state": 0}
+    options = {"warnings": [], "n_rows": 12, "random_state": 0}
     write_page(issues, tmp_path / "c.html", Exhibits(), title="Check", n_batch=0, **options)
     tab.open(tmp_path / "c.html")
     assert listed(tab) == IDS[:8]

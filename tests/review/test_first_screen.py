@@ -151,7 +151,7 @@ def test_a_crowd_keeps_its_report(findings_of):
 
 
 def test_each_link_has_its_unchecked_rows(findings_of, reviewed):
-    screen = first_screen(reviewed, Exhibits(groups=SITE), None, [])
+    screen = first_screen(reviewed, Exhibits(groups=SITE), [])
     html = findings_of(reviewed, groups=SITE)
     shown = [json.loads(each) for each in re.findall("data-filter='(.*?)'", html)]
     assert {"group": "A"} in shown and all(link in screen["links"] for link in shown)

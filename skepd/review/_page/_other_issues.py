@@ -25,7 +25,7 @@ class HeldOutRows:
     """A test set. All its entries are in one order."""
 
     labels: pd.Series  # under the rows' ids, and missing where a row has none
-    predictions: np.ndarray | None  # floats for a measurement
+    predictions: np.ndarray  # floats for a measurement
     copy_of: np.ndarray  # the position of the training row that each repeats, or -1
     exhibits: Exhibits
 
@@ -130,7 +130,7 @@ def _of_leaks(test: HeldOutRows) -> tuple[str, str]:
     how_many = f"{is_leak.sum():,} of the {of_all} ({percent(is_leak.mean())})"
     lead = f"The training set has a copy or near copy of {how_many}."
     has_label = test.labels.notna().to_numpy()
-    if test.predictions is None or not (is_leak & has_label).any():
+    if not (is_leak & has_label).any():
         return lead, ""
     if is_leak[has_label].all():
         return lead, "So the test score says nothing about new rows."

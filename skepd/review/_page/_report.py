@@ -137,17 +137,11 @@ def write_report(
         Exhibits(**shown, sampling_rate=sampling_rate, groups=groups, annotators=annotators),
         title=title,
         warnings=list(getattr(model, "_warnings", ())),
-        annotators=annotators_of(issues),
         n_rows=n_rows,
         n_batch=min(BATCH, n_rows),
         random_state=random_state,
     )
     return file
-
-
-def annotators_of(issues: pd.DataFrame) -> pd.DataFrame | None:
-    rows = issues.attrs.get("annotators")
-    return pd.DataFrame(list(rows)).set_index("annotator") if rows else None
 
 
 def write_page(
@@ -157,7 +151,6 @@ def write_page(
     *,
     title: str,
     warnings: list[str],
-    annotators: pd.DataFrame | None,
     n_rows: int,
     n_batch: int,
     random_state: Any,
@@ -174,7 +167,7 @@ def write_page(
     batch = drawn.index.to_numpy(int)
     draws = drawn[DRAW_COLUMNS].reindex(numbered.index)
     keyed = issues.assign(**{name: draws[name].to_numpy() for name in DRAW_COLUMNS})
-    summary = first_screen(issues, exhibits, annotators, warnings)
+    summary = first_screen(issues, exhibits, warnings)
     summary["statements"] += leak_statements(other_issues)
     others = other_rows(issues, batch, summary["linked"], n_rows)
     witnesses = witness_rows(issues)

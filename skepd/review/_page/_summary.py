@@ -24,11 +24,11 @@ class Comparisons:
     crowd: dict[str, Any] | None
 
 
-def first_screen(
-    issues: pd.DataFrame, exhibits: Exhibits, annotators: pd.DataFrame | None, warnings: list[str]
-) -> dict[str, Any]:
-    """``annotators`` is their report. ``linked`` has the rows that each link should lead to."""
-    found = _compare(issues, exhibits.groups, exhibits.annotators, annotators)
+def first_screen(issues: pd.DataFrame, exhibits: Exhibits, warnings: list[str]) -> dict[str, Any]:
+    """``linked`` has the rows that each link should lead to."""
+    records = issues.attrs.get("annotators")
+    report = pd.DataFrame(list(records)).set_index("annotator") if records else None
+    found = _compare(issues, exhibits.groups, exhibits.annotators, report)
     totals, said = estimate(issues), list(found.statements)
     has_pairs = not is_guessing(issues) and not totals.is_measurement
     confusions = findings.confusions(issues) if has_pairs else None
