@@ -189,11 +189,12 @@ def test_an_interaction_and_a_weekday_are_learned_beside_a_column_of_gaps():
 
 
 def read_as_audited(audited, cells, has_semicolons=True, other="7"):
-    (column,), _ = typed(x=audited)
+    columns, _ = typed(day=pd.date_range("2024-01-31", periods=len(audited)), x=audited)
+    _, percentiles = Features.fit(columns, 2)[0].percentiles(["date", "number"])
     table = pd.DataFrame({"x": cells, "other": other}, dtype=object)
     layout = {"places": pd.Series(table.index + 2), "row_word": "line"}
     batch = Rows(columns=table, decimal_commas=has_semicolons, **layout)
-    return column_as(*specs_of([column]), batch, False, column.values).values.tolist()
+    return column_as(specs_of(columns)[1], batch, False, percentiles).values.tolist()
 
 
 @pytest.mark.parametrize(
