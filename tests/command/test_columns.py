@@ -40,12 +40,20 @@ def typed(decimal_commas=False, labels=None, **cells):
         (["1,234.5", "7", "n/a", "inf"], "number", [1234.5, 7, np.nan, np.nan]),
         (["1.234,5", "0,25", "1\xa0000"], "number", [1234.5, 0.25, 1000]),
         (["12%", "<0.1", "\u22123", "1E3", "\uff17"], "number", [12, 0.1, -3, 1000, 7]),
+        (["1'234.5", "$ 7", "8 %", "< 2"], "number", [1234.5, 7, 8, 2]),
+        (["5'11", "6'0"] * 4, "category", ["5'11", "6'0"] * 4),
+        (["1 3", "2"] * 4, "category", ["1 3", "2"] * 4),
         (["22:30", "0:00:05"], "number", [81_000, 5]),
         (["2024-01-31", "2024-02-01T01:00:00+01:00"], "date", DAYS),
         (["31.01.2024", "01.02.2024"], "date", DAYS),
         (["1/31/2024", "2/1/2024"], "date", DAYS),
         (["1/31/24", "2/1/24"], "date", DAYS),
         (["2024/01/31", "2024/02/01"], "date", DAYS),
+        (["1/31/2024 12:00:00 AM", "2/1/2024 1:00:00 PM"], "date", [DAYS[0], DAYS[1] + 46_800]),
+        (["Jan 31, 2024 12:00am", "Feb 1, 2024 12:00am"], "date", DAYS),
+        (["1/31/24 0:00", "2/1/24 0:00"], "date", DAYS),
+        (["31.01.2024 00:00:00", "01.02.2024 00:00:00"], "date", DAYS),
+        (["2024-01-31 00:00:00 UTC", "2024-02-01 00:00:00 UTC"], "date", DAYS),
         (["31 Jan 2024", "1 Feb 2024"], "date", DAYS),
         (["1", "2", "3", "1", "2", "REM"], "category", ["1", "2", "3", "1", "2", "rem"]),
     ],
@@ -180,9 +188,43 @@ def test_an_interaction_and_a_weekday_are_learned_beside_a_column_of_gaps():
     )
 
 
-def test_a_batch_with_decimal_commas_has_its_own_thousands():
-    specs = specs_of(typed(dose=["1.5", "2"], amount=["400", "2288"])[0])
-    table = pd.DataFrame({"dose": ["5,45"], "amount": ["2.288"]}, dtype=object)
-    layout = {"places": pd.Series([2]), "row_word": "line", "decimal_commas": True}
-    batch = Rows(columns=table, labels=None, **layout)
-    assert [column_as(spec, batch, False).values[0] for spec in specs] == [5.45, 2288]
+def read_as_audited(audited, cells, has_semicolons=True, other="7"):
+    columns, _ = typed(day=pd.date_range("2024-01-31", periods=len(audited)), x=audited)
+    _, percentiles = Features.fit(columns, 2)[0].percentiles(["date", "number"])
+    table = pd.DataFrame({"x": cells, "other": other}, dtype=object)
+    layout = {"places": pd.Series(table.index + 2), "row_word": "line"}
+    batch = Rows(columns=table, decimal_commas=has_semicolons, **layout)
+    return column_as(specs_of(columns)[1], batch, False, percentiles).values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("audited", "cell", "options", "value"),
+    [
+        ([400, 2500], "2.288", {}, 2288),
+        ([400, 900], "1.020", {}, 1020),
+        ([1.5, 2], "2.288", {}, 2.288),
+        ([1.5, 2], "2,288", {"has_semicolons": False}, 2.288),
+        ([400, 2500], "2.288", {"has_semicolons": False}, 2.288),
+        ([1.5, 2500], "2.288", {"other": "5,45"}, 2288),
+        ([1.5, 2500], "2.288", {"other": "5.45"}, 2.288),
+        ([10, 60], "12%", {}, 12),
+        (["0.1%", "0.6%", "5%"], "12%", {}, 12),
+    ],
+)
+def test_a_batch_may_write_its_numbers_otherwise(audited, cell, options, value):
+    assert read_as_audited(audited, [cell], **options) == [value]
+
+
+def test_a_batch_whose_numbers_are_in_doubt_is_named():
+    with pytest.raises(ValueError, match=r"'2\.288' on line 3 may be 2\.288 or 2288"):
+        read_as_audited([1.5, 2500], ["7", "2.288"])
+    with pytest.warns(ReviewWarning, match=r"far larger .* from 1\.5 to 2"):
+        read_as_audited([1.5, 2], ["180"])
+    with pytest.warns(ReviewWarning, match="far smaller"):
+        read_as_audited([0, 20, 60], [f"0.{number}" for number in NUMBERS])
+
+
+def test_a_percentage_equals_the_share_that_a_workbook_stores():
+    with pytest.warns(ReviewWarning, match="12% was taken to equal 0.12"):
+        assert read_as_audited([0.1, 0.6], ["25%"]) == [0.25]
+        assert read_as_audited(["10%", "60%"], ["0.25"]) == [25]
