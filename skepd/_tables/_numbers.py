@@ -10,6 +10,11 @@ _GROUPED = {
 }
 
 
+def has_power(cell: str) -> bool:
+    """As 10³ has, which a loose spelling would turn into 103."""
+    return not cell.isascii() and bool(re.search(r"\d[⁰¹²³⁴-⁹]", cell))
+
+
 def read_number(text: str, decimals: str = ".,", thousands: str = "") -> float:
     """Given the marks that may start the decimals, and that of thousands. NaN if it is no number.
 

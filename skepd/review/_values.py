@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skepd._tables import loose_spelling
-from skepd._tables._numbers import may_be_thousands, read_number
+from skepd._tables._numbers import has_power, may_be_thousands, read_number
 from skepd.review._format import as_text, label_digest, parts_of_key
 
 RANGE, CAUSE = ["expected_low", "expected_high"], "likely_cause"
@@ -86,7 +86,8 @@ class Scale:
                 )
             return shown
         readings = [read_number(text), read_number(text, ".", ","), read_number(text, ",", ".")]
-        if not (numbers := [each for each in readings if not math.isnan(each)]):
+        numbers = [each for each in readings if not math.isnan(each)]
+        if not numbers or has_power(cell):
             raise ValueError(
                 f"{cell!r} is not a number. Type the right value, such as 12.5 or 12,5; y if the "
                 "label is right; or ? if you cannot tell."

@@ -92,6 +92,8 @@ def test_cells_that_are_unclear_or_no_number_are_named():
     with pytest.warns(ReviewWarning, match="count as blank. In 'y': 'n.d.' on line 3"):
         data = load_dataset(options(save(["1.200,50", "n.d.", "", "7,0", *usual], ";")))
     assert data.labels.fillna("").tolist()[:5] == ["1200.5", "", "", "7", "0.5"]
+    with pytest.warns(ReviewWarning, match="count as blank. In 'y': '10³' on line 2"):
+        load_dataset(options(save(["10³", *map(str, range(20))])))
     with pytest.warns(ReviewWarning, match="two ways, and 1,200 was taken for 1200"):
         load_dataset(options(save(["1,200", *map(str, range(20))])))
     with pytest.raises(ValueError, match=r"line 2: .* '5 kg' is no number"):

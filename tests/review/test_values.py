@@ -39,7 +39,12 @@ def test_an_unclear_answer_is_refused_by_its_line(measured, tmp_path, cell, faul
 
 @pytest.mark.parametrize(
     ("labels", "cell", "fault"),
-    [(2000, "55.000", "two ways"), (0.25, "12.5%", "without %"), (0.25, "2%", "without %")],
+    [
+        (2000, "55.000", "two ways"),
+        (2000, "10³", "not a number"),
+        (0.25, "12.5%", "without %"),
+        (0.25, "2%", "without %"),
+    ],
 )
 def test_an_answer_on_another_scale_is_not_guessed(measured, tmp_path, labels, cell, fault):
     pd.DataFrame({"id": ["a"], "answer": cell}).to_csv(tmp_path / "a.csv")

@@ -12,7 +12,7 @@ function valueMeant(typed, given) {
   const mark = GROUPED.find(([pattern]) => pattern.test(text))?.[1];
   const digits = PLAIN_NUMBER.test(text) ? text : mark && text.replaceAll(mark, "");
   const value = digits ? Number(digits.replace(",", ".")) : NaN;
-  if (!Number.isFinite(value)) return { fault: "Type a number, such as 12.5 or 12,5." };
+  if (!Number.isFinite(value) || /\d[⁰¹²³⁴-⁹]/.test(typed)) return { fault: "Type a number, such as 12.5 or 12,5." };
   if (given && value === Number(given)) return { value: given };
   if (typed.includes("%") && (settings.scale.limit <= 10 || Math.abs(value) > settings.scale.limit)) {
     return { fault: `${typed} may be on another scale than the labels. Type it as they are, without %.` };
