@@ -16,6 +16,7 @@ from skepd._data._checks import (
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._issues import Audit
 from skepd._data._labels import top_class
+from skepd._data._renumbered import warn_of_lost_marker
 from skepd._ensemble._checked import checked_rows_scores
 from skepd._ensemble._evaluation import Ensemble
 from skepd._ensemble._holdout import check_enough_groups, members_per_partition, plan_members
@@ -85,6 +86,8 @@ def prepare(settings: Settings, X: Any, y: Any, params: dict[str, Any], **column
             )
     params = with_groups(settings._base(), params, columns.get("groups"))
     data = check_training_set(X, y, params, settings.unlabeled, **columns)
+    if columns.get("annotations") is None and columns.get("verified") is None:
+        warn_of_lost_marker(data, settings.unlabeled)  # otherwise it may mark their gaps
     index = check_order(len(data), X=X, y=y, **columns)
     check_enough_groups(data.groups, settings.eval_fraction)
     noise_model = check_noise_model(settings.noise_model, data)

@@ -10,6 +10,7 @@ from skepd._compat import SharedTuple
 from skepd._data._evidence import Evidence
 from skepd._data._identity import joined
 from skepd._data._labels import is_no_answer, places_among
+from skepd._data._renumbered import RENUMBERED
 
 ANSWER = "answer"
 # The round, the row's inclusion probability in it, and how many rows had one.
@@ -130,7 +131,7 @@ def _check_counts_rows(table: pd.DataFrame, index: pd.Index) -> None:
         raise ValueError(
             f"verified is joined by its index, but neither X nor y has one, and it was not drawn "
             f"from just these {len(index):,} rows. Make y a Series, so that its rows keep their "
-            "names, also under cross-validation."
+            "names, also under cross-validation. cross_val_predict needs X as a DataFrame."
         )
 
 
@@ -153,7 +154,9 @@ def _check_labels_kept(table: pd.DataFrame, given: Evidence) -> None:
             f"{message} They were corrected in y, so their answers would all look like "
             "confirmations. Keep the original labels in y, or pass these rows as trusted instead."
         )
-    raise ValueError(f"{message} Pass the rows and labels that the batch was drawn from.")
+    raise ValueError(
+        f"{message} Pass the rows and labels that the batch was drawn from. {RENUMBERED}"
+    )
 
 
 def round_order(number: float) -> float:

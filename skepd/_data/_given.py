@@ -16,6 +16,7 @@ from skepd._data._answer_checks import (
 from skepd._data._evidence import Evidence
 from skepd._data._labels import encode_with_gaps, places_among, with_more_classes
 from skepd._data._probabilities import check_given_proba
+from skepd._data._renumbered import check_numbered_alike
 
 
 def check_given(
@@ -64,6 +65,7 @@ def labelled(labels: np.ndarray, classes: np.ndarray) -> Evidence:
 
 def _with_annotations(labels: np.ndarray, known: np.ndarray, given: Any, marker: Any) -> Evidence:
     answers, found = check_annotations(given, len(labels), marker, known)
+    check_numbered_alike("annotations", found[answers.labels], labels[answers.rows], known, marker)
     check_minus_one(answers, found, known)
     classes = with_more_classes(known, found, "annotations")
     check_classes_of_answers(answers, found, known)

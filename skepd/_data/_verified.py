@@ -16,6 +16,7 @@ from skepd._data._labels import (
     places_among,
     with_more_classes,
 )
+from skepd._data._renumbered import check_numbered_alike
 from skepd._warnings import warn
 from skepd.exceptions import ReviewWarning, RowOrderWarning
 
@@ -28,7 +29,9 @@ def with_answers(given: Evidence, verified: Any, index: pd.Index | None, marker:
     # Categories that include the classes of y show that any further ones are meant.
     dtype = verified[ANSWER].dtype if isinstance(verified, pd.DataFrame) else None
     is_declared = set(given.classes.tolist()) <= set(getattr(dtype, "categories", ()))
-    answers, classes = _encoded(values, given.labels, given.classes, marker, is_declared)
+    # A batch's given_label has been compared with y, which proves more than the answers can.
+    is_compared = isinstance(verified, pd.DataFrame) and "given_label" in verified
+    answers, classes = _encoded(values, given, marker, is_declared, is_compared)
     return replace(given.with_classes(classes), verified=answers, draws=draws)
 
 
@@ -44,8 +47,9 @@ def answers_by_row(
 
 
 def _encoded(
-    values: np.ndarray, labels: np.ndarray, classes: np.ndarray, marker: Any, is_declared: bool
+    values: np.ndarray, given: Evidence, marker: Any, is_declared: bool, is_compared: bool
 ) -> tuple[np.ndarray, np.ndarray]:
+    labels, classes = given.labels, given.classes
     is_checked = ~pd.isna(values)
     is_checked[is_checked] = ~is_no_answer(values[is_checked], marker, classes)
     answers = np.full(len(labels), UNCHECKED)
@@ -57,6 +61,9 @@ def _encoded(
             "verified holds True and False, but it takes the reviewer's answer for each checked "
             "row, and None elsewhere. For a mask, use np.where(mask, answers, None)."
         )
+    if not is_compared:
+        of_rows = np.where(given.has_label, labels, -1)[is_checked]
+        check_numbered_alike("verified", found[codes], of_rows, classes, marker)
     is_new = places_among(classes, found) < 0
     known, classes = classes, with_more_classes(classes, found, "verified")
     if np.mean(is_new[codes]) > 0.5 and is_new.sum() > 1 and not is_declared:

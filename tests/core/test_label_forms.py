@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skepd import EPDClassifier, NoiseTransition, audit_proba, multilabel_issues
 from skepd.diagnostics import split_gap, true_accuracy
+from skepd.exceptions import EstimatorWarning, ReviewWarning
 from skepd.review import next_rows
 from tests.doubles import Spy, numbered, small_net
 
@@ -249,3 +250,29 @@ def test_the_marker_for_no_label_is_no_answer_of_a_reviewer(marker):
 def test_diagnostics_do_not_score_unlabeled_rows_as_errors():
     with pytest.raises(ValueError, match="200 rows of y are -1"):
         split_gap(make_pipeline(model(unlabeled=-1)), X, WITH_GAPS, np.arange(N) % 10)
+
+
+@pytest.mark.parametrize("name", ["verified", "annotations"])
+@pytest.mark.parametrize(
+    ("classes", "lacking", "marker"),
+    [([1, 2, 3], 9, None), ([1, 2, 3], 2, None), ([-1, 0, 1], 9, None), ([-1, 0, 1], 9, -1)],
+)
+def test_answers_are_refused_once_y_has_been_renumbered(name, classes, lacking, marker):
+    answers = np.where(IS_GAP & (lacking != TRUE), np.take(classes, TRUE), None)
+    params = {name: answers if name == "verified" else answers[:, None]}
+    y = np.take(classes, GIVEN)
+    with pytest.raises(ValueError, match=f"{name} seems to number.*cross_val_predict"):
+        cross_val_predict(model(unlabeled=marker), X, y, method="predict_proba", params=params)
+
+
+def test_corrections_that_all_go_one_way_are_not_taken_for_another_numbering():
+    for step in (1, 2):
+        verified = np.where(IS_GAP, (GIVEN + step) % 3, None)
+        with pytest.warns(ReviewWarning):
+            assert audit_proba(GIVEN, HELD_OUT, verified=verified).is_issue[IS_GAP].all()
+
+
+@pytest.mark.filterwarnings("error::skepd.exceptions.EstimatorWarning")
+def test_a_marker_that_was_renumbered_into_a_class_is_noticed():
+    with pytest.raises(EstimatorWarning, match="unlabeled=-1.*cross_val_predict"):
+        cross_val_predict(model(unlabeled=-1), X, WITH_GAPS, method="predict_proba")
