@@ -66,9 +66,12 @@ def _encoded(
         check_numbered_alike("verified", found[codes], of_rows, classes, marker)
     is_new = places_among(classes, found) < 0
     known, classes = classes, with_more_classes(classes, found, "verified")
-    if np.mean(is_new[codes]) > 0.5 and is_new.sum() > 1 and not is_declared:
+    # One new class may be what the review was after, unless it fills the gaps, as 0 or "todo" may.
+    is_suspect = is_new.sum() > 1 or is_checked.all()
+    if np.mean(is_new[codes]) > 0.5 and is_suspect and not is_declared:
+        commonest = found.tolist()[np.argmax(np.bincount(codes) * is_new)]
         raise ValueError(
-            f"Most answers in verified are no class of y, such as {found[is_new].tolist()[0]!r}. "
+            f"Most answers in verified are no class of y, such as {commonest!r}. "
             f"The classes of y are {known[:20].tolist()}. Use those names, and leave unchecked "
             "rows as None or NaN."
         )

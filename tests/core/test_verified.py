@@ -124,6 +124,7 @@ def test_numbers_with_gaps_stay_the_same_classes():
         (X, answers(range(9), ROWS), "another type"),
         (X, [*TRUE[:899], "Yes "], "'Yes ', which y spells 'yes'"),
         (X, answers(range(9), np.char.add(TRUE, "!")), "Most answers"),
+        (X, np.where(ROWS < 90, TRUE, "todo"), "Most answers .* 'todo'"),
     ],
 )
 def test_bad_answers_are_named(data, verified, message):
