@@ -11,7 +11,12 @@ from sklearn.utils.validation import validate_data
 
 from skepd._data._evidence import Evidence, TrainingSet
 from skepd._data._given import check_given, labelled
-from skepd._data._identity import row_index, warn_of_other_order, warn_of_other_rows
+from skepd._data._identity import (
+    index_for_answers,
+    row_index,
+    warn_of_other_order,
+    warn_of_other_rows,
+)
 from skepd._data._labels import encode_as, encode_column, one_per_row
 from skepd._data._rows import as_indexable, count_rows, has_columns, is_torch_dataset
 from skepd._data._verified import with_answers
@@ -25,7 +30,8 @@ def check_training_set(
 ) -> TrainingSet:
     """``columns`` are the per-row arguments of ``check_given`` and ``check_evidence``."""
     forms = {name: columns.pop(name, None) for name in FORMS}
-    index = row_index(X, y, forms["annotations"], forms["given_proba"])
+    tables = forms["annotations"], forms["given_proba"]
+    index = index_for_answers(columns.get("verified"), X, y, *tables)
     X = check_features(X)
     if y is None and forms["annotations"] is None and forms["given_proba"] is None:
         y = own_labels(X)

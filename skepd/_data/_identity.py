@@ -40,8 +40,34 @@ def warn_of_other_order(index: pd.Index, owner: str, **columns: Any) -> None:
 
 def names_rows_otherwise(names: pd.Index, index: pd.Index) -> bool:
     """A column that was given no index, or one of another kind, names no rows."""
-    is_named = not isinstance(names, pd.RangeIndex) and names.inferred_type == index.inferred_type
-    return is_named and not names.equals(index)
+    if isinstance(names, pd.RangeIndex) or names.equals(index):
+        return False
+    # The same names may be stored in another way, as categories or floats.
+    return names.inferred_type == index.inferred_type or is_reordered(names, index)
+
+
+def index_for_answers(verified: Any, X: Any, y: Any, *others: Any) -> pd.Index | None:
+    """What ``verified`` is joined by. X may have lost the index that y still has, as in scaling."""
+    index, of_y, own = row_index(X, y, *others), row_index(y), row_index(verified)
+    if index is None or of_y is None or own is None or of_y.equals(index):
+        return index
+    if own.equals(of_y):
+        return of_y
+    is_table = isinstance(verified, pd.DataFrame)
+    # A batch's given_label shows whether it found its rows, and a bare column names none.
+    is_bare = not is_table and isinstance(own, pd.RangeIndex) and len(own) == len(index)
+    if own.equals(index) or is_bare or (is_table and "given_label" in verified):
+        return index
+    names = own if is_table else verified.dropna().index
+    message = (
+        "verified is joined by the index of X, but y has another, which {} the checked rows. Give "
+        "X and y the one index that verified goes by."
+    )
+    if names.isin(of_y).all() and not names.isin(index).all():
+        raise ValueError(message.format("alone names all"))
+    if names.isin(of_y).any() and not isinstance(of_y, pd.RangeIndex):
+        warn(message.format("also names some of"), RowOrderWarning)
+    return index
 
 
 def warn_of_other_rows(index: pd.Index, owner: str, **columns: Any) -> None:

@@ -12,7 +12,7 @@ from skepd._compat import interruptible
 from skepd._data._batches import draw_columns
 from skepd._data._checks import check_order
 from skepd._data._evidence import TrainingSet
-from skepd._data._identity import row_index
+from skepd._data._identity import index_for_answers
 from skepd._data._rows import take_rows
 from skepd._data._values import check_answers, check_regression_set
 from skepd._ensemble._evaluation import Ensemble
@@ -93,7 +93,9 @@ def prepare(
     )
     answers, draws = None, None
     if verified is not None:
-        answers, draws = check_answers(verified, data.labels, row_index(X, y), marker)
+        answers, draws = check_answers(
+            verified, data.labels, index_for_answers(verified, X, y), marker
+        )
     columns = {"sample_weight": sample_weight, "groups": groups, "verified": verified}
     index = check_order(len(data), X=X, y=y, **columns)
     check_enough_groups(data.groups, settings.eval_fraction)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.datasets import make_blobs
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -94,11 +94,12 @@ def with_ninety_answers():
     [
         pd.Series(TRUE[:90], TABLE.index[:90])[::-1],
         pd.Series(answers(range(90)), TABLE.index)[::-1],
+        pd.Series(answers(range(90)), pd.CategoricalIndex(TABLE.index))[::-1],
         pd.Series(answers(range(90)), dtype="string"),
         pd.Series(answers(range(90)), TABLE.index, dtype="category"),
         [*TRUE[:90], *[np.nan, "", " ? "] * 270],
     ],
-    ids=["only the checked", "in another order", "NA", "category", "blanks"],
+    ids=["only the checked", "in another order", "categorical index", "NA", "category", "blanks"],
 )
 @pytest.mark.filterwarnings("error::skepd.exceptions.RowOrderWarning")
 def test_answers_in_any_form_give_the_same_result(verified):
@@ -243,6 +244,19 @@ def test_a_series_as_long_as_the_rows_is_still_joined_by_its_names():
         issues = audit_labels(model(), TABLE[:300], GIVEN[:300], verified=verified)
     assert_array_equal(issues.is_verified, issues.index.isin(verified.index))
     assert_array_equal(issues.suggested_label[issues.is_verified], TRUE[:300][issues.is_verified])
+
+
+def test_answers_under_the_index_of_y_are_not_joined_to_other_rows_of_x():
+    points, ids = pd.DataFrame(X), np.random.default_rng(0).permutation(1200)[:900]
+    y, verified = pd.Series(GIVEN, ids), pd.Series(answers(range(90)), ids)
+    issues = audit_labels(model(), points, y, verified=verified)
+    assert_array_equal(issues.label_quality, with_ninety_answers().label_quality)
+    with pytest.raises(ValueError, match="y has another"):
+        model().fit(points, y, verified=verified.dropna())
+    with pytest.raises(ValueError, match="y has another"):
+        audit_labels(Ridge(), points, y.index.to_series(), verified=y.index.to_series()[:90])
+    with pytest.warns(RowOrderWarning, match="y has another"):
+        model().fit(points, y, verified=verified[ids < 900].dropna())
 
 
 def test_a_fold_without_any_checked_row_still_fits():
