@@ -51,7 +51,8 @@ def index_for_answers(verified: Any, X: Any, y: Any, *others: Any) -> pd.Index |
     index, of_y, own = row_index(X, y, *others), row_index(y), row_index(verified)
     if index is None or of_y is None or own is None or of_y.equals(index):
         return index
-    if own.equals(of_y):
+    is_named = not isinstance(of_y, pd.RangeIndex)
+    if is_named and own.equals(of_y):
         return of_y
     is_table = isinstance(verified, pd.DataFrame)
     # A batch's given_label shows whether it found its rows, and a bare column names none.
@@ -65,7 +66,7 @@ def index_for_answers(verified: Any, X: Any, y: Any, *others: Any) -> pd.Index |
     )
     if names.isin(of_y).all() and not names.isin(index).all():
         raise ValueError(message.format("alone names all"))
-    if names.isin(of_y).any() and not isinstance(of_y, pd.RangeIndex):
+    if is_named and names.isin(of_y).any():
         warn(message.format("also names some of"), RowOrderWarning)
     return index
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skepd._data._evidence import Evidence
+from skepd._data._parameters import as_number
 from skepd._warnings import warn
 from skepd.exceptions import EstimatorWarning
 
@@ -28,7 +29,7 @@ def check_numbered_alike(
     found, ranks = np.unique(answers, return_inverse=True)
     # If the answers lack a class, y may have counted from 1, or its marker may have become 0.
     candidates = [ranks] * (len(found) == len(classes)) + [answers - 1]
-    for numbered in candidates + [answers + 1] * (marker is not None):
+    for numbered in candidates + [answers + 1] * (as_number(marker) < 0):
         agrees = numbered == labels
         gained, lost = np.sum(agrees & (answers != labels)), np.sum(~agrees & (answers == labels))
         is_better = gained - lost > _STANDARD_ERRORS * np.sqrt(gained + lost)

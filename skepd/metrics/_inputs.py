@@ -9,6 +9,7 @@ import pandas as pd
 from skepd._data._checks import check_order
 from skepd._data._evidence import Evidence
 from skepd._data._given import labelled
+from skepd._data._identity import index_for_answers
 from skepd._data._labels import (
     encode_column,
     encode_labels,
@@ -36,6 +37,7 @@ def check_test_rows(
     inputs |= {"y": y, **indexed, "groups": groups, "verified": verified}
     data, index = labelled(labels, classes), check_order(len(labels), **inputs)
     if verified is not None:
+        index = index_for_answers(verified, inputs["X"], y) if "X" in inputs else index
         data = with_answers(data, verified, index, marker)
     if groups is None:
         return data

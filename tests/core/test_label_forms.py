@@ -274,5 +274,5 @@ def test_corrections_that_all_go_one_way_are_not_taken_for_another_numbering():
 
 @pytest.mark.filterwarnings("error::skepd.exceptions.EstimatorWarning")
 def test_a_marker_that_was_renumbered_into_a_class_is_noticed():
-    with pytest.raises(EstimatorWarning, match="unlabeled=-1.*cross_val_predict"):
+    with pytest.raises(EstimatorWarning, match=r"unlabeled=-1.*cross_val_predict"):
         cross_val_predict(model(unlabeled=-1), X, WITH_GAPS, method="predict_proba")
