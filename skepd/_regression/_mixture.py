@@ -34,7 +34,7 @@ _WEAKEST = 0.35
 _TAIL_COSTS = np.array([6, 4, 2, 0.5, 0, 4])
 # Another unit is at least this many times the usual one, or as small. Its values lie this many
 # quartile widths out, and are at most this share: more are a real second mode.
-_LEAST_FACTOR, _APART, _MOST_IN_UNIT = 1.7, 5, 0.1
+LEAST_FACTOR, _APART, _MOST_IN_UNIT = 1.7, 5, 0.1
 _TURNS, _EM_STEPS = 6, 12
 
 
@@ -64,8 +64,11 @@ class Mixture:
         return np.array([right, stray + 1e-300, swapped * stretch[0], *slipped])
 
 
-def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
-    """On the scale of y or on a logarithmic one, whichever explains the values better."""
+def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float, has_misfit: bool) -> Mixture:
+    """On the scale of y or on a logarithmic one, whichever explains the values better.
+
+    With ``has_misfit``, the heaviest tails stand in for swapped and stray values.
+    """
     bins = Bins(predicted)
     # Whole numbers are spread over their step, or a width could shrink to nothing. Multiples of the
     # golden ratio do that evenly, and need no seed.
@@ -78,6 +81,8 @@ def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
         rates[SWAPPED] = rates[_DIVIDED] = 0
     if len(bins.knots) == 1:  # then a swapped value is scattered like a right one
         rates[SWAPPED] = 0
+    if has_misfit:
+        rates[[SWAPPED, STRAY]] = 0
     start = partial(_Fit, spread, predicted, bins, step)
     while True:
         fit = _best_fit([start(unit, rates) for unit in units])
@@ -88,12 +93,18 @@ def fit_mixture(y: np.ndarray, predicted: np.ndarray, step: float) -> Mixture:
         elif _is_a_tail(fit.posterior[_DIVIDED].sum(axis=0), 5):
             rates[_DIVIDED] = 0
         elif not fit.rates[SWAPPED]:
-            return fit.mixture
+            break
         else:
             # Swaps narrow the scatter, so only a fit that never had them shows what they add.
             rates[SWAPPED] = 0
             if _swaps_earn_more(fit, _best_fit([start(unit, rates) for unit in units])):
-                return fit.mixture
+                break
+    if not has_misfit:
+        return fit.mixture
+    rates = fit.rates.copy()
+    rates[STRAY] = _LEAST_RATES[STRAY]  # so that a gross error is still found
+    scatter = replace(fit.scatter, tails=(TAILS[0], TAILS[0]))
+    return replace(fit.mixture, scatter=scatter, rates=rates / rates.sum())
 
 
 def _best_fit(fits: list["_Fit"]) -> "_Fit":
@@ -181,11 +192,11 @@ class _Fit:
         logs = np.log10(self.y[rows] / centres[rows])
         mended = scatter.scaled(self.y[rows] / 10 ** logs.round().clip(-3, 3))
         is_left = np.abs(standardised(mended, self.shape[:, rows])[0]) > _APART / 2
-        least = np.log10(_LEAST_FACTOR)
+        least = np.log10(LEAST_FACTOR)
         side = max(logs[is_left & (logs > least)], logs[is_left & (logs < -least)], key=len)
         middle = np.median(side) if len(side) else least
         is_slip = np.abs(middle - np.log10(FACTORS)).min() < 0.1
-        return _LEAST_FACTOR if is_slip else float(10**middle)
+        return LEAST_FACTOR if is_slip else float(10**middle)
 
     def _right_densities(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray]:
         """For each of the tails, and which rows lie below their centre."""

@@ -27,6 +27,7 @@ from skepd._learners._seeding import numpy_seeded
 from skepd._neighbors._groups import glance_at, groups_of_copies
 from skepd._regression._bins import rank_correlation
 from skepd._regression._checked import Review, review
+from skepd._regression._misfit import FeatureSample, is_misfit
 from skepd._regression._new_rows import Reference
 from skepd._regression._record import ValueAudit
 from skepd._regression._recurring import LEAST_SHARE, within_fences
@@ -57,6 +58,7 @@ class Job:
     answers: np.ndarray | None
     draws: np.ndarray | None
     together: np.ndarray | None  # the groups that members hold out: the user's, and copies
+    sample: FeatureSample | None  # None if the rows cannot be read as numbers
     learner: Learner
     memory: Any
     plan_seed: int
@@ -70,6 +72,7 @@ class Findings:
     model: ErrorModel
     unreviewed: Verdict
     review: Review | None
+    has_misfit: bool
 
     @property
     def targets(self) -> np.ndarray:
@@ -103,13 +106,33 @@ def prepare(
     least = max(
         members_per_partition(settings.eval_fraction), _LEAST_DISTINCT * (data.groups is None)
     )
-    together = groups_of_copies(glance_at(data.X), data.groups, least)
+    graph = glance_at(data.X)
+    together = groups_of_copies(graph, data.groups, least)
+    sample = None if graph is None else FeatureSample.of(graph, data.is_used, together)
     memory = check_cache(settings.memory, settings.random_state)
     seeds = check_random_state(settings.random_state).randint(2**31 - 1, size=2).tolist()
-    return Job(settings, data, index, answers, draws, together, learner, memory, *seeds)
+    return Job(settings, data, index, answers, draws, together, sample, learner, memory, *seeds)
 
 
 def run_audit(job: Job, progress: tqdm) -> Findings:
+    data = job.data
+    ensemble, evaluation, model = _rounds(job, False, progress)
+    if has_misfit := is_misfit(model, data.labels, evaluation.mean_proba[:, 0], job.sample):
+        ensemble, evaluation, model = _rounds(job, True, progress)
+    if (n_members := _n_members(job.settings)) > ensemble.n_pilots:
+        progress.total += n_members - ensemble.n_pilots
+        evaluation = ensemble.grow_to(n_members)
+        model = _judge(data, evaluation, model.has_real_zeros, has_misfit)[0]
+    predicted = evaluation.mean_proba[:, 0]
+    verdict, checked = model.judge(data.labels, predicted), None
+    if job.answers is not None and not np.isnan(job.answers).all():
+        checked = review(verdict, data, job.answers, job.draws)
+    audit = _record(job, verdict, checked, predicted)
+    audit.warn_of_caveats()
+    return Findings(audit, evaluation, model, verdict, checked, has_misfit)
+
+
+def _rounds(job: Job, has_misfit: bool, progress: tqdm) -> tuple[Ensemble, Evaluation, ErrorModel]:
     """Each round's members train on the values as the round before has cleaned them."""
     data, settings = job.data, job.settings
     y, rows = data.labels, data.is_used
@@ -120,10 +143,10 @@ def run_audit(job: Job, progress: tqdm) -> Findings:
         evaluation = ensemble.evaluate(
             ensemble.n_pilots, settings.member_epochs, job.learner.full_length
         )
-        model, verdict = _judge(data, evaluation, has_real_zeros)
+        model, verdict = _judge(data, evaluation, has_real_zeros, has_misfit)
         if has_real_zeros is None and _doubts_common_zeros(y[rows], verdict.quality[rows]):
             has_real_zeros = _are_zeros_predictable(job, verdict, progress)
-            model, verdict = _judge(data, evaluation, has_real_zeros)
+            model, verdict = _judge(data, evaluation, has_real_zeros, has_misfit)
         moved, error = (
             np.mean((verdict.targets - each)[rows] ** 2)
             for each in (targets, evaluation.mean_proba[:, 0])
@@ -131,16 +154,7 @@ def run_audit(job: Job, progress: tqdm) -> Findings:
         targets = verdict.targets
         if moved <= _SETTLED * error:
             break
-    if (n_members := _n_members(settings)) > ensemble.n_pilots:
-        progress.total += n_members - ensemble.n_pilots
-        evaluation = ensemble.grow_to(n_members)
-        model, verdict = _judge(data, evaluation, has_real_zeros)
-    checked = None
-    if job.answers is not None and not np.isnan(job.answers).all():
-        checked = review(verdict, data, job.answers, job.draws)
-    audit = _record(job, verdict, checked, evaluation.mean_proba[:, 0])
-    audit.warn_of_caveats()
-    return Findings(audit, evaluation, model, verdict, checked)
+    return ensemble, evaluation, model
 
 
 def _doubts_common_zeros(y: np.ndarray, quality: np.ndarray) -> bool:
@@ -192,11 +206,11 @@ def _ensemble(
 
 
 def _judge(
-    data: TrainingSet, evaluation: Evaluation, has_real_zeros: bool | None
+    data: TrainingSet, evaluation: Evaluation, has_real_zeros: bool | None, has_misfit: bool
 ) -> tuple[ErrorModel, Verdict]:
     predicted = evaluation.mean_proba[:, 0]
     model = fit_error_model(
-        data.labels[data.is_used], predicted[data.is_used], bool(has_real_zeros)
+        data.labels[data.is_used], predicted[data.is_used], bool(has_real_zeros), has_misfit
     )
     return model, model.judge(data.labels, predicted)
 
@@ -252,6 +266,6 @@ def fit_final(
         ensemble = _ensemble(job, learner, data, found.targets, progress)
         length = learner.full_length
         evaluation = ensemble.evaluate(ensemble.n_pilots, length, length)
-        model, verdict = _judge(data, evaluation, model.has_real_zeros)
+        model, verdict = _judge(data, evaluation, model.has_real_zeros, found.has_misfit)
     predicted, kept = evaluation.mean_proba[:, 0], 1 - found.audit.noise_rate
     return estimator, Reference.of(model, verdict, predicted, data, bias, kept)

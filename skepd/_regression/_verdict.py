@@ -162,11 +162,13 @@ def rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
     return values if decimals is None else values.round(decimals) + 0.0  # never -0.0
 
 
-def fit_error_model(y: np.ndarray, predicted: np.ndarray, has_real_zeros: bool) -> ErrorModel:
+def fit_error_model(
+    y: np.ndarray, predicted: np.ndarray, has_real_zeros: bool, has_misfit: bool
+) -> ErrorModel:
     masses, bins = np.union1d(point_masses(y), [0.0] * has_real_zeros), Bins(predicted)
     rows = ~np.isin(y, masses)
     step = max(grid_step(y[rows]), 1e-12 * np.median(np.abs(y[rows])))
-    mixture = fit_mixture(y[rows], predicted[rows], step)
+    mixture = fit_mixture(y[rows], predicted[rows], step, has_misfit)
     scatter = mixture.scatter
     code_rates = _code_rates(masses, y, predicted, scatter, has_real_zeros)
     is_kept = (code_rates > 0) | (np.mean(y == masses[:, None], axis=1) >= LEAST_SHARE)
