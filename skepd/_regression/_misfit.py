@@ -56,7 +56,8 @@ def is_misfit(
     # How far a subgroup strays goes with the prediction, which no single column may show.
     dense = np.c_[sample.points.dense, predicted.argsort().argsort()]
     features = sparse.hstack([sparse.csr_array(dense), sample.points.sparse], format="csr")
-    features.indices, features.indptr = sparse.safely_cast_index_arrays(features)  # for the tree
+    # A tree takes only 32-bit indices.
+    features.indices, features.indptr = features.indices.astype("i4"), features.indptr.astype("i4")
     chances = cross_val_predict(
         DecisionTreeRegressor(max_depth=_DEPTH, min_samples_leaf=_LEAF, random_state=0),
         features,
