@@ -65,17 +65,33 @@ class Reference:
         has_label, verdict = ~np.isnan(y), self.model.judge(y, predicted)
         caveats = tuple(code for code in caveats if code in ("chance_level", "steady_bias"))
         known = y[has_label], predicted[has_label]
-        if has_label.any() and (
-            self._has_more_suspects(_signs(verdict)[:, has_label])
-            or self._has_more_swaps(self.model.swap_scores(*known))
-        ):
-            verdict = self.model.for_batch(*known).judge(y, predicted)
+        if self._is_worse(*known):
+            verdict = self._model_of_worse(*known).judge(y, predicted)
             caveats = (*caveats, "worse_batch")
         if self.bias is not None:
             verdict = replace(verdict, quality=verdict.quality * self.unbiased_share)
             verdict = without_bias(verdict, self.bias)
         rate = float(np.sum(1 - verdict.quality[has_label]) / max(has_label.sum(), 1))
         return ValueAudit.of(verdict, rate, None, caveats)
+
+    def _is_worse(self, y: np.ndarray, predicted: np.ndarray) -> bool:
+        return len(y) > 0 and (
+            self._has_more_suspects(_signs(self.model.judge(y, predicted)))
+            or self._has_more_swaps(self.model.swap_scores(y, predicted))
+        )
+
+    def _model_of_worse(self, y: np.ndarray, predicted: np.ndarray) -> ErrorModel:
+        """Slips and new codes are no evidence against the other values.
+
+        Rates fitted freely would take the tails of right values for errors. So the other kinds get
+        new rates only if the batch is still worse without those rows.
+        """
+        batch = self.model.for_batch(y, predicted)
+        is_new_code = np.isin(y, np.setdiff1d(batch.masses, self.model.masses))
+        rest = np.isnan(batch.judge(y, predicted).factor) & ~is_new_code
+        if self._is_worse(y[rest], predicted[rest]):
+            return batch
+        return self.model.with_causes_of(batch)
 
     def _has_more_suspects(self, signs: np.ndarray) -> bool:
         """Fisher's exact test, since the training rows are a sample too."""

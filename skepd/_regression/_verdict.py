@@ -12,6 +12,7 @@ from skepd._regression._mixture import (
     SLIPPED,
     STRAY,
     SWAPPED,
+    UNIT,
     Mixture,
     fit_mixture,
     fit_rates,
@@ -143,6 +144,14 @@ class ErrorModel:
         return replace(
             model, mixture=replace(self.mixture, rates=fit_rates(densities, FIRST_RATES))
         )
+
+    def with_causes_of(self, batch: Self) -> Self:
+        """With the slips and the new codes of ``for_batch``'s model, and no other change."""
+        rates, code_rates = batch.mixture.rates.copy(), batch.code_rates.copy()
+        rates[[STRAY, SWAPPED, UNIT]] = self.mixture.rates[[STRAY, SWAPPED, UNIT]]
+        code_rates[np.isin(batch.masses, self.masses)] = self.code_rates
+        mixture = replace(self.mixture, rates=rates / rates.sum())
+        return replace(batch, mixture=mixture, code_rates=code_rates)
 
     def _real_shares(self, predicted: np.ndarray) -> np.ndarray:
         shares = [np.interp(predicted, self.knots, each) for each in self.real_shares]
