@@ -42,6 +42,11 @@ ABLATIONS = {
     "No second fit without swaps": {f"{_MIXTURE}._swaps_earn_more": lambda *_: True},
     "No other unit": {f"{_MIXTURE}.FIRST_RATES": np.r_[FIRST_RATES[:-1], 0]},
     "No test of standing apart": {f"{_MIXTURE}._is_a_tail": lambda *_: False},
+    "No tree for misfit": {"skepd._regression._stages.is_misfit": lambda *_: False},
+    "No test of a shared unit": {"skepd._regression._misfit._share_a_unit": lambda *_: False},
+    "All rates anew for a batch": {
+        "skepd._regression._verdict.ErrorModel.with_causes_of": lambda _, batch: batch
+    },
 }
 
 
@@ -138,14 +143,20 @@ def measure_real(options, table, model, seed):
 
 
 def measure_ablation(options, ablation, seed):
-    """Ridge on clean made-up shapes, and on two tables with each error, in few rows and many."""
-    flagged, lost = [], []
+    """Ridge on clean made-up shapes, on a new batch of each with some codes, on one site's unit,
+    and on two tables with each error, in few rows and many."""
+    flagged, in_batch, lost = [], [], []
     with ExitStack() as stack:
         for target, value in ABLATIONS[ablation].items():
             stack.enter_context(patch(target, value))
         for shape in SHAPES:
             epd = fit(EPDRegressor(Ridge(), random_state=seed), *problems.made_up(shape, seed))
             flagged.append(epd.label_issues()["is_issue"].mean())
+            X, y = problems.made_up(shape, seed + 100, 500)
+            in_batch.append(epd.label_issues(X, np.r_[[999] * 30, y[30:]])["is_issue"][30:].mean())
+        X, given, true = problems.site_in_pounds(seed)
+        epd = fit(EPDRegressor(Ridge(), random_state=seed), X, given)
+        lost.append(np.clip(Ridge().fit(X, true).score(X, true) - epd.score(X, true), 0, 1))
         for table in TABLES[:2]:
             X, true = problems.load_table(options.data, table)
             rows, test = split(len(true), seed)
@@ -156,7 +167,7 @@ def measure_ablation(options, ablation, seed):
                 flagged += [epd.label_issues()["is_issue"].mean()] * (cell["errors"] == "clean")
                 best = ridge.fit(X[train], true[train]).score(X[test], true[test])
                 lost.append(np.clip(best - epd.score(X[test], true[test]), 0, 1))
-    return {"flagged": flagged, "lost": lost}
+    return {"flagged": flagged, "in_batch": in_batch, "lost": lost}
 
 
 def in_full(name, cells, options):
@@ -220,12 +231,16 @@ def publish_real(runs, options):
 
 def publish_ablations(runs, options):
     by_ablation = runs.groupby("ablation", sort=False)
-    flagged, lost = (by_ablation[name].sum() for name in ("flagged", "lost"))
+
+    def column(name, form):
+        return (
+            by_ablation[name].sum().map(lambda all_: mean_and_worst(pd.Series(all_), form, "max"))
+        )
+
     table = {
-        "Clean rows flagged": flagged.map(
-            lambda all_: mean_and_worst(pd.Series(all_), ".1%", "max")
-        ),
-        "R² lost": lost.map(lambda all_: mean_and_worst(pd.Series(all_), ".3f", "max")),
+        "Clean rows flagged": column("flagged", ".1%"),
+        "Right values flagged beside codes": column("in_batch", ".1%"),
+        "R² lost": column("lost", ".3f"),
     }
     publish_table("regression-ablations", pd.DataFrame(table).reset_index(), options)
 

@@ -32,6 +32,8 @@ SHAPES = {
     "parabola": lambda f, e, X: 10 + f**2 + 0.2 * e,
     "unpredictable shares": lambda f, e, X: 1 / (1 + np.exp(-f / 2 - 4 * e)),
     "shares": lambda f, e, X: 1 / (1 + np.exp(-2 * f - 3 * e)),
+    "opposite slope": lambda f, e, X: 10 + f * np.where(X[:, 2] > 1.3, -1, 1) + 0.1 * e,
+    "steeper slope": lambda f, e, X: 10 + f * np.where(X[:, 2] > 1.3, 3, 1) + 0.1 * e,
 }
 
 
@@ -79,6 +81,14 @@ def made_up(shape, seed, n_rows=MOST_ROWS):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 3))
     return X, SHAPES[shape](X @ [0.8, 0.6, 0], rng.normal(size=len(X)), X)
+
+
+def site_in_pounds(seed):
+    """The features, the given and the true values. The fourth of seven sites has another unit."""
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.normal(size=MOST_ROWS), rng.integers(7, size=MOST_ROWS)]
+    true = 78 + 10 * X[:, 0] + rng.normal(0, 4, MOST_ROWS)
+    return X, true * np.where(X[:, 1] == 3, 2.2, 1), true
 
 
 def with_errors(y, errors, seed):
