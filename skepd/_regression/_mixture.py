@@ -149,6 +149,15 @@ def fit_rates(densities: np.ndarray, rates: np.ndarray) -> np.ndarray:
     return rates / rates.sum()
 
 
+def rates_of_batch(densities: np.ndarray) -> np.ndarray:
+    """As in training, a tail does not pass for values that were divided."""
+    first = FIRST_RATES.copy()
+    rates = fit_rates(densities, first)
+    if _is_a_tail(rates[_DIVIDED] @ densities[_DIVIDED] / (rates @ densities), 5):
+        first[_DIVIDED] = 0
+    return fit_rates(densities, first)
+
+
 class _Fit:
     def __init__(
         self,

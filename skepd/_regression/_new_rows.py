@@ -66,7 +66,7 @@ class Reference:
         caveats = tuple(code for code in caveats if code in ("chance_level", "steady_bias"))
         known = y[has_label], predicted[has_label]
         if self._is_worse(*known):
-            verdict = self._model_of_worse(*known).judge(y, predicted)
+            verdict = self._model_of_worse(*known, "chance_level" in caveats).judge(y, predicted)
             caveats = (*caveats, "worse_batch")
         if self.bias is not None:
             verdict = replace(verdict, quality=verdict.quality * self.unbiased_share)
@@ -80,16 +80,17 @@ class Reference:
             or self._has_more_swaps(self.model.swap_scores(y, predicted))
         )
 
-    def _model_of_worse(self, y: np.ndarray, predicted: np.ndarray) -> ErrorModel:
+    def _model_of_worse(self, y: np.ndarray, predicted: np.ndarray, is_chance: bool) -> ErrorModel:
         """Slips and new codes are no evidence against the other values.
 
         Rates fitted freely would take the tails of right values for errors. So the other kinds get
-        new rates only if the batch is still worse without those rows.
+        new rates only if the batch is still worse without those rows, and never from predictions
+        that are no better than chance.
         """
         batch = self.model.for_batch(y, predicted)
         is_new_code = np.isin(y, np.setdiff1d(batch.masses, self.model.masses))
         rest = np.isnan(batch.judge(y, predicted).factor) & ~is_new_code
-        if self._is_worse(y[rest], predicted[rest]):
+        if not is_chance and self._is_worse(y[rest], predicted[rest]):
             return batch
         return self.model.with_causes_of(batch)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from skepd._regression._bins import Bins
 from skepd._regression._mixture import (
-    FIRST_RATES,
     RIGHT,
     SLIPPED,
     STRAY,
@@ -15,7 +14,7 @@ from skepd._regression._mixture import (
     UNIT,
     Mixture,
     fit_mixture,
-    fit_rates,
+    rates_of_batch,
 )
 from skepd._regression._recurring import (
     FACTORS,
@@ -141,9 +140,7 @@ class ErrorModel:
         if not (rows := ~np.isin(y, model.masses)).any():
             return model
         densities = self.mixture.densities(y[rows], scatter.at(predicted[rows]))
-        return replace(
-            model, mixture=replace(self.mixture, rates=fit_rates(densities, FIRST_RATES))
-        )
+        return replace(model, mixture=replace(self.mixture, rates=rates_of_batch(densities)))
 
     def with_causes_of(self, batch: Self) -> Self:
         """With the slips and the new codes of ``for_batch``'s model, and no other change."""
