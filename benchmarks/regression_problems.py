@@ -33,6 +33,7 @@ SHAPES = {
     "unpredictable shares": lambda f, e, X: 1 / (1 + np.exp(-f / 2 - 4 * e)),
     "shares": lambda f, e, X: 1 / (1 + np.exp(-2 * f - 3 * e)),
     "opposite slope": lambda f, e, X: 10 + f * np.where(X[:, 2] > 1.3, -1, 1) + 0.1 * e,
+    "no slope in unmarked rows": lambda f, e, X: 10 + f * (X[::-1, 2] < 1.3) + 0.1 * e,
     "steeper slope": lambda f, e, X: 10 + f * np.where(X[:, 2] > 1.3, 3, 1) + 0.1 * e,
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import make_friedman3
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
@@ -61,6 +62,7 @@ def test_zeros_are_real_if_the_features_tell_which_rows_have_them(level, slope):
     worse = model.label_issues(X[1500:], np.r_[np.full(30, 999), y[1530:]])
     assert worse.attrs["caveats"] == ("worse_batch",)
     assert not worse.is_issue[worse.given_label == 0].any()
+    assert worse.is_issue[30:].mean() < 0.005
 
 
 def test_zeros_at_random_among_counts_are_a_code():
@@ -75,11 +77,45 @@ def test_a_scale_that_starts_at_minus_one_has_no_code(table):
     assert not fit(X, ((y - 36) / 3).round().clip(-1)).label_issues().is_issue.any()
 
 
-def test_a_subgroup_without_the_effect_is_not_taken_for_swaps():
+def test_an_unmarked_subgroup_without_the_effect_is_not_taken_for_swaps():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(8000, 5))
     y = 3 * X[:, 0] * (X[:, 1] < 1.4) + rng.normal(0, 0.3, 8000)
-    assert fit(X, y).label_issues().is_issue.mean() < 0.005
+    assert fit(X[:, :1], y).label_issues().is_issue.mean() < 0.005
+
+
+@pytest.mark.parametrize(("slope", "has_words"), [(-1, False), (3, False), (0, False), (-1, True)])
+def test_a_subgroup_with_another_slope_is_left_alone(slope, has_words):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 3))
+    true = 50 + 3 * X[:, 0] * np.where(X[:, 1] > 1.3, slope, 1) + rng.normal(0, 0.3, 900)
+    if has_words:
+        X = sparse.csr_array(np.c_[X, np.eye(50)[rng.integers(50, size=900)]])
+        X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    model = fit(X[:600], np.r_[true[:6] * 10, -1e5, np.nan, true[8:600]], unlabeled=np.nan)
+    assert model.label_issues().query("is_issue").index.tolist() == list(range(7))
+    batch = model.label_issues(X[600:], np.r_[np.full(20, 999), true[620:]])
+    assert batch.query("is_issue").index.tolist() == list(range(20))
+
+
+@pytest.mark.parametrize("factor", [10, 2.2, 1 / 18])
+def test_one_sites_unit_is_no_subgroup(table, factor):
+    X, true, *_ = table
+    site = np.arange(600) % 7
+    issues = fit(np.c_[X, site], np.where(site == 3, factor * true, true)).label_issues()
+    assert issues.is_issue[site == 3].all()
+    assert issues.is_issue[site != 3].mean() < 0.005
+
+
+def test_a_model_at_chance_level_finds_no_swaps_in_a_batch():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(1500, 3))
+    y = 10 + (X @ [0.8, 0.6, 0]) ** 2 + rng.normal(0, 0.2, 1500)
+    with pytest.warns(ChanceLevelWarning):
+        model = fit(X[:1000], y[:1000])
+    issues = model.label_issues(X[1000:], y[1000:] + 1)
+    assert issues.attrs["caveats"] == ("chance_level", "worse_batch")
+    assert issues.is_issue.mean() < 0.005
 
 
 def test_a_weak_models_misfit_in_few_rows_is_not_taken_for_swaps(data_home):
