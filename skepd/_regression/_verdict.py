@@ -7,14 +7,14 @@ import numpy as np
 
 from skepd._regression._bins import Bins
 from skepd._regression._mixture import (
-    FIRST_RATES,
     RIGHT,
     SLIPPED,
     STRAY,
     SWAPPED,
+    UNIT,
     Mixture,
     fit_mixture,
-    fit_rates,
+    rates_of_batch,
 )
 from skepd._regression._recurring import (
     FACTORS,
@@ -140,9 +140,15 @@ class ErrorModel:
         if not (rows := ~np.isin(y, model.masses)).any():
             return model
         densities = self.mixture.densities(y[rows], scatter.at(predicted[rows]))
-        return replace(
-            model, mixture=replace(self.mixture, rates=fit_rates(densities, FIRST_RATES))
-        )
+        return replace(model, mixture=replace(self.mixture, rates=rates_of_batch(densities)))
+
+    def with_causes_of(self, batch: Self) -> Self:
+        """With the slips and the new codes of ``for_batch``'s model, and no other change."""
+        rates, code_rates = batch.mixture.rates.copy(), batch.code_rates.copy()
+        rates[[STRAY, SWAPPED, UNIT]] = self.mixture.rates[[STRAY, SWAPPED, UNIT]]
+        code_rates[np.isin(batch.masses, self.masses)] = self.code_rates
+        mixture = replace(self.mixture, rates=rates / rates.sum())
+        return replace(batch, mixture=mixture, code_rates=code_rates)
 
     def _real_shares(self, predicted: np.ndarray) -> np.ndarray:
         shares = [np.interp(predicted, self.knots, each) for each in self.real_shares]
@@ -162,11 +168,13 @@ def rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
     return values if decimals is None else values.round(decimals) + 0.0  # never -0.0
 
 
-def fit_error_model(y: np.ndarray, predicted: np.ndarray, has_real_zeros: bool) -> ErrorModel:
+def fit_error_model(
+    y: np.ndarray, predicted: np.ndarray, has_real_zeros: bool, has_misfit: bool
+) -> ErrorModel:
     masses, bins = np.union1d(point_masses(y), [0.0] * has_real_zeros), Bins(predicted)
     rows = ~np.isin(y, masses)
     step = max(grid_step(y[rows]), 1e-12 * np.median(np.abs(y[rows])))
-    mixture = fit_mixture(y[rows], predicted[rows], step)
+    mixture = fit_mixture(y[rows], predicted[rows], step, has_misfit)
     scatter = mixture.scatter
     code_rates = _code_rates(masses, y, predicted, scatter, has_real_zeros)
     is_kept = (code_rates > 0) | (np.mean(y == masses[:, None], axis=1) >= LEAST_SHARE)
