@@ -16,6 +16,7 @@ from skepd._data._evidence import TrainingSet
 from skepd._ensemble._cache import recall_or_train
 from skepd._ensemble._fingerprint import fingerprint, installed_code
 from skepd._ensemble._member import Checkpoints, Predictions, train_members
+from skepd._ensemble._named_files import named_files
 from skepd._ensemble._quiet import not_converging
 from skepd._learners import Learner, Member
 from skepd._learners._boosters import trained_starts
@@ -35,7 +36,8 @@ class Workers:
         self.n_jobs = 1 if is_alone else joblib.effective_n_jobs(n_jobs)
         self._key = None
         if memory is not None:
-            self._key = fingerprint((installed_code(), get_config(), learner, data))
+            files = named_files(data.X)
+            self._key = fingerprint((installed_code(), get_config(), learner, data, files))
 
     def without_trained_start(self) -> "Workers | None":
         """Workers whose boosters start from nothing, or None if these do already."""
@@ -143,4 +145,4 @@ def _train_or_recall(
     with not_converging(), sharing_cores(n_jobs):
         if key is None:
             return train()
-        return recall_or_train(memory, fingerprint((key, members, checkpoints)), train)
+        return recall_or_train(memory, joblib.hash((key, members, checkpoints)), train)

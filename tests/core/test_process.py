@@ -3,6 +3,7 @@
 import functools
 import importlib
 import multiprocessing
+import subprocess
 import sys
 import threading
 import warnings
@@ -133,6 +134,11 @@ def test_another_commit_of_skepd_has_another_key(tmp_path, monkeypatch):
         "class A: pass\nclass B: width = %d\nNet = {A: 'a', B: 'b'}",
         "Net = dict.fromkeys(sorted([0, 1], reverse=%d > 4))",
         "import multiprocessing\nlock = multiprocessing.Lock()\ndef Net(): return lock, %d",
+        "def width(): return %d\nSTEPS = {width, len}\ndef Net(): return STEPS",
+        "def Net(): return STEPS, %d\nSTEPS = frozenset([Net, np.mean])",
+        "from collections import *\ndef f(): return %d\nNet = OrderedDict({f: 1, len: 2})",
+        "Net = functools.wraps(np.round)(functools.partial(np.round, decimals=%d))",
+        "Net = np.ma.masked_equal([4, 5], %d)",
         "(folder / 'own_helper.py').write_text('WIDTH = %d')\ndef Net(): import own_helper",
     ],
 )
@@ -147,6 +153,22 @@ def test_an_edit_behind_a_decorator_or_an_import_has_another_key(source, tmp_pat
         return fingerprint(cell["Net"])
 
     assert key(4) == key(4) != key(5)
+
+
+def test_a_restart_of_python_keeps_the_key(tmp_path, monkeypatch):
+    (tmp_path / "own_net.py").write_text(
+        "def first(): pass\ndef second(): pass\nSTEPS = {first, second, *'abcdef'}\n"
+        "class Net:\n def f(self, x): return STEPS, x in {'one', 'two', 'three'}"
+    )
+    script = (
+        f"import runpy, own_net; fingerprint = runpy.run_path({_fingerprint.__file__!r})"
+        "['fingerprint']; print(fingerprint(own_net.Net()))"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    key = fingerprint(importlib.import_module("own_net").Net())
+    del sys.modules["own_net"]
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.strip() == key
 
 
 def test_a_reloaded_module_of_the_users_has_another_key(tmp_path, monkeypatch):
