@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any
 
 from sklearn.base import is_regressor
-from sklearn.pipeline import Pipeline
 
 from skepd._learners._balance import with_balance_off
 from skepd._learners._base import Learner, Member, Observer, TargetForm
 from skepd._learners._catboost import CatBoostLearner
 from skepd._learners._lightgbm import LightGBMLearner
-from skepd._learners._parts import is_from, is_net, last_step
+from skepd._learners._parts import is_from, is_net, last_step, pipeline_steps
 from skepd._learners._pipeline import PipelineLearner
 from skepd._learners._sklearn import SklearnLearner
 from skepd._learners._xgboost import XGBoostLearner
@@ -39,9 +38,9 @@ def make_learner(estimator: Any, epoch_param: str | None = "auto", engine: str =
                 f"epoch_param={epoch_param!r} is not a parameter of {type(estimator).__name__}. "
                 f"Choose from: {', '.join(estimator.get_params())}."
             )
-    if isinstance(estimator, Pipeline):
-        name = estimator.steps[-1][0]
-        last_param = epoch_param and epoch_param.removeprefix(f"{name}__")
+    if steps := pipeline_steps(estimator):
+        prefix, _ = steps[-1]
+        last_param = epoch_param and epoch_param.removeprefix(prefix)
         return PipelineLearner(
             estimator, partial(make_learner, epoch_param=last_param, engine=engine)
         )

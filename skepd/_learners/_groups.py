@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from skepd._learners._clones import temporary_params
-from skepd._learners._parts import resamples, sklearn_family
+from skepd._learners._parts import pipeline_steps, resamples, sklearn_family
 from skepd._learners._weights import declared_requests, is_routing_on, routing_of
 
 _NAME = "groups"
@@ -44,8 +43,8 @@ def groups_delivered_to_steps(
         yield fit_params
         return
     splits = {
-        f"{name}__cv": list(step.cv.split(X, y, fit_params[_NAME]))
-        for name, step in pipeline.steps[:-1]
+        f"{prefix}cv": list(step.cv.split(X, y, fit_params[_NAME]))
+        for prefix, step in pipeline_steps(pipeline)[:-1]
         # A TargetEncoder fails without the groups, even if it has the splits.
         if _splits_by_group(step) and not sklearn_family(step, "TargetEncoder")
     }
@@ -64,8 +63,8 @@ def needs_unrouted_groups(estimator: Any) -> bool:
 
 
 def _names(estimator: Any) -> list[str]:
-    if isinstance(estimator, Pipeline):
-        names = [f"{step}__{name}" for step, part in estimator.steps for name in _names(part)]
+    if steps := pipeline_steps(estimator):
+        names = [prefix + name for prefix, step in steps for name in _names(step)]
         return [_NAME] if names and is_routing_on() else names
     if is_routing_on():
         return [_NAME] if takes_groups(estimator) or _splits_by_group(estimator) else []

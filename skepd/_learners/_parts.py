@@ -16,16 +16,22 @@ def parts(estimator: Any) -> dict[str, Any]:
     }
 
 
+def pipeline_steps(estimator: Any) -> list[tuple[str, Any]]:
+    """A Pipeline's steps, each after the prefix of its parameters. Nothing else has any."""
+    is_pipeline = sklearn_family(estimator, "Pipeline")
+    return [(f"{name}__", step) for name, step in estimator.steps] if is_pipeline else []
+
+
 def last_step(estimator: Any) -> Any:
     """What ends a Pipeline, however nested, or else the estimator itself."""
-    while sklearn_family(estimator, "Pipeline"):
-        estimator = estimator.steps[-1][1]
+    while steps := pipeline_steps(estimator):
+        _, estimator = steps[-1]
     return estimator
 
 
 def with_last_step(estimator: Any, step: Any) -> Any:
     """A shallow copy, with this step in the place of ``last_step``."""
-    if not sklearn_family(estimator, "Pipeline"):
+    if not pipeline_steps(estimator):
         return step
     pipeline, (name, last) = copy(estimator), estimator.steps[-1]
     pipeline.steps = [*estimator.steps[:-1], (name, with_last_step(last, step))]

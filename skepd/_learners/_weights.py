@@ -8,11 +8,10 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from skepd._learners._parts import parts, resamples, sklearn_family
+from skepd._learners._parts import parts, pipeline_steps, resamples, sklearn_family
 
 _NAME = "sample_weight"
 
@@ -131,10 +130,10 @@ def _name_without_routing(estimator: Any) -> str | None:
         return None
     if has_fit_parameter(estimator, _NAME):
         return _NAME
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
+    if steps := pipeline_steps(estimator):
+        prefix, last = steps[-1]
         name = _name_without_routing(last)
-        return f"{step}__{name}" if name and not resamples(estimator) else None
+        return prefix + name if name and not resamples(estimator) else None
     if sklearn_family(estimator, "BaseSearchCV", "RFE") and not sklearn_family(estimator, "RFECV"):
         return _name_without_routing(estimator.estimator)
     if sklearn_family(estimator, "TransformedTargetRegressor"):
