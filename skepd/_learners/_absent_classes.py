@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skepd._data._evidence import TrainingSet
+from skepd._learners._numbering import gets_numbers
 from skepd._learners._parts import parts, sklearn_family
 
 # Enough for each fold of a search or a calibration around the model.
@@ -44,6 +45,8 @@ def present_class_settings(model: Any, data: TrainingSet) -> dict[str, Any]:
     places = {number: place for place, number in enumerate(present.tolist())}
     found, numbers = parts(model), range(len(data.classes))
     numbering = tuple(prefix for prefix in found if sklearn_family(found[prefix], *_NUMBERING))
+    if gets_numbers(model):  # and so does all that is inside it
+        numbering = ("",)
     for prefix, part in found.items():
         for name, value in part.get_params(deep=False).items():
             if name in ("class_weight", "sampling_strategy") and isinstance(value, dict):

@@ -51,6 +51,7 @@ def output_classes(model: Any, classes: np.ndarray, trained_on: np.ndarray) -> n
     for kind in (object, str):
         places = places_among(classes.astype(kind), own.astype(kind))
         if set(trained_on.tolist()) <= set(places.tolist()):
+            _check_digits(model, own, places, trained_on)
             return places
     if len(np.unique(own)) != len(own) or len(own) != len(trained_on):
         raise OutputError(
@@ -60,6 +61,17 @@ def output_classes(model: Any, classes: np.ndarray, trained_on: np.ndarray) -> n
         )
     # It numbers the classes, or was given their numbers.
     return trained_on[np.argsort(np.argsort(own))]
+
+
+def _check_digits(model: Any, own: np.ndarray, places: np.ndarray, trained_on: np.ndarray) -> None:
+    """A classes_ of 0, 1, 2... may be labels read as numbers, or their places in sorted order."""
+    is_numbered = own.tolist() == list(range(len(trained_on)))
+    if is_numbered and not np.array_equal(places, trained_on):
+        raise OutputError(
+            f"The labels are digits stored as text, but the classes_ of {type(model).__name__} "
+            "are numbers, so its 2 may be the label '2' or the third in sorted order, '10'. "
+            "Give y as numbers."
+        )
 
 
 def predicted_columns(model: Any, predictions: Any) -> np.ndarray:

@@ -237,13 +237,9 @@ class SklearnLearner(Learner):
 
     def _fit_whole(self, model: Any, data: TrainingSet) -> np.ndarray:
         """Returns the class of each of the model's columns."""
-        present = present_classes(data)
-        own_params = data.params
-        if gets_numbers(model):
-            own_params = with_numbered_validation(own_params, data.classes[present])
-        with _fit_arguments(model, data, own_params) as (y, fit_params):
+        with _fit_arguments(model, data, data.params) as (y, fit_params):
             model.fit(data.X, y, **fit_params)
-        return output_classes(model, data.classes, present)
+        return output_classes(model, data.classes, present_classes(data))
 
     def _own_length(self, epoch_param: str) -> int:
         own = self.estimator.get_params().get(epoch_param)
@@ -264,6 +260,7 @@ def _fit_arguments(
     y = data.y  # the user's own labels, which class_weight refers to
     if gets_numbers(model):
         y = np.searchsorted(present_classes(data), data.labels)  # it takes only 0, 1, 2...
+        params = with_numbered_validation(params, data.classes[present_classes(data)])
     elif y.dtype.kind == "U" and sklearn_family(model, "SelfTrainingClassifier"):
         y = y.astype(object)  # it takes text in no other form
     aliases = {alias: name for name, alias in own_requests(model).items() if isinstance(alias, str)}

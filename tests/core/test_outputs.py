@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import xgboost
 from catboost import CatBoostClassifier
-from imblearn.over_sampling import SMOTE
+from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_resampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -263,3 +263,32 @@ def test_xgboosts_numbers_are_not_taken_for_labels_that_are_digits():
     model = EPDClassifier(xgb(n_estimators=2), random_state=0).fit(X, y)
     assert model.score(X, y) > 0.9
     assert np.mean(model.classes_[model.held_out_proba_.argmax(axis=1)] == y) > 0.8
+
+
+def test_numbers_that_may_or_may_not_be_the_digits_in_y_are_refused():
+    class Numbering(GaussianNB):
+        def fit(self, X, y):
+            return super().fit(X, np.unique(y, return_inverse=True)[1])
+
+    X, y = make_blobs(120, n_features=8, centers=12, random_state=0)
+    with pytest.raises(ValueError, match="Give y as numbers"):
+        audit_labels(Numbering(), X, y.astype(str))
+    for labels in (y, (y + 1).astype(str), y.clip(max=9).astype(str)):
+        assert EPDClassifier(Numbering(), 3, random_state=0).fit(X, labels).score(X, labels) > 0.9
+
+
+def test_the_validation_labels_are_numbered_for_members_that_are_searches(blobs):
+    X, y = blobs[0], NAMES[blobs[1]]
+    search = GridSearchCV(xgb(n_estimators=2), {}, cv=2)
+    model = EPDClassifier(search, 3, epoch_param="estimator__n_estimators", random_state=0)
+    assert model.fit(X, y, eval_set=[(X, y)], verbose=False).score(X, NAMES[blobs[2]]) > 0.8
+
+
+def test_a_sampler_before_xgboost_keeps_its_class_when_another_is_cleaned_away():
+    y = np.append(0, np.arange(90) % 3 + 1)
+    X = y.clip(1)[:, None] * 1.0
+    sampler = RandomOverSampler(sampling_strategy={2: 99})
+    search = GridSearchCV(make_resampling_pipeline(sampler, xgb()), {}, cv=2)
+    model = EPDClassifier(GaussianNB(), 3, final_estimator=search, targets="votes", random_state=0)
+    rows = model.fit(X, y).estimator_.best_estimator_[0].sample_indices_
+    assert np.bincount(y.clip(1)[rows]).tolist() == [0, 31, 99, 30]
