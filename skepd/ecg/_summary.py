@@ -1,6 +1,7 @@
 """Each night's figures from the labels of its windows."""
 
 from collections.abc import Hashable, Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,18 @@ def summarize_nights(
     """
     check_share("min_valid", min_valid, or_zero=True)
 
+    @cache
+    def reference_nights() -> pd.DataFrame | None:
+        return _reference_nights(*reference, event, min_valid) if reference else None
+
     def figures(own: ArrayLike | pd.DataFrame | None) -> pd.DataFrame:
-        return _figures(windows, own, event, reference, min_valid)
+        counts = _count(windows, own, event, min_valid)
+        nights = _with_dead_nights(_by_night(counts), windows.attrs)
+        if not holds_probabilities(own):
+            return _figures(nights, None, event)
+        if (scored := reference_nights()) is None:
+            scored = _scored_nights(windows, counts, own.columns, event)
+        return _figures(nights, scored, event)
 
     if isinstance(labels, Mapping):
         summary = _compare({name: figures(own) for name, own in labels.items()}, event)
@@ -104,21 +115,13 @@ def severity(per_hour: pd.Series) -> pd.Series:
     return pd.cut(per_hour.round(9), bins, right=False, labels=list(_SEVERITY_FROM))
 
 
-def _figures(
-    windows: pd.DataFrame,
-    labels: ArrayLike | pd.DataFrame | None,
-    event: Hashable,
-    reference: tuple[pd.DataFrame, pd.DataFrame] | None,
-    min_valid: float,
-) -> pd.DataFrame:
-    nights = _with_dead_nights(_count(windows, labels, event, min_valid), windows.attrs)
+def _figures(nights: pd.DataFrame, scored: pd.DataFrame | None, event: Hashable) -> pd.DataFrame:
     figures = {
         "hours": nights["seconds"] / 3600,
         f"{event}_minutes": nights["events"] / 60,
         f"{event}_minutes_per_hour": 60 * nights["events"] / nights["seconds"],
     }
-    if holds_probabilities(labels):
-        scored = _scored_nights(*(reference or (windows, labels)), event, min_valid)
+    if scored is not None:
         low, high = limits_of_agreement(nights, scored)
         classes = severity(low).cat.add_categories("undecided")
         classes = classes.mask(low.notna() & (severity(low) != severity(high)), "undecided")
@@ -132,7 +135,7 @@ def _count(
     event: Hashable,
     min_valid: float,
 ) -> pd.DataFrame:
-    """Each night's seconds of signal and of events; of probabilities, their mean variance too."""
+    """Each window's seconds of signal and of events; of probabilities, their variance too."""
     table = with_labels(windows, labels)
     check_no_overlap(table, "their minutes would count twice")
     _warn_of_uncounted(table["label"], event)
@@ -144,11 +147,14 @@ def _count(
             raise ValueError(f"The probabilities have no column {event!r}. Name one with event=.")
         proba = labels[event].to_numpy(float)
         parts["variance"] = is_live * proba * (1 - proba)
-    nights = pd.DataFrame(parts).groupby(table["record"].to_numpy(), sort=False).sum()
+    return pd.DataFrame(parts).set_axis(pd.Index(table["record"].to_numpy(), name="record"))
+
+
+def _by_night(counts: pd.DataFrame) -> pd.DataFrame:
+    nights = counts.groupby("record", sort=False).sum()
     # One pseudo-count, so that a model that is always certain still has a variance.
     variance = (nights.get("variance", 0) + 1) / nights["n"]
-    nights = nights.assign(share=nights["events"] / nights["seconds"], variance=variance)
-    return nights.rename_axis("record")
+    return nights.assign(share=nights["events"] / nights["seconds"], variance=variance)
 
 
 def _with_dead_nights(nights: pd.DataFrame, attrs: Mapping) -> pd.DataFrame:
@@ -160,7 +166,7 @@ def _with_dead_nights(nights: pd.DataFrame, attrs: Mapping) -> pd.DataFrame:
     return nights.reindex([*nights.index, *dead]).fillna({"seconds": 0, "events": 0})
 
 
-def _scored_nights(
+def _reference_nights(
     windows: pd.DataFrame, proba: pd.DataFrame, event: Hashable, min_valid: float
 ) -> pd.DataFrame:
     if not holds_probabilities(proba):
@@ -168,20 +174,33 @@ def _scored_nights(
             "reference needs pd.DataFrame(proba, columns=model.classes_) as its second."
         )
     check_rows_match(windows, proba, "reference")
-    windows = windows.assign(label=windows.get("label"))
-    windows, proba = (each[windows["label"].notna().to_numpy()] for each in (windows, proba))
-    if unknown := sorted(set(windows["label"]) - set(proba.columns), key=str):
+    windows, proba = _labelled(windows, proba)
+    counts = _count(windows, proba.set_axis(windows.index), event, min_valid)
+    return _scored_nights(windows, counts, proba.columns, event)
+
+
+def _scored_nights(
+    windows: pd.DataFrame, counts: pd.DataFrame, classes: pd.Index, event: Hashable
+) -> pd.DataFrame:
+    """The model's ``counts`` beside the scorer's, on the windows that have a label."""
+    windows, counts = _labelled(windows, counts)
+    labels = windows["label"]
+    if unknown := sorted(set(labels) - set(classes), key=str):
         raise ValueError(
             f"The scored windows have the labels {unknown}, and the probabilities the columns "
-            f"{list(proba.columns)}. Give both the same names."
+            f"{list(classes)}. Give both the same names."
         )
-    subjects = windows.get("subject", windows["record"]).groupby(windows["record"].astype(str))
-    return (
-        _count(windows, proba.set_axis(windows.index), event, min_valid)
-        .assign(scored_share=_count(windows, None, event, min_valid)["share"])
-        .assign(subject=subjects.first())
-        .dropna(subset="share")
-    )
+    _warn_of_uncounted(labels, event)
+    nights = _by_night(counts.assign(scored=counts["seconds"] * (labels == event).to_numpy()))
+    subjects = windows.get("subject", windows["record"]).groupby(counts.index.to_numpy())
+    scored_share = nights["scored"] / nights["seconds"]
+    return nights.assign(scored_share=scored_share, subject=subjects.first()).dropna(subset="share")
+
+
+def _labelled(windows: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    windows = windows.assign(label=windows.get("label"))
+    has_label = windows["label"].notna().to_numpy()
+    return windows[has_label], rows[has_label]
 
 
 def _warn_of_uncounted(labels: pd.Series, event: Hashable) -> None:
