@@ -1,6 +1,5 @@
 """Each night's figures from its scored events."""
 
-import re
 from collections import Counter
 from typing import Literal
 
@@ -17,6 +16,7 @@ from skepd.ecg._hypopnea_rules import RULES, meet_rule, of_kind
 from skepd.ecg._label_rules import with_kinds
 from skepd.ecg._names import AnyPath
 from skepd.ecg._plausibility import (
+    check_has_its_events,
     check_one_scoring,
     check_stages,
     check_times,
@@ -99,20 +99,19 @@ def summarize_events(
     check_kinds(kinds)
     table = events if isinstance(events, pd.DataFrame) else read_events(events, on_error=on_error)
     bad, rows, unknown, has_falls = BadNights(skip=on_error == "skip"), {}, set(), False
-    for scorings in by_record(with_kinds(marks, kinds) for marks in frame_marks(table)):
-        night, name = joined(scorings), str(scorings[0].record)
+    by_night = by_record(with_kinds(marks, kinds) for marks in frame_marks(table))
+    nights = [joined(scorings) for scorings in by_night]
+    for night, scorings in zip(nights, by_night, strict=True):
+        name = str(night.record)
         with bad.guard(name):
             check_one_scoring(scorings, name)
             check_stages(night, name, None, only_sleep=True)
             check_times(night, name, None)
+            check_has_its_events(name, scorings, nights)
             stages = stage_spans(night)
             unknown |= unknown_events(night, ~lie_in(time_of(stages, ["W"]), night.onsets), name)
             rows[night.record] = _figures(night, stages, hypopnea_rule)
             has_falls |= bool(np.any(of_kind(night, DESATURATION) | pd.notna(night.depths)))
-    for record in [record for record, row in rows.items() if row["ahi"] == 0]:
-        with bad.guard(str(record)):
-            _check_has_its_events(record, rows)
-    rows = {name: row for name, row in rows.items() if str(name) not in bad.reasons}
     bad.report(any_left=bool(rows))
     summary = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="record"))
     if not has_falls:
@@ -135,17 +134,6 @@ def summarize_events(
         if names:
             warn(message.format(names), AnnotationWarning)
     return summary
-
-
-def _check_has_its_events(name: object, rows: dict[object, dict[str, float]]) -> None:
-    """An AHI of 0 is wrong if the night's apneas were read as a night of their own."""
-    own = re.compile(rf"{re.escape(str(name))}[-_. ]", re.IGNORECASE)
-    stray = [one for one in rows if own.match(str(one)) and np.isnan(rows[one]["sleep_hours"])]
-    if stray:
-        raise ValueError(
-            f"{name} has no apneas, and {stray[0]} no stages. If they are one night, rename the "
-            f"second file to {name}-events, or give it the column record."
-        )
 
 
 def _figures(night: Marks, stages: Spans, rule: str) -> dict[str, float]:

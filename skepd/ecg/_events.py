@@ -14,15 +14,18 @@ from skepd.ecg._bad_nights import BadNights
 from skepd.ecg._databases import scored_record, without_nsrr_originals
 from skepd.ecg._formats import READERS, is_recording_file, scoring_format
 from skepd.ecg._formats._marks import Marks, joined, objects
-from skepd.ecg._formats._table import COLUMNS, by_record, clock_to_store, name_key, open_table
+from skepd.ecg._formats._table import COLUMNS, by_record, clock_to_store, name_key
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths
 from skepd.ecg._pairing import Folders, is_scoring_file
 from skepd.ecg._plausibility import check_one_scoring
 from skepd.ecg._scorings import with_texts_and_epochs
+from skepd.ecg._search import Search, loose_tables
 from skepd.ecg._sent import is_export
-from skepd.ecg._vocabulary import DESATURATION, is_apnea_or_hypopnea, stage_of
+from skepd.ecg._vocabulary import DESATURATION
 from skepd.exceptions import AnnotationWarning
+
+_Reader = Callable[[Path], list[Marks]]
 
 
 def read_events(
@@ -76,15 +79,11 @@ def read_events(
         raise ValueError("path is empty. Give a file, a folder or a list of them.")
 
     def read(file: Path) -> list[Marks]:
-        with bad.guard(file):
-            return _read(file, folders, encoding)
-        return []
+        return _read(file, folders, encoding)
 
-    found = [
-        marks
-        for one in dict.fromkeys(paths)
-        for marks in (_read_folder(one, read, folders, encoding) if one.is_dir() else read(one))
-    ]
+    found = []
+    for one in dict.fromkeys(paths):
+        found += _read_folder(one, read, folders, bad) if one.is_dir() else _each([one], read, bad)
     # The rest of a night's files would give a wrong AHI.
     broken = {name_key(_night_name(Path(file), folders)) for file in bad.reasons}
     nights = []
@@ -109,9 +108,15 @@ def read_events(
     return events
 
 
-def _read_folder(
-    folder: Path, read: Callable[[Path], list[Marks]], folders: Folders, encoding: str | None
-) -> list[Marks]:
+def _each(files: Iterable[Path], read: _Reader, bad: BadNights) -> list[Marks]:
+    found = []
+    for file in files:
+        with bad.guard(file):
+            found += read(file)
+    return found
+
+
+def _read_folder(folder: Path, read: _Reader, folders: Folders, bad: BadNights) -> list[Marks]:
     scorings = list(filter(is_scoring_file, folders.files(folder)))
     edfs = [f for f in folders.files(folder) if f.suffix != ".hea" and is_recording_file(f)]
     if not scorings and not edfs:
@@ -119,29 +124,34 @@ def _read_folder(
             f"{folder} holds no XML, EDF+ or table. Subfolders are not searched, and WFDB "
             "annotation files must be named: pass a list, such as folder.glob('*.st')."
         )
+    loose = set(loose_tables(folder, folders))
     named: dict[str, list[Path]] = {}
-    for file in (file for file in scorings if not is_export(file)):
+    for file in (file for file in scorings if not is_export(file) and file not in loose):
         named.setdefault(name_key(_night_name(file, folders)), []).append(file)
     theirs = [file for files in named.values() for file in without_nsrr_originals(files)]
-    if any(scoring_format(file) != "table" for file in theirs):
-        for [file] in (files for files in named.values() if len(files) == 1):
-            try:
-                if scoring_format(file) == "table" and not folders.recording_of(file):
-                    open_table(file, encoding)
-            except ValueError as error:  # such as a list of the patients
-                warn(f"A file that is named after no night is not read. {error}", AnnotationWarning)
-                theirs.remove(file)
-    found = [marks for file in theirs for marks in read(file)]
-    own = [marks for marks in found if not marks.is_for_review]
-    nights = {name_key(night[0].record): joined(night) for night in by_record(own)}
-    for file in (file for file in edfs if file not in scorings):
-        held = nights.get(name_key(file.stem))
-        parts = (stage_of, is_apnea_or_hypopnea)
-        if lacks := [part for part in parts if not (held and held.where(part).any())]:
-            own += [m for m in read(file) if not held or any(m.where(p).any() for p in lacks)]
+    found = _each(theirs, read, bad)
+    nights = {name_key(night[0].record): night for night in by_record(found)}
+    inside = {name_key(file.stem): file for file in edfs if file not in scorings}
+    names = {key: str(night[0].record) for key, night in nights.items()}
+    names |= {key: file.stem for key, file in inside.items() if key not in names}
+    search, own = Search(names.values(), folders, read), []
+    for table in search.tables(folder):
+        found += [marks for rows in table.rows.values() for marks in rows]
+        is_events = table.columns.issuperset(COLUMNS[1:])
+        if table.error and (is_events or all(scoring_format(f) == "table" for f in theirs)):
+            with bad.guard(table.file):
+                raise ValueError(table.error)
+        elif table.error:  # such as a list of the patients
+            warn(
+                f"A file that is named after no night is not read. {table.error}", AnnotationWarning
+            )
+    for key, name in names.items():
+        with bad.guard(folder / f"{name}.csv"):
+            own += search.completed(name, nights.get(key, []), [folder], inside.get(key))
+    own += [m for m in found if name_key(m.record) not in names and not m.is_for_review]
     if any(len(marks.onsets) for marks in own):
         return own
-    return found + [marks for file in filter(is_export, scorings) for marks in read(file)] or own
+    return found + _each(filter(is_export, scorings), read, bad) or own
 
 
 def _night_name(file: Path, folders: Folders) -> str:

@@ -63,7 +63,7 @@ class Folders:
         own_ending = re.compile(rf"[-_.]{re.escape(ending)}$", re.IGNORECASE)
         files = [
             file
-            for place in self._places(night, ending, folder)
+            for place in self.places(night, ending, folder)
             for file in self.of_night(night, place)
             if own_ending.search(file.name)
         ]
@@ -81,17 +81,12 @@ class Folders:
             )
         return files[0]
 
-    def beside_xml(self, night: Night, folder: AnyPath | None) -> list[Path]:
-        """The night's tables and EDF+ scorings, in the places where its XML may be."""
-        files = (f for one in self._places(night, "xml", folder) for f in self.scorings(night, one))
+    def beside_xml(self, night: Night, places: list[Path]) -> list[Path]:
+        """The night's tables and EDF+ scorings."""
+        files = (file for place in places for file in self.scorings(night, place))
         return [file for file in files if file.suffix.lower() != ".xml" and not is_export(file)]
 
-    def shared_tables(self, night: Night, folder: AnyPath | None) -> list[Path]:
-        """Those in the same places that may hold the events of several nights."""
-        files = (file for one in self._places(night, "xml", folder) for file in self.files(one))
-        return [file for file in files if SCORING_FORMATS.get(file.suffix.lower()) == "table"]
-
-    def _places(self, night: Night, ending: str, folder: AnyPath | None) -> list[Path]:
+    def places(self, night: Night, ending: str, folder: AnyPath | None) -> list[Path]:
         """The recordings' folder or, if none has such a file there, the folders around it."""
         if folder is not None:
             return [absolute(folder)]

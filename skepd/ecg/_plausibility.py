@@ -5,16 +5,17 @@ Where the labels or the AHI would probably be wrong, the night is refused; other
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from skepd._warnings import warn
-from skepd.ecg._formats._marks import DAY_SECONDS, EPOCH_SECONDS, Marks, joined
+from skepd.ecg._formats._marks import DAY_SECONDS, EPOCH_SECONDS, Marks, holds, joined
 from skepd.ecg._spans import lie_in, stage_spans, time_of
 from skepd.ecg._vocabulary import (
     STAGES,
+    UNSURE,
     event_kinds,
     is_apnea_or_hypopnea,
     sounds_like_an_apnea,
@@ -62,6 +63,23 @@ def check_one_scoring(scorings: Sequence[Marks], night: str) -> None:
             if len(a) != len(b) or np.abs(a - b).max() > _SAME_SECONDS:
                 problem = f"these are two scorings, since their {shared} differ. {_SCORERS}"
                 raise _refusal(joined(pair), night, problem)
+
+
+def check_has_its_events(night: str, own: Sequence[Marks], others: Iterable[Marks]) -> None:
+    """A night is not healthy if its apneas were read as a night of their own."""
+    if holds(own, is_apnea_or_hypopnea) or not holds(own, stage_of):
+        return
+    alike = re.compile(rf"{re.escape(night)}[-_. ]", re.IGNORECASE)
+    for one in (one for one in others if alike.match(str(one.record)) and not one.is_for_review):
+        if holds([one], _may_count) and not holds([one], stage_of):
+            raise ValueError(
+                f"{night} has no apneas, and {one.record} no stages. If they are one night, rename "
+                f"the second file to {night}-events, or give it the column record."
+            )
+
+
+def _may_count(text: object) -> bool:
+    return event_kinds(text) in (None, (UNSURE,)) or is_apnea_or_hypopnea(text)
 
 
 def _check_not_days(marks: Marks, night: str) -> None:
@@ -116,8 +134,8 @@ def check_times(
             overlaps = repetitions(marks.take((marks.notes == text) & (durations > 0)))[1]
             problem = f"events of {text!r} lie on each other. If there are two scorers: {_SCORERS}"
             doubts[problem] = overlaps.sum() > _OVERLAPPING_SHARE * len(overlaps)
-    for problem, holds in doubts.items():
-        if holds.any():
+    for problem, is_doubtful in doubts.items():
+        if is_doubtful.any():
             warn(f"{marks.source}, for {night}: {problem}", AnnotationWarning)
 
 

@@ -13,14 +13,21 @@ from skepd._warnings import warn
 from skepd.ecg._alignment import aligned
 from skepd.ecg._databases import names_its_record, scored_record
 from skepd.ecg._formats import READERS, marks_beside, scoring_format
-from skepd.ecg._formats._marks import Marks, joined, objects
-from skepd.ecg._formats._table import frame_marks, has_event_columns, name_key
+from skepd.ecg._formats._marks import Marks, holds, joined, objects
+from skepd.ecg._formats._table import frame_marks, name_key
 from skepd.ecg._label_rules import LabelRule, marks_to_spans, rule_label, rule_texts, with_kinds
 from skepd.ecg._names import AnyPath, absolute
 from skepd.ecg._nights import Night, match_records
 from skepd.ecg._pairing import Folders
-from skepd.ecg._plausibility import check_one_scoring, check_stages, check_times, unknown_events
+from skepd.ecg._plausibility import (
+    check_has_its_events,
+    check_one_scoring,
+    check_stages,
+    check_times,
+    unknown_events,
+)
 from skepd.ecg._presets import PRESETS, Preset
+from skepd.ecg._search import Search, is_whole
 from skepd.ecg._sent import is_export, note_file, read_note
 from skepd.ecg._spans import PAST_THE_END, Spans, fill_gaps, merged, stage_spans, time_of
 from skepd.ecg._vocabulary import ASLEEP, is_apnea_or_hypopnea, stage_of
@@ -44,7 +51,7 @@ class Scoring:
         self._encoding, self._folders = encoding, Folders()
         self._folder: Path | None = None
         self._read: dict[str, list[Marks]] | None = None
-        self._shared: dict[Path, list[Marks]] = {}
+        self._search = Search([one.recording.stem.name for one in nights], self._folders, self._raw)
         self._seen: set[Hashable] = set()
         self._unknown: set[str] = set()
         self._spellings: dict[str, dict[str, None]] = {}
@@ -123,10 +130,13 @@ class Scoring:
         if self._read is not None:
             found = self._read.get(night.recording.path, [])
         elif self.preset and self.preset.background and self.rule.extension == "xml":
-            found = self._xml_and_the_rest(night)
+            return self._xml_and_the_rest(night)
         else:
             found = [marks for file in self._files(night) for marks in self._own(file, night)]
             found = [marks for marks in found if not marks.is_for_review] or found
+        return self._as_one(found, night)
+
+    def _as_one(self, found: list[Marks], night: Night) -> list[Marks]:
         if self.rule.kinds or (self.preset and self.preset.has_hypnogram):
             found = [with_kinds(marks, self.rule.kinds) for marks in found]
         found = [aligned(marks, night.recording) for marks in found]
@@ -135,36 +145,38 @@ class Scoring:
 
     def _xml_and_the_rest(self, night: Night) -> list[Marks]:
         """A night is not normal just because its apneas are in a table, or in the recording."""
-
-        def rest() -> list[Marks]:
-            files = self._folders.beside_xml(night, self.rule.folder)
-            found = [one for f in files for one in self._own(f, night) if not one.is_for_review]
-            for file in self._folders.shared_tables(night, self.rule.folder):
-                if file not in files:
-                    shared = self._nights_in(file)
-                    own = match_records([one.record for one in shared], [night.recording.path])
-                    found += [one for one in shared if one.record in own and not one.is_for_review]
-            if found or not (inside := Path(night.recording.path)).is_file():
-                return found
-            return [
-                one for one in self._own(inside, night) if one.where(is_apnea_or_hypopnea).any()
-            ]
-
         try:
-            [xml] = self._own(self._files(night)[0], night)
+            xml = self._as_one(self._own(self._files(night)[0], night), night)
         except FileNotFoundError:
-            if found := rest():
-                return found
-            raise
-        return [xml] if xml.where(is_apnea_or_hypopnea).any() else [xml, *rest()]
+            found = self._with_the_rest([], night)
+            is_only_inside = all(marks.source == night.recording.path for marks in found)
+            if is_only_inside and not holds(found, is_apnea_or_hypopnea):
+                raise
+            return found
+        try:
+            return xml if is_whole(xml) else self._with_the_rest(xml, night)
+        except (ValueError, OSError, ImportError) as error:  # a workbook needs an extra
+            if not holds(xml, is_apnea_or_hypopnea):
+                raise
+            # The XML was asked for, and may lie beside a report or another scorer's table.
+            warn(f"Only {xml[0].source} is read for {night.name}. {error}", AnnotationWarning)
+            return xml
 
-    def _nights_in(self, file: Path) -> list[Marks]:
-        """A table of anything else, such as the patients, has none. A faulty one is refused."""
-        if file not in self._shared:
-            self._shared[file] = (
-                READERS["table"](file, None, self._encoding) if has_event_columns(file) else []
-            )
-        return self._shared[file]
+    def _with_the_rest(self, xml: list[Marks], night: Night) -> list[Marks]:
+        name, places = (
+            night.recording.stem.name,
+            self._folders.places(night, "xml", self.rule.folder),
+        )
+        files = self._folders.beside_xml(night, places)
+        own = xml + [marks for file in files for marks in self._own(file, night)]
+        found = self._search.completed(name, own, places, Path(night.recording.path))
+        found = xml + self._as_one(found[len(xml) :], night)
+        check_one_scoring(found, night.name)
+        check_has_its_events(name, found, self._search.strays(name, places))
+        return found
+
+    def _raw(self, file: Path) -> list[Marks]:
+        return READERS[scoring_format(file)](file, None, self._encoding)
 
     def _files(self, night: Night) -> list[Path]:
         if self._folder is None:

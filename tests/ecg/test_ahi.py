@@ -270,8 +270,28 @@ def test_apneas_under_another_name_never_leave_a_night_at_0(
         assert FLOW.list_windows(tmp_path, "nsrr").label.eq("apnea").sum() == 2
         file.unlink()
     table.drop(columns="record").to_csv(tmp_path / "a_export.csv", index=False)
-    with pytest.raises(ValueError, match="a has no apneas, and a_export no stages"):
-        summarize_events(tmp_path)
+    for file in (tmp_path / "a_export.csv", tmp_path / "a_more.edf"):
+        if not file.exists():
+            write_night(file.name, 0, None, HYPOPNEAS[:2])
+        for route in (summarize_events, lambda folder: FLOW.list_windows(folder, "nsrr")):
+            with pytest.raises(ValueError, match=r"a has no apneas, and a_\w+ no stages"):
+                route(tmp_path)
+        file.unlink()
+
+
+def test_the_ahi_and_the_labels_rest_on_the_same_files(write_night, write_xml, events, tmp_path):
+    write_night("01.edf")
+    write_xml(tmp_path / "01.xml", "2" * 12, [(305, 12, "Central Apnea")])
+    events(*HYPOPNEAS[:1], record=1).to_csv(tmp_path / "lab.csv", index=False)
+    write_night("02.edf", annotations=HYPOPNEAS[:2])
+    write_xml(tmp_path / "02.xml", "2" * 12)
+    events((150, 5, "Arousal"), record="02").to_csv(tmp_path / "02.csv", index=False)
+    assert summarize_events(tmp_path).ahi.to_dict() == {"01": 20, "02": 20}
+    windows = FLOW.list_windows(tmp_path, "nsrr")
+    assert windows.index[windows.label == "apnea"].tolist() == [0, 5, 6, 8]
+    events((185, 12, "Central Apnea"), record=1).to_csv(tmp_path / "lab.csv", index=False)
+    with pytest.warns(UserWarning, match=r"Only .*01\.xml is read.*two scorings"):
+        assert FLOW.list_windows(tmp_path / "01.edf", "nsrr").label.eq("apnea").sum() == 1
 
 
 def test_a_fault_in_a_shared_table_does_not_make_a_night_normal(
@@ -284,6 +304,8 @@ def test_a_fault_in_a_shared_table_does_not_make_a_night_normal(
     table.assign(duration=[20, None]).to_csv(tmp_path / "lab.csv", index=False)
     with pytest.raises(ValueError, match=r"lab.csv, line 3: duration"):
         FLOW.list_windows(tmp_path, "nsrr")
+    with pytest.warns(UserWarning, match="patients"), pytest.raises(ValueError, match="No night"):
+        summarize_events(tmp_path, on_error="skip")
     other = table.assign(scorer="B", onset=table.onset + 3)
     pd.concat([table.assign(scorer="A"), other]).to_csv(tmp_path / "lab.csv")
     with pytest.raises(ValueError, match="scorer 'A'"):

@@ -75,6 +75,11 @@ def joined(scorings: Sequence[Marks]) -> Marks:
     return filled[0]._replace(source=source, start=start, **columns)
 
 
+def holds(scorings: Iterable[Marks], test: Callable[[Any], object]) -> bool:
+    """Whether any mark has a text that passes."""
+    return any(test(text) for marks in scorings for text in marks.notes)
+
+
 def objects(values: Iterable[object]) -> np.ndarray:
     return np.fromiter(values, dtype=object)
 

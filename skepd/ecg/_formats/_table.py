@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,6 +20,7 @@ from skepd.ecg._vocabulary import DESATURATION
 COLUMNS = ["record", "onset", "duration", "label"]
 
 _SCORER_COLUMNS = ["scorer", "annotator", "rater"]
+_HEADER_CHARACTERS = 10_000
 _SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]"
 # Of dates only ISO's is read, as 01/02/2024 may be either of two days.
 _CLOCK_TIME = re.compile(
@@ -121,12 +123,19 @@ def open_table(file: Path, encoding: str | None, needed: Sequence[str] = COLUMNS
     return EventTable(read_table(file, columns=COLUMNS, encoding=encoding), str(file), needed)
 
 
-def has_event_columns(file: Path) -> bool:
-    try:
-        table = read_table(file, columns=COLUMNS, encoding_errors="replace")
-    except ValueError:  # no table at all
-        return False
-    return not table.empty and set(COLUMNS) <= set(map(loose_spelling, table))
+def header_of(file: Path) -> frozenset[str]:
+    """The columns of a table that cannot be read as events, to tell whether it was meant to be."""
+    with suppress(ValueError, OSError):
+        if file.suffix.lower() in (".xlsx", ".parquet"):
+            table = read_table(file, columns=COLUMNS)
+            return frozenset(map(loose_spelling, table) if len(table) else ())
+        # Not parsed, since the fault may be its encoding or its quotation marks.
+        with file.open(encoding="ascii", errors="ignore") as stream:
+            lines = stream.read(_HEADER_CHARACTERS).replace("\0", "").strip().splitlines()
+        rows = (re.split(r'[,;|\t"]', line) for line in lines[:-1])  # a header has rows under it
+        names = (frozenset(map(loose_spelling, row)) for row in rows)
+        return next((one for one in names if one.issuperset(COLUMNS[1:])), frozenset())
+    return frozenset()
 
 
 def read_table_marks(file: Path, recording: Recording | None, encoding: str | None) -> list[Marks]:
