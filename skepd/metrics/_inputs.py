@@ -172,14 +172,16 @@ def _numbers(
 
 
 def _columns(name: str, prediction: Any, n_columns: int, data: Evidence) -> np.ndarray:
-    counted = np.arange(n_columns)
-    names: list[Any] = list(getattr(prediction, "columns", counted))
-    if names != counted.tolist():
+    columns = getattr(prediction, "columns", pd.RangeIndex(n_columns))
+    names: list[Any] = list(columns)
+    is_counted = names == list(range(n_columns))
+    # A model's classes_ may run from 0 too, and need not be the classes of these rows.
+    if not is_counted or not (isinstance(columns, pd.RangeIndex) or names == data.classes.tolist()):
         spelled = {str(each): each for each in data.classes.tolist()}  # as in a CSV file's header
         found = pd.Index([spelled.get(each, each) for each in names])
         if found.is_unique and found.isin(data.classes).any():
             return found.to_numpy()
-    else:
+    if is_counted:
         given = data.classes[np.unique(data.labels[data.has_label])]
         for found in (data.classes, given):
             if len(found) == n_columns:

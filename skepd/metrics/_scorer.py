@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skepd._data._batches import ANSWER, carried_draws, draw_columns
 from skepd._data._parameters import check_choice
 from skepd._learners._parts import last_step, parts
 from skepd._warnings import warn
@@ -60,7 +61,7 @@ class true_scorer:
         if self.verified is not None:
             _check_named(X, y)
             verified = self.verified
-            verified = verified.to_frame("answer") if isinstance(verified, pd.Series) else verified
+            verified = _as_batch(verified) if isinstance(verified, pd.Series) else verified
         if verified is None and _has_answers(estimator):
             warn(
                 "The model was fitted with verified, but its scorer has no answers, and so scores "
@@ -101,6 +102,12 @@ def marker_of(estimator: Any) -> Any:
     inside = parts(estimator).values() if hasattr(estimator, "get_params") else ()
     markers = (getattr(each, "unlabeled", None) for each in inside)
     return next((marker for marker in markers if marker is not None), np.nan)
+
+
+def _as_batch(answers: pd.Series) -> pd.DataFrame:
+    """A table is always joined by its index. It keeps the chances that imported answers carry."""
+    draws = carried_draws(answers, answers)
+    return answers.to_frame(ANSWER).assign(**({} if draws is None else draw_columns(draws)))
 
 
 def _has_answers(estimator: Any) -> bool:

@@ -42,7 +42,7 @@ def true_score(
     pos_label : scalar, default=None
         The class that is scored against the rest. With two classes, None is 1, or the greater
         label where ``prediction`` is a probability. With more, ``"roc_auc"`` is then the mean over
-        the classes.
+        the classes. Both accuracies, and the log loss of a table, are always of all classes.
 
     Returns
     -------

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skepd import EPDClassifier
+from skepd._data._batches import carrying_draws
 from skepd.exceptions import ReviewWarning
 from skepd.metrics import true_difference, true_prevalence, true_score, true_scorer
 from skepd.review import next_rows
@@ -225,6 +226,24 @@ def test_a_search_with_answers_picks_the_model_that_is_truly_better(way):
     assert (
         cross_val_score(search.best_estimator_, X, y, scoring=true_scorer("accuracy")).mean() < 0.85
     )
+
+
+def test_the_scorer_keeps_the_chances_that_imported_answers_carry():
+    X, y = LOGITS[:, None], pd.Series(GIVEN)
+    model, batch = LogisticRegression().fit(X, y), review(0)
+    imported = carrying_draws(batch["answer"].reindex(y.index), batch)
+    expected = true_score(y, model.predict(X), "recall", verified=batch).estimate
+    for answers in (imported, imported.dropna()):
+        assert true_scorer("recall", verified=answers)(model, X, y) == pytest.approx(expected)
+
+
+def test_columns_named_from_0_are_classes_and_not_positions():
+    proba = np.array([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.2, 0.2, 0.6]])
+    table, y = pd.DataFrame(proba, columns=np.arange(3)), np.array([0, 1, 1])
+    found = true_score(y, table, "log_loss", verified=y).estimate
+    assert found == pytest.approx(metrics.log_loss(y, proba, labels=range(3)))
+    with pytest.raises(ValueError, match=r"no column for the classes \[3\]"):
+        true_score([0, 1, 3], table, "log_loss", verified=[0, 1, 3])
 
 
 def prevalence(verified):
