@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from skepd._classifier import EPDClassifier
 from skepd._compat import interruptible
-from skepd._data._checks import check_training_set
+from skepd._data._checks import check_training_set, own_labels
 from skepd._data._evidence import TrainingSet
+from skepd._data._labels import encode_with_gaps
 from skepd._data._rows import take_rows
 from skepd._learners import is_net
 from skepd._learners._checks import check_classifier
@@ -37,14 +38,20 @@ def check_problem(
                 LeakageWarning,
             )
     params = with_subjects(estimator, dict(params or {}), groups, cv)
+    y = own_labels(X) if y is None else y
+    check_no_marker(estimator, "y", y)
+    return check_training_set(X, y, params)
+
+
+def check_no_marker(estimator: Any, name: str, labels: Any) -> None:
     marker = next((epd.unlabeled for epd in epds_in(estimator)), None)
-    data = check_training_set(X, y, params, marker)
-    if data.unlabeled is not None:
+    if marker is None or labels is None:
+        return
+    if n_rows := np.sum(encode_with_gaps(labels, None, marker)[0] < 0):
         raise ValueError(
-            f"{data.unlabeled.sum()} rows of y are {marker!r}, which means no label, so they would "
-            "be scored as errors. Leave those rows out."
+            f"{n_rows} rows of {name} are {marker!r}, which means no label, so they would be "
+            "scored as errors. Leave those rows out."
         )
-    return data
 
 
 @contextmanager

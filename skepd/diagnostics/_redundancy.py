@@ -24,7 +24,13 @@ from skepd.diagnostics._arguments import (
     encode_subjects,
     make_rng,
 )
-from skepd.diagnostics._fitting import check_classes_left, check_problem, check_score, fitted_copy
+from skepd.diagnostics._fitting import (
+    check_classes_left,
+    check_no_marker,
+    check_problem,
+    check_score,
+    fitted_copy,
+)
 
 _DEFAULT_FRACTIONS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _DEFAULT_ROWS_PER_CLASS = 5
@@ -234,6 +240,7 @@ def redundancy_curve(
     if X_test is None and y_test is None:
         splits = _cross_validation_splits(data, groups, cv, draw_seed(rng))
     else:
+        check_no_marker(estimator, "y_test", y_test)
         splits = [_given_split(data, X_test, y_test, groups, cv)]
     n_train = np.array([len(train) for train, _, _ in splits])
     shares = _checked_fractions(fractions, n_train.min(), len(data.classes))

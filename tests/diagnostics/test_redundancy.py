@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
+from skepd import EPDClassifier
 from skepd.diagnostics import RedundancyCurve, redundancy_curve
 
 X, Y = make_blobs(400, centers=[[0, 0], [2, 2]], random_state=0)
@@ -101,6 +102,12 @@ def test_subsets_are_stratified_and_keep_a_rare_class():
 
     redundancy_curve(Spy(), X, y, X_test=X, y_test=y, fractions=[0.1025], n_inits=1)
     assert seen == [[30, 10, 1]] * 3 + [[300, 99, 1]]
+
+
+def test_test_rows_without_a_label_are_not_scored_as_errors():
+    model, gaps = EPDClassifier(GaussianNB(), unlabeled=-1), np.where(np.arange(400) % 4, Y, -1)
+    with pytest.raises(ValueError, match="100 rows of y_test are -1"):
+        redundancy_curve(model, X, Y, X_test=X, y_test=gaps, fractions=[], n_inits=1)
 
 
 def test_groups_keep_a_subject_out_of_its_own_test():
