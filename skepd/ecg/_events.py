@@ -1,5 +1,6 @@
 """Any scoring file as one table of events."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
@@ -135,9 +136,11 @@ def _read_folder(folder: Path, read: _Reader, folders: Folders, bad: BadNights) 
     names = {key: str(night[0].record) for key, night in nights.items()}
     names |= {key: file.stem for key, file in inside.items() if key not in names}
     search, own = Search(names.values(), folders, read), []
+    n_named = Counter(name_key(scored_record(file)) for file in loose)
     for table in search.tables(folder):
         found += [marks for rows in table.rows.values() for marks in rows]
-        is_events = table.columns.issuperset(COLUMNS[1:])
+        is_part = n_named[name_key(scored_record(table.file))] > 1
+        is_events = is_part or table.columns.issuperset(COLUMNS[1:])
         if table.error and (is_events or all(scoring_format(f) == "table" for f in theirs)):
             with bad.guard(table.file):
                 raise ValueError(table.error)

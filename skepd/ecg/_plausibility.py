@@ -12,6 +12,7 @@ import numpy as np
 
 from skepd._warnings import warn
 from skepd.ecg._formats._marks import DAY_SECONDS, EPOCH_SECONDS, Marks, holds, joined
+from skepd.ecg._formats._table import by_record
 from skepd.ecg._spans import lie_in, stage_spans, time_of
 from skepd.ecg._vocabulary import (
     STAGES,
@@ -70,11 +71,11 @@ def check_has_its_events(night: str, own: Sequence[Marks], others: Iterable[Mark
     if holds(own, is_apnea_or_hypopnea) or not holds(own, stage_of):
         return
     alike = re.compile(rf"{re.escape(night)}[-_. ]", re.IGNORECASE)
-    for one in (one for one in others if alike.match(str(one.record)) and not one.is_for_review):
-        if holds([one], _may_count) and not holds([one], stage_of):
+    for other in by_record(m for m in others if alike.match(str(m.record)) and not m.is_for_review):
+        if holds(other, _may_count) and not holds(other, stage_of):
             raise ValueError(
-                f"{night} has no apneas, and {one.record} no stages. If they are one night, rename "
-                f"the second file to {night}-events, or give it the column record."
+                f"{night} has no apneas, and {other[0].record} no stages. If they are one night, "
+                f"rename the second file to {night}-events, or give it the column record."
             )
 
 

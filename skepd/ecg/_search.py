@@ -4,7 +4,6 @@
 rest on the same files.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -65,7 +64,7 @@ class Search:
             alike = (file for file in self._folders.files(place) if file.name.startswith(name))
             for file in filter(is_scoring_file, alike):
                 is_loose = not (is_export(file) or self._folders.recording_of(file))
-                if is_loose and scoring_format(file) != "table":
+                if is_loose and scoring_format(file) != "table" and scored_record(file) != name:
                     with suppress(ValueError):  # such as an XML of the montage
                         yield self._read(file)[0]._replace(record=scored_record(file))
 
@@ -93,12 +92,11 @@ class Search:
 
 
 def loose_tables(folder: Path, folders: Folders) -> list[Path]:
-    """Those that share their name with no recording and no other scoring."""
-    files = [file for file in folders.files(folder) if file.suffix.lower() in SCORING_FORMATS]
+    """Those that share their name with no recording, and with no XML or EDF+ scoring."""
+    files = [f for f in folders.files(folder) if f.suffix.lower() in SCORING_FORMATS]
     names = {file: name_key(scored_record(file)) for file in files if not is_export(file)}
-    counts = Counter(names.values())
-    alone = [f for f, name in names.items() if counts[name] == 1 and scoring_format(f) == "table"]
-    return [file for file in alone if not folders.recording_of(file)]
+    taken = {name for file, name in names.items() if scoring_format(file) != "table"}
+    return [f for f, name in names.items() if name not in taken and not folders.recording_of(f)]
 
 
 def is_whole(scorings: list[Marks]) -> bool:

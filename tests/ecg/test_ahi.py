@@ -283,6 +283,7 @@ def test_the_ahi_and_the_labels_rest_on_the_same_files(write_night, write_xml, e
     write_night("01.edf")
     write_xml(tmp_path / "01.xml", "2" * 12, [(305, 12, "Central Apnea")])
     events(*HYPOPNEAS[:1], record=1).to_csv(tmp_path / "lab.csv", index=False)
+    events((0, 360, "N2"), record=1).to_csv(tmp_path / "lab-stages.csv", index=False)
     write_night("02.edf", annotations=HYPOPNEAS[:2])
     write_xml(tmp_path / "02.xml", "2" * 12)
     events((150, 5, "Arousal"), record="02").to_csv(tmp_path / "02.csv", index=False)
