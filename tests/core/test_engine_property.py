@@ -68,14 +68,14 @@ STACKABLE = {
     "layer norm": lambda: nn.LayerNorm(WIDTH),
     "prelu": nn.PReLU,
     "centred": Centred,
-    "embedding": lambda: Tokens(4, WIDTH),
 }
 EAGER = {
+    "embedding": lambda: Tokens(4, WIDTH),
     "padding": lambda: Tokens(4, WIDTH, padding_idx=0),
     "max norm": lambda: Tokens(4, WIDTH, max_norm=1.0),
     "hook": lambda: changed(lambda layer: layer.weight.register_hook(torch.Tensor.relu)),
     "strided": lambda: changed(
-        lambda layer: setattr(layer, "weight", nn.Parameter(torch.randn(WIDTH, 12)[:, ::2] / 3))
+        lambda layer: setattr(layer, "weight", nn.Parameter((torch.randn(WIDTH, 12) / 3)[:, ::2]))
     ),
     "cumulative norm": lambda: nn.BatchNorm1d(WIDTH, momentum=None),
     "image": Image,
@@ -205,10 +205,16 @@ def test_every_engine_ends_at_skorchs_weights(device, net, sizes, last_members_e
         train(runs, step, loss, stop_the_last)
         held = dict(enumerate(rows[: len(runs)]))
         for number, proba in predict_proba(runs[0].net, step, loss, inputs, held).items():
-            assert_same(runs[number].net, expected[number])
+            # Both nets predict first, since with max_norm a prediction rescales the weights.
             assert_allclose(proba, expected[number].predict_proba(X[held[number]]), atol=1e-6)
+            assert_same(runs[number].net, expected[number])
 
     expected = [by_skorch(0, EPOCHS)]
+    # With weights of 1, skorch's loop runs skepd's loss, which must change nothing.
+    weighted = TrainingSet(X=X, labels=data.labels, classes=classes, weights=np.ones(N_ROWS))
+    with seeded_globally(0, device):
+        fit_with_skorch(soft := clone(net), weighted.take(rows[0]))
+    assert_same(soft, expected[0])
     with seeded_globally(0, device):
         check([start(0)], expected)
     if engine.stack_size > 1:
@@ -217,8 +223,3 @@ def test_every_engine_ends_at_skorchs_weights(device, net, sizes, last_members_e
             with seeded_globally(number, device):
                 runs.append(start(number))
         check(runs, [*expected, by_skorch(1, EPOCHS), by_skorch(2, last_members_epochs)])
-    # With weights of 1, skorch's loop runs skepd's loss, which must change nothing.
-    weighted = TrainingSet(X=X, labels=data.labels, classes=classes, weights=np.ones(N_ROWS))
-    with seeded_globally(0, device):
-        fit_with_skorch(soft := clone(net), weighted.take(rows[0]))
-    assert_same(soft, expected[0])
