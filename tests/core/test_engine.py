@@ -180,6 +180,11 @@ class Capped(nn.Linear):
         return self.Cap.apply(super().forward(X)) * 5
 
 
+class Jittered(Dense):
+    def forward(self, X):
+        return super().forward(X + torch.randn_like(X) * self.training)
+
+
 class SoftmaxOverRows(Dense):
     def forward(self, X):
         return super().forward(X).softmax(dim=0) * 50
@@ -208,6 +213,7 @@ TAKEN = {
     "complex": (short_net(Complex), "torch"),
     "layer drop": (short_net(LayerDrop, **MOMENTUM), "torch"),
     "layer drop by torch": (short_net(LayerDrop, module__draw=partial(torch.rand, ())), "torch"),
+    "noise": (short_net(Jittered), "torch"),
     "counter": (short_net(Annealed), "torch"),
     "constant of its own": (short_net(RandomScale), "torch"),
     "tensor of its own": (short_net(RandomFeatures), "torch"),

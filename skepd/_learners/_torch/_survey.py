@@ -16,7 +16,6 @@ from torch.overrides import TorchFunctionMode
 from skepd._compat import MODULE_REGISTERS, has_gradient_hooks
 
 DROPOUTS = {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout"}
-NOISES = {"rand_like", "randn_like"}
 CONVOLUTIONS = {"conv1d", "conv2d", "conv3d"}
 # Through these, Python code reads or replaces a tensor's values, and so may branch on them.
 _ESCAPES = {"bool", "int", "float", "index", "item", "tolist", "numpy", "array", "set", "contains"}
@@ -28,8 +27,8 @@ _ELEMENTWISE = {
 }
 # vmap gives each member its own result and gradient for these, whatever the values are.
 _STACKABLE = {
-    *_ELEMENTWISE | DROPOUTS | NOISES | CONVOLUTIONS,
-    *("linear", "matmul", "mm", "bmm", "einsum", "embedding", "one_hot"),
+    *_ELEMENTWISE | DROPOUTS | CONVOLUTIONS,
+    *("linear", "matmul", "mm", "bmm", "einsum", "one_hot"),
     *("batch_norm", "layer_norm", "group_norm", "normalize"),
     *("prelu", "glu", "softmax", "log_softmax", "rsub", "neg", "pow"),
     *("rdiv", "truediv", "floordiv", "abs", "exp", "log", "log1p", "sqrt", "square"),
@@ -41,8 +40,6 @@ _STACKABLE = {
     *("t", "expand", "contiguous", "clone", "detach", "to", "type", "long", "arange"),
     *("zeros", "ones", "zeros_like", "ones_like", "get", "size", "dim", "len"),
 }
-# With any of these, an embedding's gradient or weights depend on which indices a batch holds.
-_EMBEDDING_OPTIONS = ("padding_idx", "max_norm", "scale_grad_by_freq", "sparse")
 
 
 @dataclass(frozen=True)
@@ -154,10 +151,5 @@ class _Recorder(TorchFunctionMode):
         self.names: list[str] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = operation_name(func), kwargs or {}
-        options = (kwargs.get(option) for option in _EMBEDDING_OPTIONS)
-        is_special = len(args) > 2 or any(
-            each is not None and each is not False for each in options
-        )
-        self.names.append("special embedding" if name == "embedding" and is_special else name)
-        return func(*args, **kwargs)
+        self.names.append(operation_name(func))
+        return func(*args, **kwargs or {})

@@ -16,7 +16,7 @@ from skepd._learners._torch._inputs import single_precision_outputs
 from skepd._learners._torch._loop import Run, Step, predict_proba, train
 from skepd._learners._torch._loss import RowLoss
 from skepd._learners._torch._seeding import seeded_globally
-from skepd._learners._torch._survey import DROPOUTS, NOISES, operation_name
+from skepd._learners._torch._survey import DROPOUTS, operation_name
 
 _ROWS = 16
 # Rounding moves a result by much less than this share of its size, and a fault by much more.
@@ -55,7 +55,7 @@ class Trial:
         net, rows = self._new_net(number), self._rows[number]
         X, y = self._inputs.array, skorch_labels(net, self._data.labels)
         weights = [each.detach().clone() for each in net.module_.parameters()]
-        with seeded_globally(0, net.device), _WithoutNoise(), single_precision_outputs(net):
+        with seeded_globally(0, net.device), _WithoutDropout(), single_precision_outputs(net):
             proba = net.predict_proba(X[rows])
             net.fit_loop(X[rows], y[rows])  # fit would swallow a Ctrl-C
         return Reference(net, weights, proba)
@@ -74,7 +74,7 @@ class Trial:
             step = make_step(runs)
             loss = RowLoss(nets[0].criterion_, self._data, self._net.device)
             with seeded_globally(0, self._net.device):
-                with _WithoutNoise():
+                with _WithoutDropout():
                     proba = predict_proba(nets[0], step, loss, self._inputs, rows_of)
                     train(runs, step, loss)
                 agrees = all(
@@ -141,13 +141,10 @@ def _is_near(ours: Tensor, theirs: Tensor, slack: float) -> bool:
     return torch.allclose(ours, theirs, 0, slack, equal_nan=True)
 
 
-class _WithoutNoise(TorchFunctionMode):
+class _WithoutDropout(TorchFunctionMode):
     """A stack, or another memory layout, takes its random numbers in another order."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = operation_name(func)
-        if name in DROPOUTS and args:
+        if operation_name(func) in DROPOUTS and args:
             return args[0] * 1
-        if name in NOISES and args:
-            return torch.full_like(args[0], 0.5, **kwargs or {})
         return func(*args, **kwargs or {})
