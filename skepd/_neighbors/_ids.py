@@ -78,4 +78,4 @@ def _is_fine(part: Part) -> bool:
 def _are_names(cells: np.ndarray) -> bool:
     looks_so = [_NAME.fullmatch(str(cell)) is not None for cell in cells[:_ROWS_SAMPLED]]
     is_named = np.mean(looks_so) > _NEARLY_ALL and len(cells) > 3
-    return bool(is_named) and pd.Index(cells[cells != ""]).is_unique
+    return bool(is_named) and pd.Index(cells[cells != ""], dtype=object).is_unique

@@ -114,6 +114,8 @@ def _with_shaped_targets(criterion: Any, given: Any) -> Any:
     if len(given) != 2 or not all(map(torch.is_tensor, given)):
         return given
     output, y = given
+    if y.dtype == torch.float64 != output.dtype:
+        y = y.float()  # torch 2.6 cannot take the gradient across two precisions
     return output, y.reshape(output.shape) if y.numel() == output.numel() else y
 
 
