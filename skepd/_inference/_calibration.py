@@ -50,7 +50,7 @@ def calibrate(scores: np.ndarray, likelihood: np.ndarray, has_bias: bool = True)
         proba -= joint
         slope = np.einsum("kn,kn->n", proba, scores).sum(dtype=float)
         slope *= np.exp(calibration[0]) if calibration[0] < _SHARPEST else 0
-        gradient = np.r_[slope, proba.sum(axis=1, dtype=float)] + 2 * penalties * calibration
+        gradient = np.append(slope, proba.sum(axis=1, dtype=float)) + 2 * penalties * calibration
         gradient[1:] *= has_bias
         loss = penalties @ calibration**2 - np.log(evidence).sum(dtype=float)
         return loss / n_rows, gradient / n_rows

@@ -9,7 +9,7 @@ curves that overlap alone could give.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, expit, logsumexp, ndtri, softmax
+from scipy.special import betaincinv, expit, ndtri, softmax
 
 from skepd._sampling._sample import design_effect
 
@@ -48,9 +48,8 @@ def read_rate(
     binomial += np.log1p(np.negative(expected, out=expected), out=expected) @ (
         sizes * (1 - observed)
     )
-    fit = logsumexp(binomial + log_prior, axis=1)
     prior = np.r_[_PRIOR_OF_NO_NOISE, (1 - _PRIOR_OF_NO_NOISE) * np.diff(rates) / rates[-1]]
-    below = np.cumsum(softmax(fit + np.log(prior)))
+    below = np.cumsum(softmax(binomial + log_prior + np.log(prior)[:, None]).sum(axis=1))
     low, cautious, median = np.searchsorted(below, [_TAIL, _CAUTIOUS, 0.5])
     high = min(_bound_on_bins(observed, sizes), chance)
     low, cautious, median = np.minimum(rates[[max(low - 1, 0), cautious, median]], high).tolist()

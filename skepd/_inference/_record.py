@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from skepd._data._issues import Audit
 from skepd._data._like_rows import BANDS
@@ -37,7 +36,8 @@ def _strata(inference: Inference) -> np.ndarray:
     """
     likeliest, clarity = inference.log_given.argmax(axis=0), inference.log_given.max(axis=0)
     strata = (likeliest * BANDS).astype(np.int32)
-    for rows in pd.Series(likeliest).groupby(likeliest).indices.values():
+    for predicted in np.unique(likeliest):
+        rows = np.flatnonzero(likeliest == predicted)
         n_bands = np.clip(len(rows) // _LEAST_IN_BAND, 1, BANDS)
         edges = np.sort(clarity[rows])[np.arange(1, n_bands) * len(rows) // n_bands - 1]
         # Where a small class has fewer bands, they still span the same scale.
