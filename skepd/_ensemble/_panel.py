@@ -28,6 +28,8 @@ _VOTES, _PSEUDO_VOTES = 5 / np.arange(4, 54, dtype=np.float32), 2
 _FARTHEST = 4
 # Each column's bins, and the rows with the classes' own shares that are added to every bin.
 _BINS, _PSEUDO_ROWS = 16, 20
+# A column that this share of the rows have is multiplied faster as a dense one.
+_COMMON = 0.04
 
 
 def panel_scores(train: TrainingSet, X_held: Any, seed: int) -> np.ndarray:
@@ -128,12 +130,23 @@ class _Linear:
         return X @ self._coefficients
 
 
+class _ByProducts:
+    """Ranks rows of counts. They have unit length, but for empty ones, which are near nothing."""
+
+    def __init__(self, known: sparse.csr_array) -> None:
+        columns = -known.T.tocsr()
+        self._is_common = np.diff(columns.indptr) > _COMMON * known.shape[0]
+        self._common, self._rare = columns[self._is_common].toarray(), columns[~self._is_common]
+
+    def __call__(self, X: sparse.csr_array) -> np.ndarray:
+        return X[:, self._is_common] @ self._common + X[:, ~self._is_common] @ self._rare
+
+
 class _Neighbours:
     """The nearest rows vote, the nearer with more weight."""
 
     def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
-        # Counts have unit length, but for empty rows, which must not be everyone's neighbours.
-        self._search = Exact(X, 0 if sparse.issparse(X) else None)
+        self._search = _ByProducts(X) if sparse.issparse(X) else Exact(X)
         self._labels = labels * weights[:, None]
         self._shares = _class_shares(self._labels)
 

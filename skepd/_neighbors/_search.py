@@ -46,9 +46,9 @@ def smallest(distances: np.ndarray, k: int) -> np.ndarray:
 class Exact:
     """Ranks known rows, dense or sparse, by their distance from others."""
 
-    def __init__(self, known: Any, half_squares: Any = None) -> None:
+    def __init__(self, known: Any) -> None:
         self._columns = known.T.tocsr() if sparse.issparse(known) else known.T
-        self._half_squares = squares(known) / 2 if half_squares is None else half_squares
+        self._half_squares = squares(known) / 2
 
     def __call__(self, rows: Any) -> np.ndarray:
         """Half the squared distances, less half of each row's own square."""
