@@ -36,11 +36,16 @@ GLANCE = Effort(5e5, 64, 1)
 
 
 def smallest(distances: np.ndarray, k: int) -> np.ndarray:
-    """The places of each row's k smallest, the smallest first."""
-    k = min(k, distances.shape[1])
-    places = np.argpartition(distances, k - 1, axis=1)[:, :k]
-    order = np.take_along_axis(distances, places, axis=1).argsort(axis=1, kind="stable")
-    return np.take_along_axis(places, order, axis=1)
+    """The places of each row's k smallest, the smallest first. ``distances`` are float32.
+
+    As doubles their last bits are free to hold their places. That is quicker than argpartition,
+    whose choice among ties also depends on the processor.
+    """
+    k, tagged = min(k, distances.shape[1]), distances.astype(float)
+    bits = tagged.view(np.int64)
+    bits |= np.arange(distances.shape[1])
+    tagged.partition(k - 1, axis=1)
+    return np.sort(tagged[:, :k], axis=1).view(np.int64) & (2**29 - 1)
 
 
 class Exact:
@@ -102,7 +107,7 @@ def _exactly(points: Points, asked: np.ndarray, n_known: int, k: int) -> Found:
 
 def _closest(halves: np.ndarray, own_squares: Any, k: int) -> Found:
     """Positive floats sort as their bits do. With its place in the last bits of each, one sort
-    does the work of ``smallest`` in less time."""
+    finds the nearest and how far they are."""
     halves += own_squares[:, None] / 2
     bits, mask = np.abs(halves, out=halves).view(np.int64), 2 ** halves.shape[1].bit_length() - 1
     bits &= ~mask

@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skepd import NoiseTransition, audit_labels
+from skepd._neighbors._search import smallest
 
 pytestmark = [
     pytest.mark.filterwarnings("error"),
@@ -101,3 +102,9 @@ def test_it_steps_aside_for_other_inputs_and_for_the_papers_rules(tmp_path):
     )
     assert is_at_chance(audit(DummyClassifier(), X, targets="votes"))
     assert is_at_chance(audit(DummyClassifier(), X, targets="votes", memory=tmp_path))
+
+
+def test_ties_between_neighbours_go_by_their_order_on_every_processor():
+    distances = np.random.default_rng(0).integers(30, size=(20, 600)).astype(np.float32)
+    expected = distances.argsort(axis=1, kind="stable")[:, :50]
+    np.testing.assert_array_equal(smallest(distances, 50), expected)
