@@ -76,6 +76,11 @@ def point_masses(y: np.ndarray) -> np.ndarray:
     return np.sort(values[found])
 
 
+def plain_codes(y: np.ndarray) -> np.ndarray:
+    """Those that y alone shows to be codes, so that no model need ever see them."""
+    return np.array([mass for mass in point_masses(y) if _is_plain_code(mass, y)])
+
+
 def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarray) -> float:
     """The share of the rows in which it is a code.
     ``distances`` are from each row's centre, in its widths, and ``gaps`` from its prediction.
@@ -84,8 +89,7 @@ def code_rate(mass: float, y: np.ndarray, distances: np.ndarray, gaps: np.ndarra
     others = y[~is_held]
     if len(others) < _LEAST_ROWS:
         return 0.0
-    gap = np.abs(others - mass).min()
-    if _is_nines(mass) and gap > max(_spread(others), _spread(np.unique(others))):
+    if _is_plain_code(mass, y):
         return 1.0  # even if it is typical of some rows, such as those of one site
     _, *middle, far = np.array_split(np.argsort(gaps, kind="stable"), 4)
     n_middle, n_far = is_held[np.concatenate(middle)].sum(), is_held[far].sum()
@@ -113,6 +117,14 @@ def within_fences(y: np.ndarray, known: np.ndarray) -> np.ndarray:
         # They may be codes, which a logarithm or a gamma loss would refuse.
         floor = max(floor, positive[0] / 2)
     return y.clip(floor, high + reach)
+
+
+def _is_plain_code(mass: float, y: np.ndarray) -> bool:
+    """Whether it is spelled like a code, and stands apart from the other values."""
+    others = y[y != mass]
+    if not _is_nines(mass) or len(others) < _LEAST_ROWS:
+        return False
+    return bool(np.abs(others - mass).min() > max(_spread(others), _spread(np.unique(others))))
 
 
 def _is_nines(value: float) -> bool:

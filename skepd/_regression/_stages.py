@@ -30,7 +30,7 @@ from skepd._regression._checked import Review, review
 from skepd._regression._misfit import FeatureSample, is_misfit
 from skepd._regression._new_rows import Reference
 from skepd._regression._record import ValueAudit
-from skepd._regression._recurring import LEAST_SHARE, within_fences
+from skepd._regression._recurring import LEAST_SHARE, plain_codes, within_fences
 from skepd._regression._verdict import ErrorModel, Verdict, fit_error_model
 from skepd._sampling._sample import NOTABLY_OPEN
 from skepd._settings import (
@@ -138,10 +138,10 @@ def _rounds(job: Job, has_misfit: bool, progress: tqdm) -> tuple[Ensemble, Evalu
     """Each round's members train on the values as the round before has cleaned them."""
     data, settings = job.data, job.settings
     y, rows = data.labels, data.is_used
-    targets = within_fences(y, y[rows])
+    targets, is_code = within_fences(y, y[rows]), np.isin(y, plain_codes(y[rows]))
     has_real_zeros = None  # not asked until zeros are doubted
     for _ in range(_MOST_ROUNDS):
-        ensemble = _ensemble(job, job.learner, data, targets, progress)
+        ensemble = _ensemble(job, job.learner, _without(data, is_code), targets, progress)
         evaluation = ensemble.evaluate(
             ensemble.n_pilots, settings.member_epochs, job.learner.full_length
         )
@@ -149,14 +149,20 @@ def _rounds(job: Job, has_misfit: bool, progress: tqdm) -> tuple[Ensemble, Evalu
         if has_real_zeros is None and _doubts_common_zeros(y[rows], verdict.quality[rows]):
             has_real_zeros = _are_zeros_predictable(job, verdict, progress)
             model, verdict = _judge(data, evaluation, has_real_zeros, has_misfit)
+        taught = rows & ~(is_code & verdict.is_code)
         moved, error = (
-            np.mean((verdict.targets - each)[rows] ** 2)
+            np.mean((verdict.targets - each)[taught] ** 2)
             for each in (targets, evaluation.mean_proba[:, 0])
         )
-        targets = verdict.targets
+        targets, is_code = verdict.targets, verdict.is_code
         if moved <= _SETTLED * error:
             break
     return ensemble, evaluation, model
+
+
+def _without(data: TrainingSet, is_code: np.ndarray) -> TrainingSet:
+    """A code is no label. Whatever stood in for it could be learned, as the effect of its site."""
+    return replace(data, unlabeled=is_code | ~data.has_label) if is_code.any() else data
 
 
 def _doubts_common_zeros(y: np.ndarray, quality: np.ndarray) -> bool:
@@ -222,8 +228,9 @@ def _record(
 ) -> ValueAudit:
     data, rows = job.data, job.data.is_used
     groups = job.together if data.groups is None else data.groups
-    groups = None if groups is None else groups[rows]
-    correlation, error = rank_correlation(data.labels[rows], predicted[rows], groups)
+    measured = rows & ~verdict.is_code
+    groups = None if groups is None else groups[measured]
+    correlation, error = rank_correlation(data.labels[measured], predicted[measured], groups)
     # Members predict each other's training rows, which widens the spread under chance.
     caveats = ("chance_level",) * bool(correlation <= 2 * np.sqrt(2) * error)
     columns = {} if job.answers is None else {"is_verified": ~np.isnan(job.answers)}
@@ -250,7 +257,8 @@ def fit_final(
 ) -> tuple[Any, Reference]:
     """The final model, and what it needs to judge new rows."""
     data = replace(job.data, params=params)
-    has_evidence = data.has_label | (False if job.answers is None else ~np.isnan(job.answers))
+    taught = _without(data, found.audit.columns["likely_cause"] == "code")
+    has_evidence = taught.has_label | (False if job.answers is None else ~np.isnan(job.answers))
     final = replace(data.for_learners(), labels=found.targets, unlabeled=None)
     final = final if has_evidence.all() else final.take(np.flatnonzero(has_evidence))
     with interruptible(), numpy_seeded(job.final_seed), advising(final, is_final=True):
@@ -265,7 +273,7 @@ def fit_final(
     is_like_members = evaluation.epochs == learner.full_length and bias is None
     if job.settings.final_estimator is not None or not is_like_members:
         # New rows meet the final model, whose scatter is not that of members that stopped early.
-        ensemble = _ensemble(job, learner, data, found.targets, progress)
+        ensemble = _ensemble(job, learner, taught, found.targets, progress)
         length = learner.full_length
         evaluation = ensemble.evaluate(ensemble.n_pilots, length, length)
         model, verdict = _judge(data, evaluation, model.has_real_zeros, found.has_misfit)

@@ -203,9 +203,10 @@ def fit_error_model(
     distances = standardised(scatter.scaled(y), scatter.at(predicted))[0][rows]
     weights = quality[rows] + 1e-12
     is_believed = quality >= min(0.5, quality.max())
+    is_possible = quality > 0.01  # a bin without such a value gets no offset
     return replace(
         model,
-        offsets=bins.means(y - predicted, quality * (quality > 0.01)),
+        offsets=bins.means((y - predicted) * is_possible, quality * is_possible),
         reach=np.quantile(distances, [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf"),
         limits=_limits(y[is_believed]),
     )

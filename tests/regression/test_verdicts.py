@@ -141,8 +141,22 @@ def test_a_code_is_named_and_replaced(table, code):
 
 def test_nines_are_a_code_even_where_the_features_predict_them(table):
     X, true, *_ = table
-    issues = fit(X, np.where(X[:, 2] > 1.3, 999, true)).label_issues()
-    assert_array_equal(issues.is_issue, X[:, 2] > 1.3)
+    is_code = true < 43
+    issues = fit(X, np.where(is_code, 999, true)).label_issues()
+    assert_array_equal(issues.is_issue, is_code)
+    assert np.abs(issues.suggested_label - true).max() < 10
+    assert issues.attrs["caveats"] == ()
+
+
+@pytest.mark.parametrize(("codes", "n_rows"), [([999], 90), ([-9], 80), ([999], 45)])
+def test_one_sites_code_is_not_learned_as_its_effect(table, codes, n_rows):
+    X, true, *_ = table
+    X = np.c_[X, np.arange(600) < 90]
+    model = fit(X, np.r_[np.resize(codes, n_rows), true[n_rows:]])
+    issues = model.label_issues()
+    assert issues.likely_cause.tolist() == ["code"] * n_rows + [""] * (600 - n_rows)
+    assert np.abs(issues.suggested_label - true).max() < 8
+    assert_allclose(model.estimator_.coef_, Ridge().fit(X[n_rows:], true[n_rows:]).coef_)
 
 
 @pytest.mark.parametrize("value", [1e12, -3e5, 113])
