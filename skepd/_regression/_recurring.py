@@ -4,8 +4,6 @@ A real point mass, such as a cap or a true zero, is rarer the farther a row's pr
 it. A code takes no notice of the row.
 """
 
-import re
-
 import numpy as np
 from scipy import special
 
@@ -28,6 +26,12 @@ _LEVEL_SHARE = 0.22
 _MANY_ZEROS = 0.25
 # With fewer distinct values, y may be a short scale that starts at 0 or -1.
 _MANY_VALUES = 10
+# If fewer rows reach a cap, a long tail may have a gap before it by chance.
+_MANY_ROWS = 20
+# The usual codes: -1, nines such as 9 or -99.9, and from three digits on 777, 888, 997 and 998.
+_NINES = ["9" * whole + "." + "9" * places for whole in range(1, 16) for places in range(7)]
+_KIN = [digit * n + last for digit, last in ("77", "88", "97", "98") for n in range(2, 15)]
+_SPELLINGS = np.r_[-1, [sign * float(text) for text in _NINES + _KIN for sign in (1, -1)]]
 
 
 def grid_step(y: np.ndarray) -> float:
@@ -65,7 +69,11 @@ def point_masses(y: np.ndarray) -> np.ndarray:
     is_mass = is_common & (counts > _SPIKE * beside)
     is_mass[0] |= is_common[0] and _is_lone_minus_one(values[0], values[1:])
     for end in (0, -1):
-        is_mass[end] |= counts[end] > 1 and not is_near[end] and _is_nines(values[end])
+        is_spelled = values[end] in _SPELLINGS and values[end] != -1
+        is_mass[end] |= counts[end] > 1 and not is_near[end] and is_spelled
+    # Codes may lie side by side, as 998 for refused and 999 for unknown.
+    for at in np.flatnonzero((counts >= _LEAST_ROWS) & np.isin(values, _SPELLINGS)):
+        is_mass[at] |= _is_plain_code(values[at], y)
     found = [
         at
         for at in np.flatnonzero(is_mass)
@@ -120,15 +128,25 @@ def within_fences(y: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def _is_plain_code(mass: float, y: np.ndarray) -> bool:
-    """Whether it is spelled like a code, and stands apart from the other values."""
-    others = y[y != mass]
-    if not _is_nines(mass) or len(others) < _LEAST_ROWS:
+    """Whether it is spelled like a code, and stands apart from the values that are not."""
+    if mass not in _SPELLINGS or len(others := y[~np.isin(y, _SPELLINGS)]) < _LEAST_ROWS:
         return False
-    return bool(np.abs(others - mass).min() > max(_spread(others), _spread(np.unique(others))))
+    gap, distinct = np.abs(others - mass).min(), np.unique(others)
+    if mass < 0 <= distinct[0] and len(distinct) >= _MANY_VALUES and gap > 2 * grid_step(others):
+        return True  # one step below the others, it could be the start of their scale
+    if mass == -1:
+        return False
+    spread = max(_spread(others), _spread(distinct))
+    return bool(gap > spread) or _is_past_a_void(mass, others, spread, int(np.sum(y == mass)))
 
 
-def _is_nines(value: float) -> bool:
-    return bool(re.fullmatch(r"-?9+(\.9+|\.0)", repr(float(value))))
+def _is_past_a_void(mass: float, others: np.ndarray, spread: float, count: int) -> bool:
+    """A few slips may land beside a code. But the tail that leads to a cap has no long gap."""
+    centre = np.median(others)
+    outward, reach = (others - centre) * np.sign(mass - centre), abs(mass - centre)
+    steps = np.r_[0, np.sort(outward[(outward > 0) & (outward < reach)]), reach]
+    ends = steps[1:][np.diff(steps) > np.maximum(steps[:-1], spread)]
+    return count >= _MANY_ROWS and len(ends) > 0 and bool(np.sum(outward >= ends[-1]) < count)
 
 
 def _is_lone_minus_one(value: float, distinct: np.ndarray) -> bool:

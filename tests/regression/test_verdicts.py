@@ -148,7 +148,9 @@ def test_nines_are_a_code_even_where_the_features_predict_them(table):
     assert issues.attrs["caveats"] == ()
 
 
-@pytest.mark.parametrize(("codes", "n_rows"), [([999], 90), ([-9], 80), ([999], 45)])
+@pytest.mark.parametrize(
+    ("codes", "n_rows"), [([999], 90), ([-9], 80), ([-1], 45), ([998, 999], 90)]
+)
 def test_one_sites_code_is_not_learned_as_its_effect(table, codes, n_rows):
     X, true, *_ = table
     X = np.c_[X, np.arange(600) < 90]
@@ -157,6 +159,18 @@ def test_one_sites_code_is_not_learned_as_its_effect(table, codes, n_rows):
     assert issues.likely_cause.tolist() == ["code"] * n_rows + [""] * (600 - n_rows)
     assert np.abs(issues.suggested_label - true).max() < 8
     assert_allclose(model.estimator_.coef_, Ridge().fit(X[n_rows:], true[n_rows:]).coef_)
+
+
+def test_a_slip_beside_one_sites_code_does_not_make_it_a_cap(table):
+    X, true, *_ = table
+    X, true = np.c_[X, np.arange(600) < 90], true + 45
+    given = np.r_[np.full(90, 999), true[90:110] * 10, true[110:]]
+    assert np.abs(fit(X, given).label_issues().corrected_label - true).max() < 8
+
+
+def test_a_long_tail_may_be_capped_at_nines(table):
+    X, true, *_ = table
+    assert not fit(X, np.exp(true / 10).clip(max=999)).label_issues().is_issue.any()
 
 
 @pytest.mark.parametrize("value", [1e12, -3e5, 113])
