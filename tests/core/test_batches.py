@@ -155,8 +155,10 @@ def test_under_cross_validation_batches_are_joined_by_name(issues):
         )
         with pytest.raises(ValueError, match="Make y a Series"):
             cross_validate(model(), X, GIVEN, params=params, cv=2, error_score="raise")
-    assert all(holds(each.label_issues()) for each in found["estimator"])
-    assert sum(each.label_issues()["is_verified"].sum() for each in found["estimator"]) == 300
+    tables = [each.label_issues() for each in found["estimator"]]
+    # An interval is for the fold's own rows.
+    assert all(holds(table, np.mean((GIVEN != TRUE)[table.index])) for table in tables)
+    assert sum(table["is_verified"].sum() for table in tables) == 300
 
 
 @pytest.mark.parametrize(

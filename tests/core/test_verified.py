@@ -182,7 +182,7 @@ def test_no_source_has_seen_the_answer_that_weighs_it():
     random = np.where(ROWS < 400, np.random.default_rng(0).integers(2, size=900), -1)
     data = TrainingSet(X=X, labels=ROWS % 2, classes=np.arange(2), verified=random)
     scores = checked_rows_scores(make_learner(KNeighborsClassifier(1)), data, 1, None, 0)
-    assert len(scores) == 3
+    assert len(scores) == 4
     assert np.mean(scores.argmax(axis=1)[:, :400] == random[:400], axis=1).max() < 0.6
     other = Evidence(
         labels=ROWS % 2, classes=np.arange(2), verified=np.r_[1 - random[0], random[1:]]
