@@ -9,7 +9,9 @@ import torch
 from scipy.stats import gmean
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harm_problems import draw_problem
@@ -27,6 +29,9 @@ CELLS += grid(data_set=["ag-news"], model=["logistic"], noise=NOISES)
 # Small or overlapping sets, on which three members leave the noise rate uncertain.
 HARD = ["3 grades", "page-blocks", "overlap, 300 rows"]
 HARD_CELLS = grid(data_set=HARD, model=["logistic", "forest", "mlp"], noise=["symmetric 0.2"])
+# Their coarse probabilities take 12 members.
+COARSE = {"tree": DecisionTreeClassifier(random_state=0), "neighbours": KNeighborsClassifier()}
+COARSE_CELLS = grid(data_set=["satimage", "digits"], model=COARSE, noise=["symmetric 0.3"])
 
 
 def load(data, data_set, noise):
@@ -41,7 +46,7 @@ def load(data, data_set, noise):
 
 
 def make_base(model, X, y):
-    others = {
+    others = COARSE | {
         "skorch net": make_net(partial(SmallMLP, X.shape[1], y.max() + 1), max_epochs=20),
         "forest": RandomForestClassifier(random_state=0),
         "default mlp": MLPClassifier(random_state=0),
@@ -56,7 +61,7 @@ def measure(options, data_set, model, noise):
     seconds = side_by_side(
         lambda: clean_learning(estimator, 0).fit(X, y),
         lambda: epd.fit(X, y),
-        {"logistic": 7, "skorch net": 3}.get(model, 1),
+        {"logistic": 7, "skorch net": 3, "tree": 5, "neighbours": 5}.get(model, 1),
     )
     return seconds | {"members": epd.n_members_}
 
@@ -66,12 +71,14 @@ def main():
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        runs = run_cells("speed-cleanlab", measure, CELLS + HARD_CELLS, options, parallel=False)
+        cells = CELLS + HARD_CELLS + COARSE_CELLS
+        runs = run_cells("speed-cleanlab", measure, cells, options, parallel=False)
     runs["share"] = runs.ours / runs.theirs
-    usual = runs[~runs.data_set.isin(HARD)]
+    usual = runs[~runs.data_set.isin(HARD) & ~runs.model.isin(COARSE)]
     parts = dict(list(usual.groupby("model", sort=False)))
     parts["**all of scikit-learn's**"] = usual[usual.model != "skorch net"]
     parts["small or overlapping sets"] = runs[runs.data_set.isin(HARD)]
+    parts |= {model: runs[runs.model == model] for model in COARSE}
     rows = [
         {
             "Model": model,
