@@ -34,7 +34,10 @@ pytestmark = [
 
 
 def load(folder):
-    return {file.stem: pickle.loads(file.read_bytes()) for file in folder.glob("*.pickle")}
+    files = set(folder.glob("*.pickle"))
+    if folder.name == "0.1.0" and pd.__version__.startswith("2."):
+        files.remove(folder / "leakage.pickle")  # its table is in a form that only pandas 3 reads
+    return {file.stem: pickle.loads(file.read_bytes()) for file in files}
 
 
 def assert_same(found, stored):
@@ -46,7 +49,8 @@ def assert_same(found, stored):
 
 
 def test_pickles_give_the_stored_outputs(folder, tmp_path):
-    stored = load(folder)
+    if "leakage" not in (stored := load(folder)):
+        pytest.skip("pandas 2 cannot open a table that pandas 3 pickled")
     found = outputs(stored, write_night(tmp_path)) | more_outputs(stored)
     assert_same(found, {**np.load(folder / "outputs.npz"), **np.load(folder / "more-outputs.npz")})
     assert clone(stored["epd"]).fit(TABLE, LABELS).score(TABLE, LABELS) == 1
