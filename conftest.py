@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+gc.set_threshold(50_000)  # at the default, the imports spend a quarter of their time collecting
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -127,9 +127,14 @@ def test_a_model_that_lacks_a_later_parameter_still_predicts(folder):
     np.testing.assert_array_equal(epd.predict(TABLE), np.load(folder / "outputs.npz")["predict"])
 
 
-def test_todays_pickles_name_no_private_module(folder, tmp_path):
-    fresh = make_plain(write_night(tmp_path)) | make_more() | reviews.make_models()
-    fresh |= {f"new {name}": each for name, each in measurements.make_models().items()}
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    made = make_plain(write_night(tmp_path_factory.mktemp("night")))
+    made |= make_more() | reviews.make_models()
+    return made | {f"new {name}": each for name, each in measurements.make_models().items()}
+
+
+def test_todays_pickles_name_no_private_module(folder, fresh):
     assert fresh.keys() >= {file.stem for file in folder.glob("*.pickle")}
     for name, each in fresh.items():
         assert not re.search(rb"skepd[.\w]*\._", pickle.dumps(each)), name
