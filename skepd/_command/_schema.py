@@ -48,7 +48,7 @@ def column_as(spec: Spec, rows: Rows, had_commas: bool, audited: np.ndarray) -> 
         return cells.column_as(kind, notation, spec["has_misfits"])
     notation = _notation(cells, notation, had_commas, audited)
     column = cells.column_as(kind, notation, spec["has_misfits"])
-    if column.has_percents != spec.get("has_percents", False):
+    if column.has_percents != spec["has_percents"]:
         column = _in_audited_unit(column, audited)
     _warn_of_another_unit(column, audited)
     return column
