@@ -81,8 +81,8 @@ class EPDRegressor(RegressorMixin, MetaEstimatorMixin, RegressionSettings):
     held_out_predictions_ : ndarray of shape (n_samples,)
         The mean prediction of the last round's members that did not train on each row.
     targets_ : ndarray of shape (n_samples,)
-        The values of the final fit. That leaves out the rows with a code or without a label,
-        unless they were verified; here they have their expected value.
+        The values of the final fit. That leaves out the rows without a label or with a code such
+        as 999, unless they were verified; here they have their expected value.
     n_members_ : int
         How many members the last round had.
     member_epochs_ : int or None

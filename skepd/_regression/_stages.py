@@ -138,10 +138,10 @@ def _rounds(job: Job, has_misfit: bool, progress: tqdm) -> tuple[Ensemble, Evalu
     """Each round's members train on the values as the round before has cleaned them."""
     data, settings = job.data, job.settings
     y, rows = data.labels, data.is_used
-    targets, is_code = within_fences(y, y[rows]), np.isin(y, plain_codes(y[rows]))
+    targets, is_code = within_fences(y, y[rows]), _has_plain_code(data)
     has_real_zeros = None  # not asked until zeros are doubted
     for _ in range(_MOST_ROUNDS):
-        ensemble = _ensemble(job, job.learner, _without(data, is_code), targets, progress)
+        ensemble = _ensemble(job, job.learner, _without_codes(data), targets, progress)
         evaluation = ensemble.evaluate(
             ensemble.n_pilots, settings.member_epochs, job.learner.full_length
         )
@@ -149,19 +149,26 @@ def _rounds(job: Job, has_misfit: bool, progress: tqdm) -> tuple[Ensemble, Evalu
         if has_real_zeros is None and _doubts_common_zeros(y[rows], verdict.quality[rows]):
             has_real_zeros = _are_zeros_predictable(job, verdict, progress)
             model, verdict = _judge(data, evaluation, has_real_zeros, has_misfit)
-        taught = rows & ~(is_code & verdict.is_code)
         moved, error = (
-            np.mean((verdict.targets - each)[taught] ** 2)
+            np.mean((verdict.targets - each)[rows & ~is_code] ** 2)
             for each in (targets, evaluation.mean_proba[:, 0])
         )
-        targets, is_code = verdict.targets, verdict.is_code
+        targets = verdict.targets
         if moved <= _SETTLED * error:
             break
     return ensemble, evaluation, model
 
 
-def _without(data: TrainingSet, is_code: np.ndarray) -> TrainingSet:
-    """A code is no label. Whatever stood in for it could be learned, as the effect of its site."""
+def _has_plain_code(data: TrainingSet) -> np.ndarray:
+    return np.isin(data.labels, plain_codes(data.labels[data.is_used]))
+
+
+def _without_codes(data: TrainingSet) -> TrainingSet:
+    """A plain code is no label. What stood in for it could be learned, as the effect of its site.
+
+    Doubted zeros stay, with their suggestions: they may be real, and a model's only extreme rows.
+    """
+    is_code = _has_plain_code(data)
     return replace(data, unlabeled=is_code | ~data.has_label) if is_code.any() else data
 
 
@@ -257,7 +264,7 @@ def fit_final(
 ) -> tuple[Any, Reference]:
     """The final model, and what it needs to judge new rows."""
     data = replace(job.data, params=params)
-    taught = _without(data, found.audit.columns["likely_cause"] == "code")
+    taught = _without_codes(data)
     has_evidence = taught.has_label | (False if job.answers is None else ~np.isnan(job.answers))
     final = replace(data.for_learners(), labels=found.targets, unlabeled=None)
     final = final if has_evidence.all() else final.take(np.flatnonzero(has_evidence))

@@ -321,3 +321,10 @@ def test_the_plot_keeps_gross_errors_from_squeezing_the_rest(table):
     ax.figure.clear()
     with pytest.raises(ValueError, match="LabelQualityDisplay"):
         ExpectedValueDisplay(pd.DataFrame({"given_label": [1]})).plot()
+
+
+def test_rows_with_doubted_zeros_still_reach_the_final_model(table):
+    X, true, *_ = table
+    model = fit(X, np.r_[np.zeros(60), true[60:]])
+    assert model.label_issues().is_issue[:60].all()
+    assert_allclose(model.estimator_.coef_, Ridge().fit(X, model.targets_).coef_)
