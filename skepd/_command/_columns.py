@@ -20,8 +20,7 @@ from skepd._command._parsing import (
 )
 from skepd._command._rows import Rows
 from skepd._command._words import words
-from skepd._tables import loose_spelling
-from skepd._tables._numbers import has_power
+from skepd._tables._numbers import number_spelling
 
 Kind = Literal["number", "date", "category", "text", "embedding", "image"]
 
@@ -84,12 +83,10 @@ class Cells:
     def __init__(self, name: str, rows: Rows) -> None:
         self.name, self.rows = name, rows
         self.codes, distinct = pd.factorize(rows.columns[name])
-        self.texts = pd.Series([loose_spelling(cell) for cell in distinct.tolist()], dtype=object)
+        self.texts = pd.Series([number_spelling(cell) for cell in distinct.tolist()], dtype=object)
         self.counts = np.bincount(self.codes) * ~self.texts.str.fullmatch(GAPS).to_numpy(bool)
         # The texts that may be a number or a date.
-        is_plain = ~np.fromiter(map(has_power, distinct.tolist()), bool)
-        is_short = self.texts.str.len() <= _LONGEST_VALUE
-        self.short = self.texts[(self.counts > 0) & is_short & is_plain]
+        self.short = self.texts[(self.counts > 0) & (self.texts.str.len() <= _LONGEST_VALUE)]
         self.has_commas = any("," in text for text in self.short)
         # A workbook has rows and not lines, and its numbers come with points.
         self.may_have_commas = rows.decimal_commas and (rows.row_word == "line" or self.has_commas)

@@ -13,8 +13,7 @@ from scipy import stats
 
 from skepd._command._console import listed, warn
 from skepd._command._parsing import COMMA, POINT, number_readings, shows_decimals, usual_notation
-from skepd._tables import loose_spelling
-from skepd._tables._numbers import has_power, read_number
+from skepd._tables._numbers import number_spelling, read_number
 from skepd.review._cells import tidied
 from skepd.review._format import as_text
 from skepd.review._values import number_text
@@ -48,9 +47,8 @@ class NumberCells:
     def _filled(self) -> pd.Series:
         """The loose spelling of each distinct cell, under that cell."""
         cells = self.texts.unique().tolist()
-        texts = [cell if has_power(cell) else loose_spelling(cell) for cell in cells]
-        loose = pd.Series(tidied(texts), cells, dtype=object)
-        loose = loose.str.removesuffix(loose_spelling(self._unit)).str.rstrip()
+        loose = pd.Series(tidied(list(map(number_spelling, cells))), cells, dtype=object)
+        loose = loose.str.removesuffix(number_spelling(self._unit)).str.rstrip()
         return loose[~loose.str.fullmatch(_NO_VALUE).to_numpy(bool)]
 
     @cached_property

@@ -3,16 +3,19 @@
 import math
 import re
 
+from skepd._tables._header import loose_spelling
+
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+_BEFORE_A_POWER = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹])")
 
 
-def has_power(cell: str) -> bool:
-    """As 10³ has, which a loose spelling would turn into 103."""
-    return not cell.isascii() and bool(re.search(r"\d[⁰¹²³⁴-⁹]", cell))
+def number_spelling(cell: str) -> str:
+    """The loose spelling, but with 10³ as 10^3, which is no number, and not as 103."""
+    return loose_spelling(cell if cell.isascii() else _BEFORE_A_POWER.sub("^", cell))
 
 
 def read_number(text: str, decimals: str = ".,", thousands: str = "") -> float:

@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skepd._tables import loose_spelling
-from skepd._tables._numbers import has_power, may_be_thousands, read_number
+from skepd._tables._numbers import may_be_thousands, number_spelling, read_number
 from skepd.review._format import as_text, label_digest, parts_of_key
 
 RANGE, CAUSE = ["expected_low", "expected_high"], "likely_cause"
@@ -77,7 +76,7 @@ class Scale:
 
     def value_meant(self, cell: str, shown: float | None) -> float:
         """``shown`` is the row's label, if the sheet still has it."""
-        text = _BESIDE_A_NUMBER.sub("", loose_spelling(cell)).replace("\u2212", "-")
+        text = _BESIDE_A_NUMBER.sub("", number_spelling(cell)).replace("\u2212", "-")
         if text in _IS_RIGHT:
             if shown is None:
                 raise ValueError(
@@ -87,7 +86,7 @@ class Scale:
             return shown
         readings = [read_number(text), read_number(text, ".", ","), read_number(text, ",", ".")]
         numbers = [each for each in readings if not math.isnan(each)]
-        if not numbers or has_power(cell):
+        if not numbers:
             raise ValueError(
                 f"{cell!r} is not a number. Type the right value, such as 12.5 or 12,5; y if the "
                 "label is right; or ? if you cannot tell."
