@@ -57,8 +57,9 @@ def import_labels(
         The window table, all of it or the rows that will be fitted.
     path : path or list of paths
         The table, the annotation files, or their folder. Annotation files must lie in the folder
-        that they were exported to, beside their ``.sent`` notes. Without a note nothing shows what
-        was changed, so every mark counts, with a warning.
+        that they were exported to, beside their ``.sent`` notes. Only its note shows what was
+        changed, so an export without it is refused. In a file that does not show that it had a
+        note, such as an export of 0.1.0, every mark counts, with a warning.
     all_answered : bool, default=False
         Whether every row and mark counts, as when the scorer deleted those they did not check.
     new_classes : list, default=()
@@ -236,7 +237,7 @@ def _of_marks(
         if not notes and n_confirmed < len(marks.notes):
             advice = "Put the file back into the folder that it was exported to"
             problem = _not_told_apart(f"{note_file(file)} is missing", advice)
-            if n_confirmed:
+            if n_confirmed or marks.was_sent:
                 raise ValueError(problem)
             # The exports of 0.1.0 had no note, and must still open.
             warn(f"{problem} All its marks count as answers.", ReviewWarning)

@@ -106,6 +106,21 @@ def test_suggestions_that_left_their_place_are_no_answers(windows, issues, tmp_p
         import_labels(windows, file)
 
 
+@pytest.mark.parametrize("format", ["edf", "wfdb"])
+def test_an_export_that_comes_back_without_its_note_is_refused(windows, issues, tmp_path, format):
+    [file] = export_labels(windows, issues, tmp_path / "out", format=format)
+    if format == "edf":
+        (tmp_path / file.name).write_bytes(file.read_bytes().replace(b"normal", b"apnea ", 1))
+    else:
+        edited = wfdb.rdann(str(file.with_suffix("")), "epd")
+        edited.aux_note[0] = "apnea"
+        edited.wrann(write_fs=True, write_dir=str(tmp_path))
+    with pytest.raises(ValueError, match=r"sent is missing.*Put the file back"):
+        import_labels(windows, tmp_path / file.name)
+    assert import_labels(windows, tmp_path / file.name, all_answered=True).count() == 4
+    assert import_labels(windows, (tmp_path / file.name).replace(file)).count() == 1
+
+
 def test_an_exclamation_mark_confirms_a_row_too(windows, issues, tmp_path):
     [file] = export_labels(windows, issues, tmp_path / "check.csv")
     pd.read_csv(file).assign(answer=["", "!", "", ""]).to_csv(file, index=False)

@@ -16,6 +16,8 @@ from skepd.ecg._vocabulary import is_apnea_or_hypopnea
 # A time-stamped annotation list. edfio skips one whose text has a line feed, and reads only UTF-8.
 _LIST = re.compile(rb"([+-]?\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14(.*)\x14", re.DOTALL)
 _OTHER_ENCODING = 'Name its encoding, such as encoding="latin-1" or encoding="cp1252".'
+# Exports have this equipment code, in the header's field that identifies the recording.
+_EQUIPMENT, _RECORDING_FIELD = "skepd", slice(88, 168)
 
 
 def read_edf_marks(file: Path, recording: Recording | None, encoding: str | None) -> list[Marks]:
@@ -44,7 +46,8 @@ def read_edf_marks(file: Path, recording: Recording | None, encoding: str | None
     marks.sort()
     onsets, durations = np.array([mark[:2] for mark in marks], float).reshape(-1, 2).T
     notes = objects(mark[2] for mark in marks)
-    return [Marks(str(file), "edf", onsets, durations, notes, notes, start)]
+    was_sent = _EQUIPMENT.encode() in edf.header[_RECORDING_FIELD].split()
+    return [Marks(str(file), "edf", onsets, durations, notes, notes, start, was_sent=was_sent)]
 
 
 def _annotation_records(file: Path, header: bytes) -> tuple[list[tuple[int, bytes]], Clock | None]:
@@ -75,10 +78,10 @@ def edf_annotation_file(rows: pd.DataFrame, recording: Recording) -> bytes:
                 f"An EDF+ annotation cannot hold the label {text!r}. Rename it, or export as CSV."
             )
     date = recording.start.date if recording.start else None
+    date = date if date and 1985 <= date.year < 2085 else None  # the range of EDF's two digits
     edf = edfio.Edf(
         [],
-        # EDF's two-digit years run from 1985 to 2084.
-        recording=edfio.Recording(startdate=date if date and 1985 <= date.year < 2085 else None),
+        recording=edfio.Recording(startdate=date, equipment_code=_EQUIPMENT),
         starttime=recording.start.time if recording.start else None,
         annotations=map(
             edfio.EdfAnnotation, rows["start_seconds"], rows["duration_seconds"], texts
