@@ -17,7 +17,7 @@ from skepd.ecg._formats._marks import Marks, decimal_number
 from skepd.ecg._formats._table import COLUMNS, open_table
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths, match_records, open_recording, record_name, visible_files
-from skepd.ecg._sent import DRAW, SUFFIX, is_export, note_file, read_note
+from skepd.ecg._sent import DRAW, SUFFIX, exports_among, note_file, read_note
 from skepd.ecg._window_table import check_windows
 from skepd.exceptions import ReviewWarning
 
@@ -58,8 +58,8 @@ def import_labels(
     path : path or list of paths
         The table, the annotation files, or their folder. Annotation files must lie in the folder
         that they were exported to, beside their ``.sent`` notes. Only its note shows what was
-        changed, so an export without it is refused. In a file that does not show that it had a
-        note, such as an export of 0.1.0, every mark counts, with a warning.
+        changed, so an export without it is refused. In a file that shows no sign of a note and has
+        no "!", such as an export of 0.1.0, every mark counts, with a warning.
     all_answered : bool, default=False
         Whether every row and mark counts, as when the scorer deleted those they did not check.
     new_classes : list, default=()
@@ -195,7 +195,7 @@ def _files(paths: AnyPath | Iterable[AnyPath], records: list[str]) -> Iterator[t
         if path.is_file() and scoring_format(path) == "table":
             yield path, None
             continue
-        files = filter(is_export, visible_files(path)) if path.is_dir() else [path]
+        files = exports_among(visible_files(path)) if path.is_dir() else [path]
         pairs = [(file, _record_of(file, records)) for file in files if file.suffix != SUFFIX]
         if not any(record for _, record in pairs):
             raise (ValueError if path.is_file() else FileNotFoundError)(
@@ -222,25 +222,35 @@ def _not_told_apart(problem: str, advice: str) -> str:
     )
 
 
+def _as_sent(file: Path, record: str, marks: Marks, all_answered: bool) -> pd.DataFrame:
+    """What the file's own note says that it held, or nothing if that may be done without."""
+    files = [note_file(file)]
+    if not files[0].is_file():  # a viewer may have saved it under a longer name
+        files = [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
+    notes, signs = map(read_note, files), {None, *marks.signs}
+    if own := [note for note in notes if not marks.signs or note.attrs["sign"] in signs]:
+        return pd.concat(own)
+    problem = f"{files[0]} is of another export" if files else f"{note_file(file)} is missing"
+    advice = f"Put {file.name} back into the folder that it was exported to"
+    n_confirmed = sum(text.endswith(_CONFIRMED) for text in marks.notes)
+    if not all_answered and n_confirmed < len(marks.notes):
+        if n_confirmed or marks.signs:
+            raise ValueError(_not_told_apart(problem, advice))
+        # The exports of 0.1.0 had no note, and must still open.
+        warn(f"{_not_told_apart(problem, advice)} All its marks count as answers.", ReviewWarning)
+    elif marks.signs:
+        warn(f"{problem}, so a batch's chances of being drawn are lost. {advice}.", ReviewWarning)
+    return pd.DataFrame(columns=[*COLUMNS, DRAW])
+
+
 def _of_marks(
     file: Path, record: str, all_answered: bool, encoding: str | None
 ) -> tuple[list[_Answer], list[str]]:
     """The answers, and the labels that were sent."""
     recording = open_recording(record)
     marks = aligned(READERS[scoring_format(file)](file, recording, encoding)[0], recording)
-    notes = [note_file(file)]
-    if not notes[0].is_file():  # a viewer may have saved it under a longer name
-        notes = [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
-    sent = pd.concat(map(read_note, notes)) if notes else pd.DataFrame(columns=[*COLUMNS, DRAW])
+    sent = _as_sent(file, record, marks, all_answered)
     if not all_answered:
-        n_confirmed = sum(text.endswith(_CONFIRMED) for text in marks.notes)
-        if not notes and n_confirmed < len(marks.notes):
-            advice = "Put the file back into the folder that it was exported to"
-            problem = _not_told_apart(f"{note_file(file)} is missing", advice)
-            if n_confirmed or marks.was_sent:
-                raise ValueError(problem)
-            # The exports of 0.1.0 had no note, and must still open.
-            warn(f"{problem} All its marks count as answers.", ReviewWarning)
         _check_belong_together(marks, sent)
     starts, lengths = sent["onset"].to_numpy(float), sent["duration"].to_numpy(float)
     spellings = np.array([_spelling(label) for label in sent["label"]], object)

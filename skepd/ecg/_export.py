@@ -168,6 +168,6 @@ def _annotation_files(
                 f"Two records are named {recording.stem.name}, and both would be written to "
                 f"{file}. Export them to separate folders, or as CSV."
             )
-        contents[file] = WRITERS[format](_to_write(rows), recording)
-        notes[note_file(file)] = note_of(_to_write(rows))
+        notes[note_file(file)], sign = note_of(_to_write(rows))
+        contents[file] = WRITERS[format](_to_write(rows), recording, sign)
     return contents, notes

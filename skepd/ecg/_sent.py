@@ -4,6 +4,7 @@ A mark has no place for an answer, so only this tells the scorer's changes from 
 """
 
 import json
+import zlib
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,7 @@ from skepd.ecg._formats._recording import parsing
 DEFAULT_EXTENSION = "epd"
 SUFFIX = ".sent"
 DRAW = "skepd_draw"  # how the window was drawn for a batch, if it was
+_SIGNS = 127  # WFDB has room for no more, in the field num of each mark
 
 
 def note_file(export: Path) -> Path:
@@ -23,17 +25,28 @@ def is_export(file: Path) -> bool:
     return note_file(file).is_file() or f".{DEFAULT_EXTENSION}" in file.suffixes
 
 
-def note_of(rows: pd.DataFrame) -> bytes:
+def exports_among(files: list[Path]) -> list[Path]:
+    """One that has lost its note is known by the extension that the others have."""
+    noted = (file.stem.removesuffix(".edf") for file in files if file.suffix == SUFFIX)
+    extensions = {Path(name).suffix for name in noted} | {f".{DEFAULT_EXTENSION}"}
+    return [file for file in files if extensions.intersection(file.suffixes)]
+
+
+def note_of(rows: pd.DataFrame) -> tuple[bytes, int]:
+    """With its sign, which the export carries too, so that no other round's note passes for it."""
     marks = zip(
         rows["start_seconds"], rows["duration_seconds"], map(str, rows["label"]), strict=True
     )
-    draws = {"draws": rows[DRAW].tolist()} if DRAW in rows else {}
-    return json.dumps({"marks": list(marks)} | draws).encode()
+    note = {"marks": list(marks)} | ({"draws": rows[DRAW].tolist()} if DRAW in rows else {})
+    sign = 1 + zlib.crc32(json.dumps(note).encode()) % _SIGNS
+    return json.dumps(note | {"sign": sign}).encode(), sign
 
 
 def read_note(file: Path) -> pd.DataFrame:
+    """The marks, with the sign in ``attrs``. The notes of 0.2.0 have None."""
     advice = "Export the same labels again, to another folder, and copy this file from there."
     with parsing(file, "a note of export_labels", advice):
         note = json.loads(file.read_bytes())
         marks = pd.DataFrame(note["marks"], columns=["onset", "duration", "label"])
+        marks.attrs["sign"] = note.get("sign")
         return marks.assign(**{DRAW: note.get("draws", "")})

@@ -115,10 +115,23 @@ def test_an_export_that_comes_back_without_its_note_is_refused(windows, issues, 
         edited = wfdb.rdann(str(file.with_suffix("")), "epd")
         edited.aux_note[0] = "apnea"
         edited.wrann(write_fs=True, write_dir=str(tmp_path))
-    with pytest.raises(ValueError, match=r"sent is missing.*Put the file back"):
+    with pytest.raises(ValueError, match=r"sent is missing.*back into the folder"):
         import_labels(windows, tmp_path / file.name)
-    assert import_labels(windows, tmp_path / file.name, all_answered=True).count() == 4
+    with pytest.warns(UserWarning, match="chances of being drawn are lost"):
+        assert import_labels(windows, tmp_path / file.name, all_answered=True).count() == 4
     assert import_labels(windows, (tmp_path / file.name).replace(file)).count() == 1
+    second_round = issues.assign(is_issue=issues.index < 103)
+    export_labels(windows, second_round, tmp_path, format=format)[0].replace(file)
+    with pytest.raises(ValueError, match="sent is of another export"):
+        import_labels(windows, file)
+
+
+def test_a_night_that_has_lost_its_note_is_not_passed_over(write_night, tmp_path):
+    windows, out = FLOW.list_windows([write_night(f"{n}.edf", 1) for n in "ab"]), tmp_path / "out"
+    export_labels(windows, ["a", "b"], out, format="edf", extension="rev")
+    (out / "b.rev.edf.sent").unlink()
+    with pytest.raises(ValueError, match=r"b\.rev\.edf\.sent is missing"):
+        import_labels(windows, out)
 
 
 def test_an_exclamation_mark_confirms_a_row_too(windows, issues, tmp_path):

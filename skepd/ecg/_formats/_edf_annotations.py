@@ -16,8 +16,8 @@ from skepd.ecg._vocabulary import is_apnea_or_hypopnea
 # A time-stamped annotation list. edfio skips one whose text has a line feed, and reads only UTF-8.
 _LIST = re.compile(rb"([+-]?\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14(.*)\x14", re.DOTALL)
 _OTHER_ENCODING = 'Name its encoding, such as encoding="latin-1" or encoding="cp1252".'
-# Exports have this equipment code, in the header's field that identifies the recording.
-_EQUIPMENT, _RECORDING_FIELD = "skepd", slice(88, 168)
+# An export has its sign in the equipment code, in the header's field that names the recording.
+_SIGN, _RECORDING_FIELD = re.compile(rb"\bskepd-(\d+)"), slice(88, 168)
 
 
 def read_edf_marks(file: Path, recording: Recording | None, encoding: str | None) -> list[Marks]:
@@ -46,8 +46,8 @@ def read_edf_marks(file: Path, recording: Recording | None, encoding: str | None
     marks.sort()
     onsets, durations = np.array([mark[:2] for mark in marks], float).reshape(-1, 2).T
     notes = objects(mark[2] for mark in marks)
-    was_sent = _EQUIPMENT.encode() in edf.header[_RECORDING_FIELD].split()
-    return [Marks(str(file), "edf", onsets, durations, notes, notes, start, was_sent=was_sent)]
+    signs = frozenset(map(int, _SIGN.findall(edf.header[_RECORDING_FIELD])))
+    return [Marks(str(file), "edf", onsets, durations, notes, notes, start, signs=signs)]
 
 
 def _annotation_records(file: Path, header: bytes) -> tuple[list[tuple[int, bytes]], Clock | None]:
@@ -67,7 +67,7 @@ def _annotation_records(file: Path, header: bytes) -> tuple[list[tuple[int, byte
         ], start_of(edf)
 
 
-def edf_annotation_file(rows: pd.DataFrame, recording: Recording) -> bytes:
+def edf_annotation_file(rows: pd.DataFrame, recording: Recording, sign: int) -> bytes:
     with needs_extra("ecg"):
         import edfio
 
@@ -81,7 +81,7 @@ def edf_annotation_file(rows: pd.DataFrame, recording: Recording) -> bytes:
     date = date if date and 1985 <= date.year < 2085 else None  # the range of EDF's two digits
     edf = edfio.Edf(
         [],
-        recording=edfio.Recording(startdate=date, equipment_code=_EQUIPMENT),
+        recording=edfio.Recording(startdate=date, equipment_code=f"skepd-{sign}"),
         starttime=recording.start.time if recording.start else None,
         annotations=map(
             edfio.EdfAnnotation, rows["start_seconds"], rows["duration_seconds"], texts

@@ -19,7 +19,6 @@ _DISK_BLOCK = 1024
 _MOST_OF_THE_NIGHT = 0.9
 # A note is at most 255 bytes of Latin-1, and "None" is how some writers spell an absent one.
 _NOTE = re.compile(r"(?!None$)[ -~\xa1-\xff]{1,255}")
-_ANNOTATOR = 115  # in the field num of every exported mark; any rare number would do
 
 
 def read_wfdb_marks(file: Path, recording: Recording | None, encoding: str | None) -> list[Marks]:
@@ -33,19 +32,19 @@ def read_wfdb_marks(file: Path, recording: Recording | None, encoding: str | Non
             "may be missing. Compare it with the original."
         )
     with parsing(file, "a WFDB annotation file"):
-        samples, notes, symbols, rate, was_sent = _decoded(content, encoding or "latin-1")
+        samples, notes, symbols, rate, signs = _decoded(content, encoding or "latin-1")
     rate = rate or (_records_rate(file, recording, samples[-1]) if len(samples) else 1)
     onsets, durations = samples / rate, np.zeros(len(samples))
     marks = Marks(str(file), "wfdb", onsets, durations, notes, symbols, resolution=1 / rate)
-    return [marks._replace(was_sent=was_sent)]
+    return [marks._replace(signs=signs)]
 
 
 # wfdb takes a tenth of a second over a night's beats, which listing and every fold ask for.
 @lru_cache(maxsize=128)
 def _decoded(
     content: bytes, encoding: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, bool]:
-    """The marks' samples in order, notes and symbols, the stated rate or 0, and ``was_sent``."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, frozenset[int]]:
+    """The marks' samples in order, notes and symbols, the stated rate or 0, and the signs."""
     with needs_extra("ecg"):
         import wfdb
 
@@ -58,7 +57,8 @@ def _decoded(
     clean = {note: _clean_note(note, encoding) for note in set(marks.aux_note)}
     symbols = np.array([one if isinstance(one, str) else "" for one in marks.symbol], str)
     notes = objects(map(clean.get, marks.aux_note))
-    return marks.sample[order], notes[order], symbols[order], marks.fs or 0, _ANNOTATOR in marks.num
+    signs = frozenset(marks.num.tolist()) - {0}
+    return marks.sample[order], notes[order], symbols[order], marks.fs or 0, signs
 
 
 def _clean_note(note: str, encoding: str) -> str:
@@ -85,7 +85,7 @@ def _records_rate(file: Path, recording: Recording | None, last_sample: int) -> 
     return (filling or possible or rates)[0]
 
 
-def wfdb_annotation_file(rows: pd.DataFrame, recording: Recording) -> bytes:
+def wfdb_annotation_file(rows: pd.DataFrame, recording: Recording, sign: int) -> bytes:
     with needs_extra("ecg"):
         import wfdb
 
@@ -108,7 +108,7 @@ def wfdb_annotation_file(rows: pd.DataFrame, recording: Recording) -> bytes:
             "ann",
             np.rint(rows["start_seconds"].to_numpy() * rate).astype(np.int64),
             symbol=["+"] * len(notes),
-            num=np.full(len(notes), _ANNOTATOR),
+            num=np.full(len(notes), sign),
             aux_note=notes,
             fs=rate,
             write_dir=scratch,
