@@ -2,11 +2,14 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
+from skepd._command._carried_over import CarriedOver
 from skepd._command._console import listed, warn
 from skepd._command._corrected import LabelFile
 from skepd._command._crowd import platform_metadata
@@ -17,7 +20,7 @@ from skepd._command._label_cells import in_one_spelling
 from skepd._command._loading import Source, kind_of
 from skepd._command._measurements import CLASSIFICATION, MOST_CLASSES, REGRESSION
 from skepd._command._rows import Rows, as_texts, holds_objects
-from skepd._tables import find_column, loose_spelling
+from skepd._tables import loose_spelling
 from skepd.review._files import file_digest
 
 _LEAST_ROWS = 10
@@ -35,6 +38,7 @@ class Dataset(Rows):
     digests: pd.DataFrame  # of each cell but the labels, to know the rows again
     aside: list[str]  # the columns that may change without making a row another one
     file: LabelFile
+    options: dict[str, Any]  # those that are carried over
     notes: list[str]  # on how it was read
 
     @cached_property
@@ -47,17 +51,18 @@ class Dataset(Rows):
         return shown
 
 
-def load_dataset(options: argparse.Namespace, earlier_task: str | None = None) -> Dataset:
+def load_dataset(options: argparse.Namespace, earlier: Mapping[str, Any] = {}) -> Dataset:
     path, saved_at = options.data, options.data.stat().st_mtime_ns
     if options.label is None and not path.is_dir():
         raise ValueError("--label is required: name the column of labels. See: skepd audit --help")
-    roles = {role: getattr(options, role) for role in ("label", "id", "groups", "annotator")}
-    source = Source(path, roles, encoding=options.encoding, sheet=options.sheet)
+    carried = CarriedOver(options, earlier)
+    roles = {"label": options.label, "id": options.id} | carried.given_roles
+    source = Source(path, roles, carried.earlier_roles, (), options.encoding, options.sheet)
     digest = "" if path.is_dir() else file_digest(path)
     if digest and path.stat().st_mtime_ns != saved_at:
         raise ValueError(f"{path} changed while this ran. Run it again.")
-    names, ignored = source.names, _ignored(options.ignore, source)
-    is_measured, notes = _task(source, options, earlier_task)
+    names, (ignored, of_options) = source.names, carried.ignored(source)
+    is_measured, notes = _task(source, options, earlier.get("task"))
     labels, table, id_name = source.labels(is_measured), source.table, names.get("id")
 
     unseen = {*ignored, *platform_metadata(source.lines)}
@@ -91,7 +96,8 @@ def load_dataset(options: argparse.Namespace, earlier_task: str | None = None) -
         digests=content_digests(known, rows),
         aside=[loose_spelling(name) for name in known if name in aside],
         file=LabelFile(source, labels, digest, is_measured),
-        notes=notes,
+        options=carried.options,
+        notes=notes + of_options,
     )
 
 
@@ -115,16 +121,6 @@ def _task(
         ("name classes", CLASSIFICATION) if is_measured else ("are a measurement", REGRESSION)
     )
     return is_measured, [f"{said} If its numbers {other}, add --task {option}."]
-
-
-def _ignored(names: list[str], source: Source) -> list[str]:
-    """``a,b`` means two columns, unless one has that name. A record means all its fields."""
-    found, table = [], source.lines
-    for given in names:
-        for name in [given] if given in table else filter(None, map(str.strip, given.split(","))):
-            fields = [each for each in table if each.startswith(f"{name}.") and name not in table]
-            found += fields or [find_column(table, name, source.path)]
-    return found
 
 
 def _without_lost_images(rows: Rows, id_name: str | None) -> Rows:

@@ -9,6 +9,7 @@ import json
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ class Run:
     accepted: list[tuple[int, str]] = field(default_factory=list)  # by tag, with --accept
     annotations: list[dict[str, str]] = field(default_factory=list)  # with several to a row
     task: str = CLASSIFICATION
+    options: dict[str, Any] = field(default_factory=dict)  # as ``Dataset.options``
 
     @cached_property
     def cells_name(self) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from skepd._command._console import listed, warn
 from skepd._command._rows import as_texts
 from skepd._tables import loose_spelling
+from skepd._tables._numbers import number_spelling
 
 _NO_LABEL = re.compile(r"|\?|#n/a|#[a-z/0]+[!?]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0")
@@ -71,7 +72,7 @@ def labels_of(texts: pd.Series) -> pd.Series:
 
 def plain_spelling(cell: str) -> str:
     whole = _WHOLE_NUMBER.fullmatch(cell)
-    return whole[1] if whole else loose_spelling(cell)
+    return whole[1] if whole else number_spelling(cell)
 
 
 def in_one_spelling(cells: pd.Series) -> pd.Series:

@@ -44,7 +44,8 @@ class Source:
         given = {role: name for role, name in roles.items() if name is not None}
         if path.is_dir():
             given = {"id": folders.PATH, "label": folders.LABEL} | given
-            lines = folders.folder_table(path, given["label"], folders.PARENT in given.values())
+            with_parent = folders.PARENT in (*given.values(), *usual.values())
+            lines = folders.folder_table(path, given["label"], with_parent)
         elif folders.IMAGE_NAME.search(path.name):
             raise ValueError(f"{path} is one image. Name its folder, or a table of images' paths.")
         else:

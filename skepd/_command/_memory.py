@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skepd._command._dataset import Dataset
 from skepd._command._digests import row_digests
@@ -42,6 +42,7 @@ class Memory:
             cells=data.digests.to_numpy(),
             annotations=[] if data.annotations is None else data.annotations.tolist(),
             task=REGRESSION if data.is_measured else CLASSIFICATION,
+            options=data.options,
         )
         self.inherited: list[Entry] = []
         self._unsaved: list[Run] = []
@@ -137,12 +138,12 @@ class Memory:
         return found
 
 
-def earlier_task(folder: Path, label: str | None) -> str | None:
-    """That of the folder's last run on this label."""
+def earlier_options(folder: Path, label: str | None) -> dict[str, Any]:
+    """The task and the options that carry over, from the folder's last run on this label."""
     for run in reversed(read_runs(folder)):
         if label is None or run.is_about(label):
-            return run.task
-    return CLASSIFICATION if (folder / LABELS).exists() and not has_record(folder) else None
+            return {"task": run.task} | run.options
+    return {"task": CLASSIFICATION} if (folder / LABELS).exists() and not has_record(folder) else {}
 
 
 def _state(folder: Path) -> tuple[bytes, list[Path]]:

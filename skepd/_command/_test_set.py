@@ -25,7 +25,11 @@ def load_test_set(options: argparse.Namespace, data: Dataset, columns: list[Colu
     if options.test.exists() and options.test.samefile(options.data):
         raise ValueError("--test names the audited data themselves. Give it the test rows.")
     label = str(data.labels.name)
-    usual = {"id": data.labels.index.name, "label": label, "annotator": options.annotator}
+    usual = {
+        "id": data.labels.index.name,
+        "label": label,
+        "annotator": data.options.get("annotator"),
+    }
     keep = {column.name: column.kind for column in columns}
     source = Source(options.test, {}, usual, list(keep), encoding=options.encoding)
     rows = new_rows(source, keep, data.is_measured)

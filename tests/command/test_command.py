@@ -206,3 +206,20 @@ def test_the_missing_extra_is_named(table, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert audit() == 2
     assert "'review' extra" in capsys.readouterr().err
+
+
+def test_a_later_run_that_forgets_an_option_shows_the_model_no_more(table, quick, capsys):
+    named = table.assign(name=["Smithers", "Jonesy"] * 45, by=["x", "y", "z"] * 30)
+    named.to_csv("data.csv", index=False)
+    assert audit("--ignore", "name,seen", "--groups", "ward", "--annotator", "by") == 0
+    first = labels()
+    named.drop(columns="seen").to_csv("data.csv", index=False)
+    assert audit() == 0
+    assert "folder: --groups ward; --annotator by; --ignore name." in capsys.readouterr().out
+    pd.testing.assert_frame_equal(labels(), first)
+    for name in "report.html", "review.csv", "model.pkl":
+        assert b"smithers" not in Path("out", name).read_bytes().lower()
+    assert audit("--groups", "", "--ignore", "pulse") == 0
+    assert "number: weight\n  category: ward\n" in capsys.readouterr().err
+    assert audit("--ignore", "") == 0
+    assert "number: weight, pulse\n  category: ward, name\n" in capsys.readouterr().err
