@@ -17,7 +17,7 @@ from skepd.ecg._formats._marks import Marks, decimal_number
 from skepd.ecg._formats._table import COLUMNS, open_table
 from skepd.ecg._names import AnyPath
 from skepd.ecg._nights import as_paths, match_records, open_recording, record_name, visible_files
-from skepd.ecg._sent import DRAW, SUFFIX, exports_among, note_file, read_note
+from skepd.ecg._sent import DRAW, SUFFIX, endings_of_exports, is_export, note_file, read_note
 from skepd.ecg._window_table import check_windows
 from skepd.exceptions import ReviewWarning
 
@@ -195,7 +195,7 @@ def _files(paths: AnyPath | Iterable[AnyPath], records: list[str]) -> Iterator[t
         if path.is_file() and scoring_format(path) == "table":
             yield path, None
             continue
-        files = exports_among(visible_files(path)) if path.is_dir() else [path]
+        files = _exports_in(path, records) if path.is_dir() else [path]
         pairs = [(file, _record_of(file, records)) for file in files if file.suffix != SUFFIX]
         if not any(record for _, record in pairs):
             raise (ValueError if path.is_file() else FileNotFoundError)(
@@ -204,6 +204,20 @@ def _files(paths: AnyPath | Iterable[AnyPath], records: list[str]) -> Iterator[t
                 f"exported, or their table. {_LEFT_OUT}"
             )
         yield from (pair for pair in pairs if pair[1])
+
+
+def _exports_in(folder: Path, records: list[str]) -> Iterator[Path]:
+    """One that has lost its note is known by its sign, and by ending as the others do."""
+    endings = endings_of_exports(files := visible_files(folder))
+    for file in files:
+        record = file.name.endswith(endings) and _record_of(file, records)
+        if is_export(file) or (record and any(_marks(file, record, "latin-1").signs)):
+            yield file
+
+
+def _marks(file: Path, record: str, encoding: str | None) -> Marks:
+    recording = open_recording(record)
+    return aligned(READERS[scoring_format(file)](file, recording, encoding)[0], recording)
 
 
 def _record_of(file: Path, records: list[str]) -> str | None:
@@ -227,18 +241,18 @@ def _as_sent(file: Path, record: str, marks: Marks, all_answered: bool) -> pd.Da
     files = [note_file(file)]
     if not files[0].is_file():  # a viewer may have saved it under a longer name
         files = [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
-    notes, signs = map(read_note, files), {None, *marks.signs}
-    if own := [note for note in notes if not marks.signs or note.attrs["sign"] in signs]:
+    notes, is_signed = map(read_note, files), any(marks.signs)
+    if own := [note for note in notes if not is_signed or note.attrs["sign"] in marks.signs]:
         return pd.concat(own)
     problem = f"{files[0]} is of another export" if files else f"{note_file(file)} is missing"
     advice = f"Put {file.name} back into the folder that it was exported to"
     n_confirmed = sum(text.endswith(_CONFIRMED) for text in marks.notes)
     if not all_answered and n_confirmed < len(marks.notes):
-        if n_confirmed or marks.signs:
+        if n_confirmed or is_signed:
             raise ValueError(_not_told_apart(problem, advice))
         # The exports of 0.1.0 had no note, and must still open.
         warn(f"{_not_told_apart(problem, advice)} All its marks count as answers.", ReviewWarning)
-    elif marks.signs:
+    elif is_signed:
         warn(f"{problem}, so a batch's chances of being drawn are lost. {advice}.", ReviewWarning)
     return pd.DataFrame(columns=[*COLUMNS, DRAW])
 
@@ -247,8 +261,7 @@ def _of_marks(
     file: Path, record: str, all_answered: bool, encoding: str | None
 ) -> tuple[list[_Answer], list[str]]:
     """The answers, and the labels that were sent."""
-    recording = open_recording(record)
-    marks = aligned(READERS[scoring_format(file)](file, recording, encoding)[0], recording)
+    marks = _marks(file, record, encoding)
     sent = _as_sent(file, record, marks, all_answered)
     if not all_answered:
         _check_belong_together(marks, sent)

@@ -4,6 +4,7 @@ A mark has no place for an answer, so only this tells the scorer's changes from 
 """
 
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -25,11 +26,10 @@ def is_export(file: Path) -> bool:
     return note_file(file).is_file() or f".{DEFAULT_EXTENSION}" in file.suffixes
 
 
-def exports_among(files: list[Path]) -> list[Path]:
-    """One that has lost its note is known by the extension that the others have."""
-    noted = (file.stem.removesuffix(".edf") for file in files if file.suffix == SUFFIX)
-    extensions = {Path(name).suffix for name in noted} | {f".{DEFAULT_EXTENSION}"}
-    return [file for file in files if extensions.intersection(file.suffixes)]
+def endings_of_exports(files: list[Path]) -> tuple[str, ...]:
+    """Such as .epd.edf, by the notes among these files."""
+    exports = (file.stem for file in files if file.suffix == SUFFIX)
+    return tuple({found[0] for name in exports if (found := re.search(r"\.\w+(\.edf)?$", name))})
 
 
 def note_of(rows: pd.DataFrame) -> tuple[bytes, int]:
@@ -43,10 +43,10 @@ def note_of(rows: pd.DataFrame) -> tuple[bytes, int]:
 
 
 def read_note(file: Path) -> pd.DataFrame:
-    """The marks, with the sign in ``attrs``. The notes of 0.2.0 have None."""
+    """The marks, with the sign in ``attrs``. The notes of 0.2.0 have 0."""
     advice = "Export the same labels again, to another folder, and copy this file from there."
     with parsing(file, "a note of export_labels", advice):
         note = json.loads(file.read_bytes())
         marks = pd.DataFrame(note["marks"], columns=["onset", "duration", "label"])
-        marks.attrs["sign"] = note.get("sign")
+        marks.attrs["sign"] = note.get("sign", 0)
         return marks.assign(**{DRAW: note.get("draws", "")})

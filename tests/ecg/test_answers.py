@@ -124,6 +124,10 @@ def test_an_export_that_comes_back_without_its_note_is_refused(windows, issues, 
     export_labels(windows, second_round, tmp_path, format=format)[0].replace(file)
     with pytest.raises(ValueError, match="sent is of another export"):
         import_labels(windows, file)
+    note = f"{file.name}.sent"
+    file.with_name(note).write_bytes((STORED.with_name("0.2.0") / note).read_bytes())
+    with pytest.raises(ValueError, match="sent is of another export"):
+        import_labels(windows, file)
 
 
 def test_a_night_that_has_lost_its_note_is_not_passed_over(write_night, tmp_path):
@@ -132,6 +136,8 @@ def test_a_night_that_has_lost_its_note_is_not_passed_over(write_night, tmp_path
     (out / "b.rev.edf.sent").unlink()
     with pytest.raises(ValueError, match=r"b\.rev\.edf\.sent is missing"):
         import_labels(windows, out)
+    save_from_viewer(out / "b.rev.edf", {0: "another scorer's"}, None)
+    assert import_labels(windows, out, all_answered=True).tolist() == ["a", None]
 
 
 def test_an_exclamation_mark_confirms_a_row_too(windows, issues, tmp_path):

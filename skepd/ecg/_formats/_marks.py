@@ -50,7 +50,7 @@ class Marks(NamedTuple):
     record: object = None  # the night's name, if the file says
     may_be_elapsed: bool = False  # whether times like 01:30:00 might count from the record's start
     is_for_review: bool = False  # whether it is a table that export_labels wrote
-    signs: frozenset[int] = frozenset()  # by which an export names the note that it was sent with
+    signs: frozenset[int] = frozenset()  # by which an export names its note; 0 names none
     depths: np.ndarray | None = None  # each desaturation's fall in percentage points, or NaN
 
     def take(self, rows: np.ndarray) -> Self:

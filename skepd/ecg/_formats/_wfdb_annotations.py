@@ -57,7 +57,7 @@ def _decoded(
     clean = {note: _clean_note(note, encoding) for note in set(marks.aux_note)}
     symbols = np.array([one if isinstance(one, str) else "" for one in marks.symbol], str)
     notes = objects(map(clean.get, marks.aux_note))
-    signs = frozenset(marks.num.tolist()) - {0}
+    signs = frozenset(marks.num.tolist())
     return marks.sample[order], notes[order], symbols[order], marks.fs or 0, signs
 
 
