@@ -45,7 +45,7 @@ def _audit(commands: Any) -> argparse.ArgumentParser:
         description="Audit the labels of a table. Writes report.html, the next rows to check as "
         "review.xlsx and review.csv, the model's view of every row as labels.csv, and your file "
         "with the answers so far as corrected.csv. The folder remembers every answer, and its "
-        "last --task, --groups, --annotator and --ignore.",
+        "last --task, --id, --groups, --annotator and --ignore.",
         epilog=f"Example: skepd audit data.csv --label topic --id id --out audit/  {_LIMITS}",
         allow_abbrev=False,  # or a later option could break a script that abbreviates this one
     )

@@ -4,14 +4,15 @@ A forgotten one would hand its columns to the model, and show the ignored ones t
 """
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from skepd._command._console import listed
 from skepd._command._loading import Source
-from skepd._tables import find_column
+from skepd._tables import find_column, loose_spelling
 
-_ROLES = ("groups", "annotator")
+_ROLES = ("id", "groups", "annotator")
 
 
 class CarriedOver:
@@ -20,38 +21,68 @@ class CarriedOver:
     def __init__(self, options: argparse.Namespace, earlier: Mapping[str, Any]) -> None:
         given = {role: getattr(options, role) for role in _ROLES}
         self.given_roles = {role: name for role, name in given.items() if name}
-        self.earlier_roles = {role: earlier.get(role) for role in given if given[role] is None}
+        # A column that was the id may now be the groups, and is then no longer the id.
+        moved = {
+            loose_spelling(name)
+            for role, name in self.given_roles.items()
+            if name != earlier.get(role)
+        }
+        self.earlier_roles = {
+            role: name
+            for role in _ROLES
+            if given[role] is None
+            and (name := earlier.get(role))
+            and loose_spelling(name) not in moved
+        }
         self._given_ignore = [name for name in options.ignore if name]
         self._earlier_ignore = [] if "" in options.ignore else earlier.get("ignore", [])
+        self._earlier_columns = earlier.get("columns", [])
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """For the folder to remember."""
+    def to_remember(self, source: Source) -> dict[str, Any]:
         ignore = list(dict.fromkeys([*self._earlier_ignore, *self._given_ignore]))
-        return self.earlier_roles | self.given_roles | {"ignore": ignore}
+        roles = self.earlier_roles | self.given_roles
+        return roles | {"ignore": ignore, "columns": list(source.lines)}
 
     def ignored(self, source: Source) -> tuple[list[str], list[str]]:
         """The columns to ignore, and what to say of the options that were not given this time."""
-        given = _columns(self._given_ignore, source, may_be_gone=False)
-        earlier = _columns(self._earlier_ignore, source, may_be_gone=True)
+        self._refuse_renamed(source)
+        given = _columns(self._given_ignore, list(source.lines), source.path)
+        earlier = _columns(self._earlier_ignore, list(source.lines))
         earlier = [name for name in dict.fromkeys(earlier) if name not in given]
-        roles = [role for role, name in self.earlier_roles.items() if name and role in source.names]
+        roles = [role for role in self.earlier_roles if role in source.names]
         said = [f"--{role} {source.names[role]}" for role in roles]
         said += [f"--ignore {listed(earlier, 8)}"] * bool(earlier)
         advice = 'To do without one, give it an empty name, as in --groups "".'
         notes = [f"As before in this folder: {'; '.join(said)}. {advice}"] * bool(said)
         return given + earlier, notes
 
+    def _refuse_renamed(self, source: Source) -> None:
+        """A remembered column may be deleted, but if another has come, that may be the same."""
+        then, now = (set(map(loose_spelling, x)) for x in (self._earlier_columns, source.lines))
+        new = [name for name in source.lines if loose_spelling(name) not in then]
+        if not new or len(then & now) < 2:  # with only the label in common, these are other data
+            return
+        remembered = {role: [name] for role, name in self.earlier_roles.items()}
+        if not self._given_ignore:
+            remembered["ignore"] = _columns(self._earlier_ignore, self._earlier_columns)
+        for option, names in remembered.items():
+            if gone := [name for name in names if loose_spelling(name) in then - now]:
+                raise ValueError(
+                    f"This folder's last run had --{option} {gone[0]}, but {source.path} has no "
+                    f"such column, and has gained {listed(new)}. Give --{option} its new name, or "
+                    f'pass --{option} "" to do without.'
+                )
 
-def _columns(names: list[str], source: Source, may_be_gone: bool) -> list[str]:
-    """``a,b`` means two columns, unless one has that name. A record means all its fields."""
-    found, table = [], source.lines
+
+def _columns(names: list[str], known: Sequence[str], file: Path | None = None) -> list[str]:
+    """``a,b`` means two columns, unless one has that name. A record means all its fields.
+
+    A name that is not ``known`` is refused if they are those of a ``file``, and else passed over.
+    """
+    found = []
     for given in names:
-        for name in [given] if given in table else filter(None, map(str.strip, given.split(","))):
-            fields = [each for each in table if each.startswith(f"{name}.") and name not in table]
-            try:
-                found += fields or [find_column(table, name, source.path)]
-            except ValueError:
-                if not may_be_gone:
-                    raise
+        for name in [given] if given in known else filter(None, map(str.strip, given.split(","))):
+            fields = [each for each in known if each.startswith(f"{name}.") and name not in known]
+            if fields or file or loose_spelling(name) in map(loose_spelling, known):
+                found += fields or [find_column(known, name, file or "The file")]
     return found

@@ -56,7 +56,7 @@ def load_dataset(options: argparse.Namespace, earlier: Mapping[str, Any] = {}) -
     if options.label is None and not path.is_dir():
         raise ValueError("--label is required: name the column of labels. See: skepd audit --help")
     carried = CarriedOver(options, earlier)
-    roles = {"label": options.label, "id": options.id} | carried.given_roles
+    roles = {"label": options.label} | carried.given_roles
     source = Source(path, roles, carried.earlier_roles, (), options.encoding, options.sheet)
     digest = "" if path.is_dir() else file_digest(path)
     if digest and path.stat().st_mtime_ns != saved_at:
@@ -96,7 +96,7 @@ def load_dataset(options: argparse.Namespace, earlier: Mapping[str, Any] = {}) -
         digests=content_digests(known, rows),
         aside=[loose_spelling(name) for name in known if name in aside],
         file=LabelFile(source, labels, digest, is_measured),
-        options=carried.options,
+        options=carried.to_remember(source),
         notes=notes + of_options,
     )
 
@@ -140,12 +140,12 @@ def _groups(source: Source) -> pd.Series:
     if not source.ids.is_unique and (groups.groupby(source.ids).nunique() > 1).any():
         raise ValueError(
             f"{groups.name!r} differs between the answers to one task, so it cannot be --groups. "
-            "Name a unit that the tasks belong to, or leave --groups out."
+            'Name a unit that the tasks belong to, or pass --groups "".'
         )
     if groups.nunique() < _LEAST_GROUPS:
         raise ValueError(
             f"--groups needs at least {_LEAST_GROUPS} groups, but {groups.name!r} has "
-            f"{groups.nunique()}. Name a finer unit, such as the patient, or leave --groups out."
+            f'{groups.nunique()}. Name a finer unit, such as the patient, or pass --groups "".'
         )
     return groups[source.table.index]
 

@@ -214,11 +214,15 @@ def test_a_later_run_that_forgets_an_option_shows_the_model_no_more(table, quick
     assert audit("--ignore", "name,seen", "--groups", "ward", "--annotator", "by") == 0
     first = labels()
     named.drop(columns="seen").to_csv("data.csv", index=False)
-    assert audit() == 0
-    assert "folder: --groups ward; --annotator by; --ignore name." in capsys.readouterr().out
+    assert main(["audit", "data.csv", "--label", "state", "--out", "out"]) == 0
+    assert ": --id id; --groups ward; --annotator by; --ignore name." in capsys.readouterr().out
     pd.testing.assert_frame_equal(labels(), first)
     for name in "report.html", "review.csv", "model.pkl":
         assert b"smithers" not in Path("out", name).read_bytes().lower()
+    for option, column in ("--groups", "ward"), ("--ignore", "name"):
+        named.drop(columns="seen").rename(columns={column: "new"}).to_csv("new.csv", index=False)
+        assert audit(data="new.csv") == 2
+        assert f"had {option} {column}, but new.csv has no such" in capsys.readouterr().err
     assert audit("--groups", "", "--ignore", "pulse") == 0
     assert "number: weight\n  category: ward\n" in capsys.readouterr().err
     assert audit("--ignore", "") == 0
