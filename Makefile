@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pytest would rewrite every module of each package whose plugin it finds, in every process.
+PLUGINS := --disable-plugin-autoload -p xdist -p hypothesispytest -p huggingface_hub
 
 .PHONY: demo test docs outputs install-check
 
@@ -11,7 +13,7 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(PLUGINS) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 docs: .venv/installed
 	$(BIN)/mkdocs build --strict
