@@ -68,7 +68,7 @@ def test_tables(blobs, tmp_path):
 def test_net_inputs(blobs, tmp_path, kind):
     X, given, true = blobs
     converted = (TABLES | NET_INPUTS)[kind](X, tmp_path)
-    net = small_net(SparseDense) if sparse.issparse(converted) else small_net()
+    net = small_net(SparseDense if sparse.issparse(converted) else Dense, max_epochs=3)
     model = EPDClassifier(net, 3, random_state=0).fit(converted, given)
     assert np.mean(model.predict(converted) == true) > 0.95
 
@@ -95,7 +95,7 @@ def test_arrays_of_any_rank_reach_a_pipeline(blobs):
 CLASSIFIERS = {
     "logistic": LogisticRegression(),
     "xgboost": XGBClassifier(n_estimators=3, max_depth=2),
-    "net": small_net(),
+    "net": small_net(max_epochs=3),
 }
 
 

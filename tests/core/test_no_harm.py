@@ -1,6 +1,7 @@
 """Inputs on which cleaning is a mistake, and the default has to see that."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ from skepd.exceptions import ChanceLevelWarning, ClassOverlapWarning
 from tests.doubles import Dense, small_net
 
 pytestmark = pytest.mark.filterwarnings("ignore::skepd.exceptions.SkepdWarning")
+few_steps = partial(small_net, batch_size=250)
 
 
 def flipped(y, rate, seed=0):
@@ -148,17 +150,17 @@ def test_a_few_clean_rows_for_each_class_are_left_alone():
         (GaussianNB(priors=[0.5, 0.5]), GaussianNB()),
         (XGBClassifier(n_estimators=4, scale_pos_weight=19), XGBClassifier(n_estimators=4)),
         (
-            LGBMClassifier(n_estimators=4, is_unbalance=True, verbose=-1),
-            LGBMClassifier(n_estimators=4, verbose=-1),
+            LGBMClassifier(n_estimators=4, is_unbalance=True, verbose=-1, n_jobs=1),
+            LGBMClassifier(n_estimators=4, verbose=-1, n_jobs=1),
         ),
         (
             make_sampling_pipeline(RandomOverSampler(), GaussianNB()),
             make_pipeline("passthrough", GaussianNB()),
         ),
-        (small_net(criterion__weight=torch.tensor([1.0, 19])), small_net()),
+        (few_steps(criterion__weight=torch.tensor([1.0, 19])), few_steps()),
         (
-            small_net(criterion=torch.nn.CrossEntropyLoss(torch.tensor([1.0, 19]))),
-            small_net(criterion=torch.nn.CrossEntropyLoss()),
+            few_steps(criterion=torch.nn.CrossEntropyLoss(torch.tensor([1.0, 19]))),
+            few_steps(criterion=torch.nn.CrossEntropyLoss()),
         ),
     ],
     ids=["class_weight", "priors", "xgboost", "lightgbm", "sampler", "net", "criterion"],

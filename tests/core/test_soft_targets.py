@@ -67,7 +67,10 @@ def test_an_estimator_without_weights_loses_the_flagged_rows(blobs):
 
 @pytest.mark.parametrize(
     ("estimator", "n_columns"),
-    [(LogisticRegression(), 150), (HistGradientBoostingClassifier(learning_rate=0.5), 5)],
+    [
+        (LogisticRegression(), 150),
+        (HistGradientBoostingClassifier(learning_rate=0.5, max_iter=32), 5),
+    ],
     ids=["fitted whole", "peaks early"],
 )
 def test_a_model_that_memorises_is_spared_the_unexpected_labels(estimator, n_columns):
