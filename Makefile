@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # pytest would rewrite every module of each package whose plugin it finds, in every process.
-PLUGINS := --disable-plugin-autoload -p xdist -p hypothesispytest -p huggingface_hub
+PLUGINS := --disable-plugin-autoload -p xdist -p hypothesispytest -p huggingface_hub -p no:logging
 
 .PHONY: demo test docs outputs install-check
 
