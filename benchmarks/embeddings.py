@@ -108,20 +108,15 @@ def write_digits(data, folder, n_images):
 
 
 def measure_images(options, n_images):
-    with workplace(options) as folder:
-        table, truth = write_digits(options.data, folder, n_images)
-        quality, _ = run_command(folder, "--id", "id")
-    is_wrong = table["given"] != truth
-    return {"wrong": is_wrong.mean(), "auroc": roc_auc_score(is_wrong, -quality)}
-
-
-def time_images(options, n_timed):
-    """With an empty cache, and then with the answers to the first batch."""
+    """Timed with an empty cache, and then with the answers to the first batch."""
     with tempfile.TemporaryDirectory() as name:
-        table, truth = write_digits(options.data, folder := Path(name), n_timed)
-        first = audit(folder, label="given")[2]
+        table, truth = write_digits(options.data, folder := Path(name), n_images)
+        labels, _, first, _ = audit(folder, label="given")
         sheet = answer_sheet(folder, table, truth, 1)
-        return {"first": first, "second": audit(folder, "--verified", sheet, label="given")[2]}
+        second = audit(folder, "--verified", sheet, label="given")[2]
+    is_wrong = table["given"] != truth
+    auroc = roc_auc_score(is_wrong, -labels["label_quality"])
+    return {"wrong": is_wrong.mean(), "auroc": auroc, "first": first, "second": second}
 
 
 def texts_summary(runs):
@@ -175,8 +170,6 @@ def main():
             "AUROC": runs["auroc"].map("{:.3f}".format),
         }
         publish_table("embeddings-images", pd.DataFrame(table), options)
-    cells = grid(n_timed=[N_IMAGES])
-    if len(runs := run_cells("embeddings-timed", time_images, cells, options, parallel=False)):
         table = {
             "First run, seconds": runs["first"].map("{:.0f}".format),
             "Second round, seconds": runs["second"].map("{:.0f}".format),
