@@ -224,7 +224,6 @@ def main():
         seeds=1,
         caches=True,
         measures=[*FIT, "diagnostics/_copies_and_outliers.py"],
-        rivals=["Datalab"],
     ).parse_args()
     seeds, data = range(1, options.seeds + 1), {"Data": "data_set"}
     share = "{:.1%}"
