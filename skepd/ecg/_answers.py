@@ -1,5 +1,6 @@
 """Reading a scorer's answers back from the files of ``export_labels``."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from skepd._tables import loose_spelling
 from skepd._warnings import warn
 from skepd.ecg._alignment import aligned
 from skepd.ecg._databases import scored_record
-from skepd.ecg._formats import READERS, scoring_format
+from skepd.ecg._formats import READERS, SCORING_FORMATS, scoring_format
 from skepd.ecg._formats._marks import Marks, decimal_number
 from skepd.ecg._formats._table import COLUMNS, open_table
 from skepd.ecg._names import AnyPath
@@ -207,12 +208,42 @@ def _files(paths: AnyPath | Iterable[AnyPath], records: list[str]) -> Iterator[t
 
 
 def _exports_in(folder: Path, records: list[str]) -> Iterator[Path]:
-    """One that has lost its note is known by its sign, and by ending as the others do."""
-    endings = endings_of_exports(files := visible_files(folder))
+    """One that was renamed or has lost its note is known by the others' extension.
+
+    Another scorer's file may have that too, so it needs a sign, or a note for its record.
+    """
+    endings, unknown = endings_of_exports(files := visible_files(folder)), []
     for file in files:
-        record = file.name.endswith(endings) and _record_of(file, records)
-        if is_export(file) or (record and any(_marks(file, record, "latin-1").signs)):
+        if is_export(file):
             yield file
+        elif _ends_like(file, endings) and (record := _record_of(file, records)):
+            if _notes_beside(file, record) or any(_marks(file, record, "latin-1").signs):
+                yield file
+            else:
+                unknown.append(file)
+    if unknown:
+        warn(
+            f"{len(unknown)} files, such as {unknown[0]}, have no {SUFFIX} file and show no sign "
+            "of being exports, so they are not read. If they hold answers, name them in path.",
+            ReviewWarning,
+        )
+
+
+def _ends_like(file: Path, endings: Iterable[str]) -> bool:
+    """For .epd.edf, so do .epd.scored.edf and .epd_2.edf, but not .epdx.edf or .epd.csv."""
+    kind = SCORING_FORMATS.get(file.suffix.lower())
+    return file.suffix != SUFFIX and any(
+        re.search(re.escape(ending.removesuffix(".edf")) + r"(\b|_)", file.name)
+        and kind == SCORING_FORMATS.get(Path(f"night{ending}").suffix)
+        for ending in endings
+    )
+
+
+def _notes_beside(file: Path, record: str) -> list[Path]:
+    if note_file(file).is_file():
+        return [note_file(file)]
+    # A viewer may have saved it under a longer name.
+    return [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
 
 
 def _marks(file: Path, record: str, encoding: str | None) -> Marks:
@@ -238,9 +269,7 @@ def _not_told_apart(problem: str, advice: str) -> str:
 
 def _as_sent(file: Path, record: str, marks: Marks, all_answered: bool) -> pd.DataFrame:
     """What the file's own note says that it held, or nothing if that may be done without."""
-    files = [note_file(file)]
-    if not files[0].is_file():  # a viewer may have saved it under a longer name
-        files = [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
+    files = _notes_beside(file, record)
     notes, is_signed = map(read_note, files), any(marks.signs)
     if own := [note for note in notes if not is_signed or note.attrs["sign"] in marks.signs]:
         return pd.concat(own)
