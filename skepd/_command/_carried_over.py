@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from skepd._command._console import listed
+from skepd._command._console import listed, warn
 from skepd._command._loading import Source
 from skepd._tables import find_column, loose_spelling
 
@@ -21,18 +21,20 @@ class CarriedOver:
     def __init__(self, options: argparse.Namespace, earlier: Mapping[str, Any]) -> None:
         given = {role: getattr(options, role) for role in _ROLES}
         self.given_roles = {role: name for role, name in given.items() if name}
+        self._left_out = {
+            role: name for role in _ROLES if given[role] is None and (name := earlier.get(role))
+        }
         # A column that was the id may now be the groups, and is then no longer the id.
         moved = {
-            loose_spelling(name)
+            (other, loose_spelling(name))
             for role, name in self.given_roles.items()
-            if name != earlier.get(role)
+            for other in _ROLES
+            if name != earlier.get(role) and "id" in (role, other)
         }
         self.earlier_roles = {
             role: name
-            for role in _ROLES
-            if given[role] is None
-            and (name := earlier.get(role))
-            and loose_spelling(name) not in moved
+            for role, name in self._left_out.items()
+            if (role, loose_spelling(name)) not in moved
         }
         self._given_ignore = [name for name in options.ignore if name]
         self._earlier_ignore = [] if "" in options.ignore else earlier.get("ignore", [])
@@ -45,33 +47,46 @@ class CarriedOver:
 
     def ignored(self, source: Source) -> tuple[list[str], list[str]]:
         """The columns to ignore, and what to say of the options that were not given this time."""
-        self._refuse_renamed(source)
         given = _columns(self._given_ignore, list(source.lines), source.path)
         earlier = _columns(self._earlier_ignore, list(source.lines))
-        earlier = [name for name in dict.fromkeys(earlier) if name not in given]
         roles = [role for role in self.earlier_roles if role in source.names]
+        if "id" in roles and (name := source.names["id"]) in set(given) - set(earlier):
+            raise ValueError(
+                f'The reviewer sees {name!r}, the --id of earlier runs. To hide it, add --id "".'
+            )
+        earlier = [name for name in dict.fromkeys(earlier) if name not in given]
+        self._check_missing(source, given + earlier)
         said = [f"--{role} {source.names[role]}" for role in roles]
         said += [f"--ignore {listed(earlier, 8)}"] * bool(earlier)
         advice = 'To do without one, give it an empty name, as in --groups "".'
         notes = [f"As before in this folder: {'; '.join(said)}. {advice}"] * bool(said)
         return given + earlier, notes
 
-    def _refuse_renamed(self, source: Source) -> None:
+    def _check_missing(self, source: Source, ignored: list[str]) -> None:
         """A remembered column may be deleted, but if another has come, that may be the same."""
         then, now = (set(map(loose_spelling, x)) for x in (self._earlier_columns, source.lines))
-        new = [name for name in source.lines if loose_spelling(name) not in then]
-        if not new or len(then & now) < 2:  # with only the label in common, these are other data
+        if len(then & now) < 2:  # with only the label in common, these are other data
             return
-        remembered = {role: [name] for role, name in self.earlier_roles.items()}
-        if not self._given_ignore:
-            remembered["ignore"] = _columns(self._earlier_ignore, self._earlier_columns)
-        for option, names in remembered.items():
-            if gone := [name for name in names if loose_spelling(name) in then - now]:
-                raise ValueError(
-                    f"This folder's last run had --{option} {gone[0]}, but {source.path} has no "
-                    f"such column, and has gained {listed(new)}. Give --{option} its new name, or "
-                    f'pass --{option} "" to do without.'
-                )
+        new = [name for name in source.lines if loose_spelling(name) not in then]
+        free = [name for name in new if name not in {*ignored, *source.names.values()}]
+
+        def refusal(option: str, gone: list[str], advice: str) -> ValueError:
+            return ValueError(
+                f"This folder's last run had --{option} {','.join(gone)}, but {source.path} has no "
+                f"such column, and has gained {listed(free)}. If that is only a new name, give it "
+                f"to --{option}. If not, pass {advice}."
+            )
+
+        for role, name in self._left_out.items():
+            if role not in source.names and loose_spelling(name) in then:
+                if free and loose_spelling(name) not in now:
+                    raise refusal(role, [name], f'--{role} ""')
+                warn(f"This folder's last run had --{role} {name}, and this one has no --{role}.")
+        hidden = dict.fromkeys(_columns(self._earlier_ignore, self._earlier_columns))
+        gone = [name for name in hidden if loose_spelling(name) not in now]
+        if free and len(gone) > len(set(new) & set(ignored)):
+            anew = " ".join(f'"{name}"' for name in ["", *ignored])
+            raise refusal("ignore", gone, f"--ignore {anew}")
 
 
 def _columns(names: list[str], known: Sequence[str], file: Path | None = None) -> list[str]:

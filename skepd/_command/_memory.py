@@ -139,10 +139,10 @@ class Memory:
 
 
 def earlier_options(folder: Path, label: str | None) -> dict[str, Any]:
-    """The task and the options that carry over, from the folder's last run on this label."""
-    for run in reversed(read_runs(folder)):
-        if label is None or run.is_about(label):
-            return {"task": run.task} | run.options
+    """The options of the folder's last run, and the task of its last run on this label."""
+    if runs := read_runs(folder):
+        tasks = (run.task for run in reversed(runs) if label is None or run.is_about(label))
+        return {"task": next(tasks, None)} | runs[-1].options
     return {"task": CLASSIFICATION} if (folder / LABELS).exists() and not has_record(folder) else {}
 
 

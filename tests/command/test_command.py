@@ -227,3 +227,31 @@ def test_a_later_run_that_forgets_an_option_shows_the_model_no_more(table, quick
     assert "number: weight\n  category: ward\n" in capsys.readouterr().err
     assert audit("--ignore", "") == 0
     assert "number: weight, pulse\n  category: ward, name\n" in capsys.readouterr().err
+
+
+def test_ignored_columns_stay_hidden_when_the_file_changes(table, quick, capsys):
+    named = table.assign(name=["Smithers", "Jonesy"] * 45, town=["Ashby", "Brill", "Corby"] * 30)
+    named.to_csv("data.csv", index=False)
+    assert audit("--ignore", "name,town") == 0
+    named.rename(columns={"name": "who", "town": "city"}).to_csv("new.csv", index=False)
+    for ignored in "who", "pulse":
+        assert audit("--ignore", ignored, data="new.csv") == 2
+        assert "had --ignore name,town, but" in capsys.readouterr().err
+    changed = named.drop(columns="town").assign(age=range(90)).rename(columns={"state": "dx"})
+    changed.to_csv("new.csv", index=False)
+    again = ["audit", "new.csv", "--label", "dx", "--out", "out"]
+    assert main(again) == 2
+    assert 'pass --ignore "" "name".' in capsys.readouterr().err
+    assert main([*again, "--ignore", "", "name"]) == 0
+    assert b"smithers" not in Path("out", "report.html").read_bytes().lower()
+    assert main([*again, "--ignore", "id"]) == 2
+    assert 'To hide it, add --id ""' in capsys.readouterr().err
+
+
+def test_the_groups_are_never_dropped_without_a_word(table, quick, capsys):
+    assert audit("--groups", "ward") == 0
+    assert audit("--annotator", "ward") == 0
+    assert "As before in this folder: --groups ward." in capsys.readouterr().out
+    table.drop(columns="ward").to_csv("data.csv", index=False)
+    assert audit() == 0
+    assert "had --groups ward, and this one has no --groups" in capsys.readouterr().err
