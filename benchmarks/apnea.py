@@ -18,13 +18,21 @@ from sklearn.metrics import cohen_kappa_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold, train_test_split
 
 from benchmarks.apnea_data import in_test_set, load
-from benchmarks.harness import FIT, grid, mean_and_error, option_parser, publish_table, run_cells
+from benchmarks.harness import (
+    ECG,
+    FIT,
+    grid,
+    mean_and_error,
+    option_parser,
+    publish_table,
+    run_cells,
+)
 from benchmarks.last_epochs import LastPredictions
 from skepd import EPDClassifier, NoiseTransition
 from skepd._audit import prepare
 from skepd.models import ApneaNet, make_net
 
-MEASURED = [*FIT, "ecg", "models"]
+MEASURED = [*FIT, *ECG, "models"]
 METHODS = {"plain": "Plain", "epd": "EPD"}
 FLIP_RATES = [0.0, 0.2, 0.35, 0.45]
 SHARES_OF_APNEA_ECG = [0.25, 0.125, 0.05, 0.0125, 0.0]

@@ -10,7 +10,7 @@ import pandas as pd
 import wfdb
 
 from benchmarks.apnea_data import load_rr
-from benchmarks.harness import grid, option_parser, publish_table, run_cells
+from benchmarks.harness import ECG, grid, option_parser, publish_table, run_cells
 from skepd.ecg import ECGWindowizer
 from skepd.ecg._formats._wfdb_annotations import _decoded
 
@@ -69,7 +69,7 @@ def measure(options, job):
 
 
 def main():
-    options = option_parser(__doc__).parse_args()
+    options = option_parser(__doc__, measures=ECG).parse_args()
     results = run_cells("ecg-speed", measure, grid(job=JOBS), options, parallel=False)
     if len(results):
         table = {

@@ -25,6 +25,12 @@ FIT = (
     *("_ensemble", "_inference", "_learners", "_neighbors", "_sampling", "_training"),
 )
 COMMAND = (*FIT, "_command", "_tables", "metrics", "review")
+# From recordings to windows and nights. No script sends files to a scorer.
+ECG = tuple(
+    f"ecg/{part.name}"
+    for part in (ROOT / "skepd" / "ecg").iterdir()
+    if part.name not in ("_answers.py", "_export.py", "__pycache__")
+)
 
 Cell = dict[str, Any]
 Row = dict[str, Any]  # a saved cell, with its result, its seconds and its commit

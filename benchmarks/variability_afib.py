@@ -20,7 +20,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from benchmarks.harness import grid, option_parser, publish_table, run_cells
+from benchmarks.harness import ECG, grid, option_parser, publish_table, run_cells
 from benchmarks.variability import curve_from_cell, gap_text, gap_to_cell
 from skepd.diagnostics import redundancy_curve, split_gap, subject_leakage
 from skepd.diagnostics._features import hidden_features
@@ -149,7 +149,7 @@ def column(curve, patients, gap):
 
 
 def main():
-    options = option_parser(__doc__, measures=["diagnostics", "ecg", "models"]).parse_args()
+    options = option_parser(__doc__, measures=["diagnostics", *ECG, "models"]).parse_args()
     cells = grid(setting=["afdb"] if options.paper else ["afdb-rr", "mitdb"])
     patients, curves, gaps = (
         run_cells(f"variability-afib-{name}", measure, cells, options, parallel=False)

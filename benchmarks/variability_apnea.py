@@ -6,7 +6,7 @@ import torch
 from sklearn.metrics import cohen_kappa_score, make_scorer
 
 from benchmarks.apnea_data import in_test_set, load_rr
-from benchmarks.harness import FIT, option_parser, publish_table, run_cells
+from benchmarks.harness import ECG, FIT, option_parser, publish_table, run_cells
 from benchmarks.variability import gap_text, gap_to_cell
 from skepd import EPDClassifier, NoiseTransition, NoisyLabelClassifier
 from skepd.diagnostics import split_gap
@@ -47,7 +47,7 @@ def official_split(model, X, y, is_test, params):
 
 
 def main():
-    options = option_parser(__doc__, measures=[*FIT, "diagnostics", "ecg", "models"]).parse_args()
+    options = option_parser(__doc__, measures=[*FIT, "diagnostics", *ECG, "models"]).parse_args()
     cells = [
         {"method": method, "flipped": flipped, "split": split}
         for method, flipped in CONDITIONS
