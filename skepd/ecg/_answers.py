@@ -208,23 +208,20 @@ def _files(paths: AnyPath | Iterable[AnyPath], records: list[str]) -> Iterator[t
 
 
 def _exports_in(folder: Path, records: list[str]) -> Iterator[Path]:
-    """One that was renamed or has lost its note is known by the others' extension.
-
-    Another scorer's file may have that too, so it needs a sign, or a note for its record.
-    """
+    """One that was renamed or has lost its note is known by its sign and the others' extension."""
     endings, unknown = endings_of_exports(files := visible_files(folder)), []
     for file in files:
         if is_export(file):
             yield file
         elif _ends_like(file, endings) and (record := _record_of(file, records)):
-            if _notes_beside(file, record) or any(_marks(file, record, "latin-1").signs):
+            if _is_signed(file, record):
                 yield file
             else:
                 unknown.append(file)
     if unknown:
         warn(
-            f"{len(unknown)} files, such as {unknown[0]}, have no {SUFFIX} file and show no sign "
-            "of being exports, so they are not read. If they hold answers, name them in path.",
+            f"Files that show no sign of being exports are not read: {len(unknown)}, such as "
+            f"{unknown[0]}. If they hold answers, name them in path.",
             ReviewWarning,
         )
 
@@ -239,11 +236,11 @@ def _ends_like(file: Path, endings: Iterable[str]) -> bool:
     )
 
 
-def _notes_beside(file: Path, record: str) -> list[Path]:
-    if note_file(file).is_file():
-        return [note_file(file)]
-    # A viewer may have saved it under a longer name.
-    return [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
+def _is_signed(file: Path, record: str) -> bool:
+    try:
+        return any(_marks(file, record, "latin-1").signs)
+    except ValueError:  # it holds no marks
+        return False
 
 
 def _marks(file: Path, record: str, encoding: str | None) -> Marks:
@@ -269,7 +266,9 @@ def _not_told_apart(problem: str, advice: str) -> str:
 
 def _as_sent(file: Path, record: str, marks: Marks, all_answered: bool) -> pd.DataFrame:
     """What the file's own note says that it held, or nothing if that may be done without."""
-    files = _notes_beside(file, record)
+    files = [note_file(file)]
+    if not files[0].is_file():  # a viewer may have saved it under a longer name
+        files = [one for one in file.parent.glob(f"*{SUFFIX}") if _record_of(one, [record])]
     notes, is_signed = map(read_note, files), any(marks.signs)
     if own := [note for note in notes if not is_signed or note.attrs["sign"] in marks.signs]:
         return pd.concat(own)

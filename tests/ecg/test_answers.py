@@ -137,16 +137,19 @@ def test_a_night_that_has_lost_its_note_is_not_passed_over(write_night, tmp_path
     with pytest.raises(ValueError, match=r"b\.rev\.edf\.sent is missing"):
         import_labels(windows, out)
     save_from_viewer(out / "b.rev.edf", {0: "another scorer's"}, None)
-    with pytest.warns(UserWarning, match=r"b\.rev\.edf, have no \.sent file"):
+    with pytest.warns(UserWarning, match=r"are not read: 1, such as .*b\.rev\.edf"):
         assert import_labels(windows, out, all_answered=True).tolist() == ["a", None]
 
 
-@pytest.mark.parametrize("name", ["b.epd.scored.edf", "b.rev.scored.edf", "b.epd_2.edf"])
+@pytest.mark.parametrize("name", ["b.epd_2.edf", "b.rev.scored.edf", "b.rev.new"])
 def test_a_night_that_was_saved_under_a_longer_name_is_read(write_night, tmp_path, name):
     windows, out = FLOW.list_windows([write_night(f"{n}.edf", 1) for n in "ab"]), tmp_path / "out"
-    export_labels(windows, ["a", "b"], out, format="edf", extension=name[2:5])
-    save_from_viewer(out / name, {0: "a"}, None)
-    assert import_labels(windows, out).tolist() == [None, "a"]
+    format = "edf" if name.endswith(".edf") else "wfdb"
+    _, file = export_labels(windows, ["a", "b"], out, format=format, extension=name[2:5])
+    file.rename(out / name)
+    (out / f"{name[:5]}-notes{name[-4:]}").write_text("No marks.")
+    with pytest.warns(UserWarning, match="are not read: 1, such as .*-notes"):
+        assert import_labels(windows, out, all_answered=True).tolist() == ["a", "b"]
 
 
 def test_an_exclamation_mark_confirms_a_row_too(windows, issues, tmp_path):
