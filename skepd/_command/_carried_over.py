@@ -31,6 +31,7 @@ class CarriedOver:
             for other in _ROLES
             if name != earlier.get(role) and "id" in (role, other)
         }
+        moved.add(("groups", loose_spelling(options.label or "")))
         self.earlier_roles = {
             role: name
             for role, name in self._left_out.items()
@@ -39,6 +40,8 @@ class CarriedOver:
         self._given_ignore = [name for name in options.ignore if name]
         self._earlier_ignore = [] if "" in options.ignore else earlier.get("ignore", [])
         self._earlier_columns = earlier.get("columns", [])
+        # With fewer columns in common, these are other data.
+        self._n_alike = max(2, len(self._earlier_columns) / 2 * ("has_other_label" in earlier))
 
     def to_remember(self, source: Source) -> dict[str, Any]:
         ignore = list(dict.fromkeys([*self._earlier_ignore, *self._given_ignore]))
@@ -65,7 +68,7 @@ class CarriedOver:
     def _check_missing(self, source: Source, ignored: list[str]) -> None:
         """A remembered column may be deleted, but if another has come, that may be the same."""
         then, now = (set(map(loose_spelling, x)) for x in (self._earlier_columns, source.lines))
-        if len(then & now) < 2:  # with only the label in common, these are other data
+        if len(then & now) < self._n_alike:
             return
         new = [name for name in source.lines if loose_spelling(name) not in then]
         free = [name for name in new if name not in {*ignored, *source.names.values()}]

@@ -139,10 +139,13 @@ class Memory:
 
 
 def earlier_options(folder: Path, label: str | None) -> dict[str, Any]:
-    """The options of the folder's last run, and the task of its last run on this label."""
-    if runs := read_runs(folder):
-        tasks = (run.task for run in reversed(runs) if label is None or run.is_about(label))
-        return {"task": next(tasks, None)} | runs[-1].options
+    """The task and the options that carry over, from the folder's last run on this label."""
+    for run in reversed(runs := read_runs(folder)):
+        if label is None or run.is_about(label):
+            return {"task": run.task} | run.options
+    if runs:  # the label may only have been renamed, so what was hidden stays hidden
+        kept = {key: runs[-1].options.get(key, []) for key in ("ignore", "groups", "columns")}
+        return kept | {"has_other_label": True}
     return {"task": CLASSIFICATION} if (folder / LABELS).exists() and not has_record(folder) else {}
 
 

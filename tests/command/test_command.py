@@ -242,7 +242,7 @@ def test_ignored_columns_stay_hidden_when_the_file_changes(table, quick, capsys)
     again = ["audit", "new.csv", "--label", "dx", "--out", "out"]
     assert main(again) == 2
     assert 'pass --ignore "" "name".' in capsys.readouterr().err
-    assert main([*again, "--ignore", "", "name"]) == 0
+    assert main([*again, "--id", "id", "--ignore", "", "name"]) == 0
     assert b"smithers" not in Path("out", "report.html").read_bytes().lower()
     assert main([*again, "--ignore", "id"]) == 2
     assert 'To hide it, add --id ""' in capsys.readouterr().err
@@ -250,6 +250,8 @@ def test_ignored_columns_stay_hidden_when_the_file_changes(table, quick, capsys)
 
 def test_the_groups_are_never_dropped_without_a_word(table, quick, capsys):
     assert audit("--groups", "ward") == 0
+    table[["id", "pulse"]].assign(kind=table["state"], shop="x").to_csv("other.csv", index=False)
+    assert main(["audit", "other.csv", "--label", "kind", "--out", "out"]) == 0
     assert audit("--annotator", "ward") == 0
     assert "As before in this folder: --groups ward." in capsys.readouterr().out
     table.drop(columns="ward").to_csv("data.csv", index=False)
