@@ -76,7 +76,6 @@ def report(results, options):
         METHODS["default"]: column("default", "accuracy", 3),
         "Paper, plain": published[0],
         "Paper, EPD": published[1],
-        "Commit": results[results["method"] == "default"].groupby("noise")["commit"].first(),
     }
     table = pd.DataFrame(table).reindex(NOISES).reset_index(names="Noise")
     publish_table(options.data_set, table, options)
@@ -101,7 +100,7 @@ def main(arguments=None):
         for seed in range(options.seeds)
         for run in runs
     ]
-    results = run_cells(options.data_set, measure, cells, options, parallel=False, commits=True)
+    results = run_cells(options.data_set, measure, cells, options, parallel=False)
     if len(results):
         report(results, options)
 

@@ -136,12 +136,11 @@ def run_cells(
     options: argparse.Namespace,
     *,
     parallel: bool = True,
-    commits: bool = False,
 ) -> pd.DataFrame:
     """Call ``measure(options, **cell)`` for each cell not saved yet; return a row per saved cell.
 
     With ``parallel``, cells run side by side on a core each. Turn it off where a cell is timed or
-    spreads over the cores itself. With ``commits``, a column says which commit each cell measured.
+    spreads over the cores itself.
     """
     path = options.results / f"{name}{'-paper' if options.paper else ''}.jsonl"
     provenance, saved = options.provenance, _rows_of(cells, path)
@@ -156,9 +155,7 @@ def run_cells(
     provenance.add(name, rows)
     for row in provenance.old(name, rows):
         OLD_CELLS[name, _key(row["cell"])] = row["seconds"]
-    return pd.DataFrame(
-        row["cell"] | row["result"] | ({"commit": row["commit"]} if commits else {}) for row in rows
-    )
+    return pd.DataFrame(row["cell"] | row["result"] for row in rows)
 
 
 def _measure_and_save(
