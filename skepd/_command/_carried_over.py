@@ -6,7 +6,7 @@ A forgotten one would hand its columns to the model, and show the ignored ones t
 import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from skepd._command._console import listed, warn
 from skepd._command._loading import Source
@@ -15,11 +15,22 @@ from skepd._tables import find_column, loose_spelling
 _ROLES = ("id", "groups", "annotator")
 
 
+class EarlierRun(NamedTuple):
+    """What a folder's last run hands on."""
+
+    options: Mapping[str, Any] = {}
+    task: str | None = None
+    has_other_label: bool = False
+
+
+NO_RUN = EarlierRun()
+
+
 class CarriedOver:
     """An empty name on the command line drops what the folder remembers of that option."""
 
-    def __init__(self, options: argparse.Namespace, earlier: Mapping[str, Any]) -> None:
-        given = {role: getattr(options, role) for role in _ROLES}
+    def __init__(self, options: argparse.Namespace, run: EarlierRun) -> None:
+        earlier, given = run.options, {role: getattr(options, role) for role in _ROLES}
         self.given_roles = {role: name for role, name in given.items() if name}
         self._left_out = {
             role: name for role in _ROLES if given[role] is None and (name := earlier.get(role))
@@ -41,7 +52,7 @@ class CarriedOver:
         self._earlier_ignore = [] if "" in options.ignore else earlier.get("ignore", [])
         self._earlier_columns = earlier.get("columns", [])
         # With fewer columns in common, these are other data.
-        self._n_alike = max(2, len(self._earlier_columns) / 2 * ("has_other_label" in earlier))
+        self._n_alike = max(2, len(self._earlier_columns) / 2 * run.has_other_label)
 
     def to_remember(self, source: Source) -> dict[str, Any]:
         ignore = list(dict.fromkeys([*self._earlier_ignore, *self._given_ignore]))

@@ -2,14 +2,13 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from skepd._command._carried_over import CarriedOver
+from skepd._command._carried_over import NO_RUN, CarriedOver, EarlierRun
 from skepd._command._console import listed, warn
 from skepd._command._corrected import LabelFile
 from skepd._command._crowd import platform_metadata
@@ -51,7 +50,7 @@ class Dataset(Rows):
         return shown
 
 
-def load_dataset(options: argparse.Namespace, earlier: Mapping[str, Any] = {}) -> Dataset:
+def load_dataset(options: argparse.Namespace, earlier: EarlierRun = NO_RUN) -> Dataset:
     path, saved_at = options.data, options.data.stat().st_mtime_ns
     if options.label is None and not path.is_dir():
         raise ValueError("--label is required: name the column of labels. See: skepd audit --help")
@@ -62,7 +61,7 @@ def load_dataset(options: argparse.Namespace, earlier: Mapping[str, Any] = {}) -
     if digest and path.stat().st_mtime_ns != saved_at:
         raise ValueError(f"{path} changed while this ran. Run it again.")
     names, (ignored, of_options) = source.names, carried.ignored(source)
-    is_measured, notes = _task(source, options, earlier.get("task"))
+    is_measured, notes = _task(source, options, earlier.task)
     labels, table, id_name = source.labels(is_measured), source.table, names.get("id")
 
     unseen = {*ignored, *platform_metadata(source.lines)}

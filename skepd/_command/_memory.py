@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from skepd._command._carried_over import EarlierRun
 from skepd._command._dataset import Dataset
 from skepd._command._digests import row_digests
 from skepd._command._folder import LABELS, LEDGER, has_record
@@ -138,15 +139,16 @@ class Memory:
         return found
 
 
-def earlier_options(folder: Path, label: str | None) -> dict[str, Any]:
+def earlier_run(folder: Path, label: str | None) -> EarlierRun:
     """The task and the options that carry over, from the folder's last run on this label."""
     for run in reversed(runs := read_runs(folder)):
         if label is None or run.is_about(label):
-            return {"task": run.task} | run.options
+            return EarlierRun(run.options, run.task)
     if runs:  # the label may only have been renamed, so what was hidden stays hidden
         kept = {key: runs[-1].options.get(key, []) for key in ("ignore", "groups", "columns")}
-        return kept | {"has_other_label": True}
-    return {"task": CLASSIFICATION} if (folder / LABELS).exists() and not has_record(folder) else {}
+        return EarlierRun(kept, has_other_label=True)
+    is_old = (folder / LABELS).exists() and not has_record(folder)
+    return EarlierRun(task=CLASSIFICATION if is_old else None)
 
 
 def _state(folder: Path) -> tuple[bytes, list[Path]]:

@@ -23,7 +23,7 @@ from skepd._command._folder import LABELS, LEAKS, LEDGER, REPORT
 from skepd._command._giveaways import warn_of_giveaways
 from skepd._command._intake import Intake
 from skepd._command._judging import SEED, judge
-from skepd._command._memory import Memory, earlier_options
+from skepd._command._memory import Memory, earlier_run
 from skepd._command._other_issues import find_other_issues
 from skepd._command._saved_model import MODEL
 from skepd._command._test_set import TestSet, leaks_table, load_test_set
@@ -44,7 +44,7 @@ from skepd.review._sheet import write_sheet
 # What whoever runs the command can do about a caveat.
 _ADVICE = {
     "chance_level": "Check --label, and that the file holds what the labels were based on.",
-    "unjudged_classes": "Look for a typo, or add rows.",
+    "unjudged_classes": "Look for a typo, or for classes that are often mixed up, or add rows.",
     "one_sided_review": "Give --verified the rows whose label was confirmed too.",
 }
 
@@ -79,7 +79,7 @@ class Job:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.folder = options, options.out
-        data = load_dataset(options, earlier_options(self.folder, options.label))
+        data = load_dataset(options, earlier_run(self.folder, options.label))
         _folder.check_folder(self.folder, options.data)
         self.memory = memory = Memory(self.folder, data)
         intake = Intake(memory, data, options.new_class)

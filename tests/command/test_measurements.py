@@ -15,7 +15,7 @@ from skepd._command._arguments import parse
 from skepd._command._bookkeeping import columns_to_learn_from
 from skepd._command._dataset import load_dataset
 from skepd._command._giveaways import warn_of_giveaways
-from skepd._command._memory import Memory, earlier_options
+from skepd._command._memory import Memory, earlier_run
 from skepd.exceptions import LeakageWarning, ReviewWarning
 
 pytestmark = pytest.mark.filterwarnings("error::skepd.exceptions.SkepdWarning")
@@ -214,7 +214,7 @@ def test_a_folder_keeps_its_task_and_changes_it_only_until_it_has_answers():
 
     file = save(np.repeat(np.arange(18, 60), 3), file="ages.csv")
     Memory(Path("ages"), load_dataset(options(file, "--task", "classification"))).save()
-    assert not load_dataset(options(file), earlier_options(Path("ages"), "y")).is_measured
+    assert not load_dataset(options(file), earlier_run(Path("ages"), "y")).is_measured
 
 
 def test_a_copy_in_another_unit_gives_the_value_away_and_a_close_predictor_does_not():
