@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 
 from benchmarks import real_problems
 from benchmarks.harm import scores
-from benchmarks.harm_problems import NOISES, SETTLED_ON, draw_problem, make_base
+from benchmarks.harm_problems import NOISES, SETTLED_ON, draw_problem, graded_problem, make_base
 from benchmarks.harness import FIT, grid, mean_and_worst, option_parser, publish_table, run_cells
 from benchmarks.problems import CROWD_FILES, Problem, load_problem
 from skepd import EPDClassifier
@@ -35,6 +35,10 @@ def confident_half(ranking, *_):
 
 def even_pattern(counts, _):
     return (1 - np.eye(len(counts))) / (len(counts) - 1)
+
+
+def equal_distances(rows, _):
+    return np.ones(len(rows) * (len(rows) - 1) // 2)
 
 
 def judging_every_class(prior, likelihood, is_unrecognised):
@@ -73,6 +77,12 @@ ABLATIONS = {
     "no caution where classes stand apart": {f"{MODEL}._APART": 0},
     "a rate per class": {f"{MODEL}._MORE_NOISE": 1},
     "its limit on overlap": {f"{MODEL}._MOST_OVERLAP": 1},
+    "its test on far rows": {f"{MODEL}._LEAST_FAR": -1},
+    "the limit from the first ranking": {
+        "skepd._inference._ranking.Ranking.bound_on_shared_rate": lambda _: 1
+    },
+    "the search for merged classes": {f"{MODEL}._unmerged": lambda model, _: model},
+    "its second estimate": {"skepd._inference._noise.pdist": equal_distances},
     "the test against chance": {f"{MODEL}.is_at_chance": lambda *_: False},
     "unrecognised classes stand": {"skepd._inference._infer.Sources": judging_every_class},
     "the cautious rate: train at the median": {f"{RATE}._CAUTIOUS": 0.5},
@@ -91,6 +101,18 @@ def uneven(data, name, seed):
     rates = np.resize([0.3, 0.03, 0.4, 0.15], y.max() + 1)
     is_wrong = np.random.default_rng([seed, 1]).random(len(y)) < rates[y]
     return replace(problem, y_given=np.where(is_wrong, (y + 1) % len(rates), y))
+
+
+def swapped(data, name, seed):
+    """Two classes swap 40% of their labels."""
+    problem = draw_problem(data, name, "clean", seed)
+    y = problem.y_true
+    is_wrong = (np.random.default_rng([seed, 1]).random(len(y)) < 0.4) & np.isin(y, [1, 2])
+    return replace(problem, y_given=np.where(is_wrong, 3 - y, y))
+
+
+def graded(noise, data, name, seed):
+    return graded_problem(int(name.split()[0]), 0.25, 1000, noise, seed)
 
 
 def twice(data, name, seed):
@@ -154,13 +176,17 @@ PROBLEMS |= {labels: partial(real, labels) for labels in ("given", "true")}
 PROBLEMS |= {"uneven": uneven, "every row twice": twice, "five slips": five_slips}
 RARE = {"baseline risk": (1.5, 0.6), "weak signal": (0.6, 1), "no signal": (0, 1)}
 PROBLEMS |= {name: partial(rare_class, *shape) for name, shape in RARE.items()} | {"typos": typos}
-PROBLEMS |= {"curved": curved}
+PROBLEMS |= {"curved": curved, "swapped": swapped}
+GRADED = {f"graded, {noise}": partial(graded, noise) for noise in ("clean", "pair 0.2")}
+PROBLEMS |= GRADED
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
 FAST = ["logistic", "naive Bayes", "forest"]
 CASES = [
     *grid(data_set=SETTLED_ON, model=FAST, noise=NOISES),
     *grid(data_set=["adult", "phoneme", "spambase", "5% class"], model=["boosting"], noise=NOISES),
     *grid(data_set=SEPARABLE, model=["logistic"], noise=["uneven", "five slips", "typos"]),
+    *grid(data_set=["satimage", "digits, 500 rows"], model=FAST, noise=["swapped"]),
+    *grid(data_set=["4 grades", "7 grades", "10 grades"], model=["logistic"], noise=GRADED),
     *grid(data_set=SEPARABLE, model=["forest"], noise=["every row twice"]),
     *grid(data_set=["share 0.04", "share 0.12", "share 0.25"], model=["logistic"], noise=RARE),
     *grid(data_set=["5% class"], model=["logistic", "forest"], noise=["pair 0.3"]),

@@ -8,7 +8,15 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
-from benchmarks.harm_problems import MODELS, NOISES, SETS, SETTLED_ON, draw_problem, make_base
+from benchmarks.harm_problems import (
+    MODELS,
+    NOISES,
+    SETS,
+    SETTLED_ON,
+    draw_problem,
+    graded_problem,
+    make_base,
+)
 from benchmarks.harness import FIT, grid, mean_and_worst, option_parser, publish_table, run_cells
 from skepd import EPDClassifier, audit_labels
 
@@ -57,6 +65,32 @@ def measure(options, data_set, model, noise, seed):
     found = audit(estimator, problem, seed, options.cache)
     found |= {f"plain_{name}": value for name, value in plain.items()}
     return {name: round(float(value), 5) for name, value in found.items()}
+
+
+def measure_grades(options, n_grades, spread, rows, model, noise, seed):
+    warnings.simplefilter("ignore")
+    problem = graded_problem(n_grades, spread, rows, noise, seed)
+    X, y = problem.X_train, problem.y_given
+    issues = audit_labels(make_base(model, seed), X, y, random_state=seed)
+    wrong = np.mean(y != problem.y_true)
+    return {
+        "gain": round(100 * (wrong - np.mean(issues.corrected_label != problem.y_true)), 2),
+        "is_false": bool(issues.attrs["noise_rate_interval"][0] > wrong),
+    }
+
+
+def grades_table(runs):
+    rows = [
+        {
+            "Labels": noise,
+            "Rows": f"{n_rows:,}",
+            "`corrected_label`": mean_and_worst(own.gain),
+            "Runs that lose over a point": f"{np.sum(own.gain < -1)} of {len(own)}",
+            "False minimums": own.is_false.sum(),
+        }
+        for (noise, n_rows), own in runs.groupby(["noise", "rows"])
+    ]
+    return pd.DataFrame(rows)
 
 
 def with_comparisons(runs):
@@ -209,6 +243,16 @@ def main():
     publish_table("harm-targets", pd.DataFrame(met).reset_index(names="Target"), options)
     publish_table("harm-worst", worst_cells(cells), options)
     publish_table("harm-sets", default_verdicts(cells), options)
+    cells = grid(
+        seed=range(options.seeds),
+        n_grades=[3, 4, 5, 7, 10],
+        spread=[0.1, 0.25, 0.4],
+        rows=[300, 3000],
+        model=["logistic", "forest"],
+        noise=["clean", "symmetric 0.1"],
+    )
+    runs = run_cells("harm-grades", measure_grades, cells, options)
+    publish_table("harm-grades", grades_table(runs), options)
 
 
 if __name__ == "__main__":

@@ -100,3 +100,9 @@ def draw_problem(data, name, noise, seed):
     return Problem(
         scaler.transform(X), corrupt(y, noise, seed), y, scaler.transform(X_test), y_test
     )
+
+
+def graded_problem(n_grades, spread, n_train, noise, seed):
+    X, y = grades(n_grades, spread, None, np.random.default_rng(seed), n_train + TEST_ROWS)
+    train, test = slice(n_train), slice(n_train, None)
+    return Problem(X[train], corrupt(y[train], noise, seed), y[train], X[test], y[test])

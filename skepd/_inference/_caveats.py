@@ -26,9 +26,10 @@ _WARNINGS: dict[str, tuple[type[Warning], str]] = {
     ),
     "unjudged_classes": (
         RareClassWarning,
-        "The labels of the classes {classes} could not be checked, because no member recognised "
-        "those classes. Their rows are kept and not flagged, with a label quality of 0.5. Check "
-        "them for typos, or add rows.",
+        "The labels of the classes {classes} could not be checked, because the members cannot "
+        "tell those classes from others. Their rows are kept and not flagged, with a label quality "
+        "of 0.5. Look for typos and for classes that are often mixed up. Add rows, or have "
+        "skepd.review.next_rows checked.",
     ),
     "trusted_rows": (
         ReviewWarning,

@@ -173,9 +173,9 @@ def infer(
     """``proba`` is the members', who trained on ``pseudo``. ``noise_model`` has been checked."""
     known = None if isinstance(noise_model, str) else noise_model
     log_given = pooled_log_proba(proba, panel, pseudo)
-    model = fit_noise_model(log_given, pseudo, known)
+    allows_guesses = known is None and noise_model == "any"
+    model = fit_noise_model(log_given, pseudo, known, allows_guesses)
     # Only now, since far rows are often the clearest, and show that the judges beat chance.
     if is_outlier is not None:
         log_given = tempered(log_given, is_outlier, pseudo)
-    allows_guesses = known is None and noise_model == "any"
     return Inference(proba, log_given, evidence, pseudo, model, allows_guesses)

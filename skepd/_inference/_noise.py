@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import xlogy
 
 from skepd._inference._calibration import calibrate, calibrated
 from skepd._inference._posterior import label_likelihood
+
+# No two rows of the matrix count as closer than this share of the mean distance.
+_CLOSEST = 0.01
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Noise:
     labels: np.ndarray
     learned: np.ndarray  # the matrix that the judges seem to have learned
     transition: np.ndarray
+    by_pairs: bool = False  # whether each pair of classes has a scale of its own
 
     @cached_property
     def calibration(self) -> np.ndarray:
@@ -49,4 +54,9 @@ class Noise:
         scores = learned @ log_given
         scores -= xlogy(learned, learned).sum(axis=1, keepdims=True)
         scores *= np.float32((1 - 1 / len(learned)) / learned.var(axis=0).sum())
+        if self.by_pairs:
+            # On a shared scale, classes with similar rows differ by less than their biases do.
+            distances = pdist(learned, "sqeuclidean")
+            relative = squareform(distances / distances.mean()).clip(_CLOSEST).astype(np.float32)
+            return (scores - scores.max(axis=0)) / relative[:, scores.argmax(axis=0)]
         return scores

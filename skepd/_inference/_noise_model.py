@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from skepd._data._evidence import Evidence
 from skepd._inference._chance import is_at_chance
 from skepd._inference._known import rate_under
+from skepd._inference._merging import merged_classes
 from skepd._inference._noise import Noise
 from skepd._inference._ranking import Ranking, rank_rows
 from skepd._inference._rate import RateEstimate
@@ -27,6 +29,8 @@ _ROWS_PER_CLASS = 20_000
 # A rate per class must find this much more noise than a shared rate does, and the features must
 # then misplace at most this share of a class: one without clear rows only looks noisy.
 _MORE_NOISE, _MOST_OVERLAP = 0.03, 0.2
+# At least this share of that noise must show on rows that are far from the label that they got.
+_LEAST_FAR = 0.75
 # With less overlap than this, the classes stand apart.
 _APART = 0.125
 # A class dominates with this share of the rows, and a baseline risk is at most this high.
@@ -66,6 +70,9 @@ class NoiseModel:
     def prior(self, log_given: np.ndarray) -> np.ndarray:
         """P(true class | x) as (classes, rows), from the pool's log probabilities."""
         prior = self.noise.prior(log_given)
+        if (own := self.is_unrecognised).sum() > 1:
+            # The matrix cannot tell these classes apart, so the judges share out their probability.
+            prior[own] = prior[own].sum(axis=0) * softmax(log_given[own], axis=0)
         if self.is_at_chance:
             prior += (1 - _WEIGHT_AT_CHANCE) * (prior.mean(axis=1, keepdims=True) - prior)
         return prior
@@ -79,7 +86,9 @@ class NoiseModel:
         return replace(self, noise=noise, assumed_rate=rate)
 
 
-def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | None) -> NoiseModel:
+def fit_noise_model(
+    log_given: np.ndarray, data: Evidence, known: np.ndarray | None, allows_guesses: bool
+) -> NoiseModel:
     """``log_given`` is the pool's, as (classes, rows). ``known`` is the user's matrix."""
     n_classes = len(data.classes)
     # Shuffled, or rows that tie in a ranking would stay sorted by their labels.
@@ -88,7 +97,9 @@ def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | N
     sample, log_given = data.without_features().take(rows), log_given.take(rows, axis=1)
     at_chance = is_at_chance(np.exp(log_given.T), sample)
     if known is None:
-        return _estimated(log_given, sample, at_chance)
+        model = _estimated(log_given, sample, at_chance)
+        judging_rate = model.supported_rate if allows_guesses else model.rate.median
+        return _unmerged(model, sample) if judging_rate else model
     rate = rate_under(known, sample)
     return NoiseModel(
         # An error that the matrix rules out may still be in the labels.
@@ -103,17 +114,36 @@ def fit_noise_model(log_given: np.ndarray, data: Evidence, known: np.ndarray | N
     )
 
 
-def _estimated(log_given: np.ndarray, sample: Evidence, at_chance: bool) -> NoiseModel:
+def _unmerged(model: NoiseModel, sample: Evidence) -> NoiseModel:
+    """If the estimate has merged classes, a finer one; failing that, their labels stand."""
+    if not (is_merged := merged_classes(model.noise)).any():
+        return model
+    finer = _estimated(model.noise.log_given, sample, model.is_at_chance, by_pairs=True)
+    # Telling classes apart leaves less disagreement to explain, and never more.
+    is_sound = 0 < finer.supported_rate <= model.supported_rate + _MORE_NOISE
+    if is_sound and not merged_classes(finer.noise).any():
+        return replace(finer, rate=replace(finer.rate, low=min(finer.rate.low, model.rate.low)))
+    return replace(model, is_unrecognised=model.is_unrecognised | is_merged)
+
+
+def _estimated(
+    log_given: np.ndarray, sample: Evidence, at_chance: bool, by_pairs: bool = False
+) -> NoiseModel:
     n_classes = len(sample.classes)
     first = rank_rows(np.exp(log_given), sample)
-    noise, ranking = _in_turns(log_given, first, by_class=False)
+    noise, ranking = _in_turns(log_given, first, by_class=False, by_pairs=by_pairs)
     is_recognised = np.diag(first.confident_counts + ranking.confident_counts) > 0
-    own_noise, own_ranking = _in_turns(log_given, ranking, by_class=True)
+    own_noise, own_ranking = _in_turns(log_given, ranking, by_class=True, by_pairs=by_pairs)
     rate = ranking.shared_rate()
+    # Among many fine grades, the turns can lose sight of the clearest rows.
+    if is_astray := rate.median > first.bound_on_shared_rate() + _MORE_NOISE:
+        ranking, rate = first, first.shared_rate()
     # On the ranking that assumes a shared rate, since the other has made the rates come true.
     rates_differ = (
-        own_noise.overlap < _MOST_OVERLAP
+        not is_astray
+        and own_noise.overlap < _MOST_OVERLAP
         and ranking.mean_of_class_rates().low > rate.median + _MORE_NOISE
+        and own_ranking.far_share(log_given) > _LEAST_FAR
     )
     rate = _allowing_for_overlap(rate, noise, ranking)
     # Where classes overlap, the interval has to hold whether or not they share a rate.
@@ -141,7 +171,9 @@ def _estimated(log_given: np.ndarray, sample: Evidence, at_chance: bool) -> Nois
     return model.at_rate(rate.median)
 
 
-def _in_turns(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> tuple[Noise, Ranking]:
+def _in_turns(
+    log_given: np.ndarray, ranking: Ranking, by_class: bool, by_pairs: bool
+) -> tuple[Noise, Ranking]:
     """Take all the disagreement on clear rows for noise, and rank the rows again under it.
 
     Under pair noise, a row's two likeliest labels are both signs of one true class.
@@ -150,7 +182,7 @@ def _in_turns(log_given: np.ndarray, ranking: Ranking, by_class: bool) -> tuple[
     for _ in range(_ROUNDS):
         rates = _class_rates(ranking) if by_class else ranking.confident_disagreement
         learned = transition_matrix(rates, error_pattern(ranking.confident_counts, labels))
-        noise = Noise(log_given, labels, learned, with_slips(learned, shares))
+        noise = Noise(log_given, labels, learned, with_slips(learned, shares), by_pairs)
         ranking = rank_rows(noise.prior(), ranking.evidence)
     return noise, ranking
 

@@ -126,7 +126,7 @@ def normalised_posterior(
     labels, is_used = evidence.labels, evidence.is_used
     proba /= proba.sum(axis=1, keepdims=True)
     alternative = likeliest_other(proba, labels, evidence.has_label)
-    # Of a class that the judges never recognise, they can only say that it is rare.
+    # Of a class that the judges cannot tell from others, they can only say how common it is.
     is_settled = evidence.is_settled
     is_unjudged = is_unrecognised[labels] & ~is_settled & evidence.has_evidence
     stands = is_settled | is_unjudged

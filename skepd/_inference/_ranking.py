@@ -9,6 +9,9 @@ from skepd._data._evidence import Evidence
 from skepd._data._labels import count_pairs
 from skepd._inference._rate import RateEstimate, read_rate, upper_bound
 
+# The share of a class's rows that are far from another class.
+_FAR = 0.25
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -31,6 +34,10 @@ class Ranking:
         """If all classes share a rate, those without clear rows can borrow it from the others."""
         return self._read(np.argsort(-self.margin, kind="stable"), minority)
 
+    def bound_on_shared_rate(self) -> float:
+        """It holds whatever has ranked the rows, since random errors cannot be foreseen."""
+        return self._bound(np.argsort(-self.margin, kind="stable"))
+
     def rate_outside_largest_class(self) -> RateEstimate:
         order = np.argsort(-self.margin, kind="stable")
         order = order[self.predicted[order] != np.bincount(self.predicted).argmax()]
@@ -43,6 +50,20 @@ class Ranking:
     def bound_on_class_rates(self) -> float:
         """The high end of that mean, which is far quicker to find than its posterior."""
         return self._bound(np.argsort(self.place, kind="stable"))
+
+    def far_share(self, log_given: np.ndarray) -> float:
+        """How much of the confident disagreement remains on rows that are least like their label.
+
+        A middle grade has no row that is far from both its neighbours, and so no clear one. But
+        random errors would give it the higher grade on its lowest rows too.
+        """
+        n_errors = 0
+        for own in np.unique(self.predicted):
+            rows = np.flatnonzero(self.predicted == own)
+            odds, labels = log_given[:, rows] - log_given[own, rows], self.evidence.labels[rows]
+            is_far = odds[labels, np.arange(len(rows))] <= np.quantile(odds, _FAR, axis=1)[labels]
+            n_errors += int(np.sum(is_far & (labels != own)))
+        return n_errors / (_FAR * len(self.predicted)) / max(self.confident_disagreement, 1e-9)
 
     def _read(self, order: np.ndarray, minority: float) -> RateEstimate:
         data = self.evidence.take(order)

@@ -74,6 +74,27 @@ def test_grades_are_not_errors(n_rows):
 
 
 @pytest.mark.parametrize(
+    ("n_grades", "spread", "n_rows", "rate"),
+    [
+        (4, 0.4, 4000, 0),
+        (5, 0.3, 2000, 0),
+        (7, 0.2, 2000, 0),
+        (10, 0.1, 500, 0),
+        (10, 0.3, 2000, 0.2),
+    ],
+)
+def test_grades_that_the_features_predict_well_are_not_spoiled(n_grades, spread, n_rows, rate):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(n_rows, 5))
+    score = X[:, :3].sum(axis=1) / np.sqrt(3) + spread * rng.normal(size=n_rows)
+    y = pd.qcut(score, n_grades, labels=False)
+    given = NoiseTransition("pair", rate, random_state=0).fit_transform(y)
+    issues = audit_labels(LogisticRegression(), X, given, random_state=0)
+    assert np.mean(issues.corrected_label != y) <= np.mean(given != y)
+    assert issues.attrs["noise_rate_interval"][0] <= np.mean(given != y)
+
+
+@pytest.mark.parametrize(
     ("name", "estimator"),
     [
         ("phoneme", LogisticRegression()),

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_blobs, make_classification
+from sklearn.datasets import load_digits, make_blobs, make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -121,6 +122,51 @@ def test_errors_that_go_one_way_between_clear_classes_have_a_minimum():
     model = fit(X, given)
     assert 0.13 < model.noise_rate_interval_[0] <= np.mean(given != y)
     assert model.caveats_ == ()
+
+
+def swapped_digits(rate, seed):
+    """Exactly this share of each, since chance could make the wrong label the commoner."""
+    X, y = load_digits(return_X_y=True)
+    given, rng = y.copy(), np.random.default_rng(seed)
+    for digit, other in (1, 7), (7, 1):
+        rows = np.flatnonzero(y == digit)
+        given[rng.choice(rows, round(rate * len(rows)), replace=False)] = other
+    return X / 16, y, given
+
+
+@pytest.mark.parametrize("noise_model", ["any", "random"])
+@pytest.mark.parametrize("rate", [0.4, 0.45])
+@pytest.mark.parametrize("seed", range(3))
+def test_two_classes_that_swap_many_labels_are_not_merged(noise_model, rate, seed):
+    X, y, given = swapped_digits(rate, seed)
+    model = fit(X, given, seed=seed, noise_model=noise_model)
+    issues = model.label_issues()
+    for labels in (issues.corrected_label, issues.suggested_label, model.predict(X)):
+        assert recall_score(y, labels, average=None).min() > 0.4
+    assert model.noise_rate_interval_[0] <= np.mean(given != y)
+
+
+def test_classes_that_swap_many_labels_are_still_cleaned_if_the_features_part_them():
+    X, y = make_blobs(20_000, centers=4 * np.eye(10), random_state=0)
+    is_wrong = (np.random.default_rng(0).random(len(y)) < 0.42) & (y < 2)
+    model = fit(X, np.where(is_wrong, 1 - y, y))
+    assert recall_score(y, model.label_issues().corrected_label, average=None).min() > 0.8
+
+
+def test_classes_that_cannot_be_told_apart_stand_and_are_both_still_suggested():
+    n_named = 0
+    for seed in range(5):
+        X, _, given = swapped_digits(0.45, seed)
+        given[:400] = -1
+        issues = fit(X, given, unlabeled=-1).label_issues()
+        assert issues.suggested_label[:400].value_counts()[[1, 7]].min() >= 20
+        if named := issues.attrs.get("unjudged_classes"):
+            n_named += 1
+            assert named == (1, 7)
+            assert_array_equal(
+                *(each[np.isin(given, named)] for each in (issues.corrected_label, given))
+            )
+    assert n_named
 
 
 MATRIX = np.array([[0.95, 0.05], [0.3, 0.7]])
