@@ -42,7 +42,7 @@ class CarriedOver:
             for other in _ROLES
             if name != earlier.get(role) and "id" in (role, other)
         }
-        moved.add(("groups", loose_spelling(options.label or "")))
+        moved |= {(role, loose_spelling(options.label or "")) for role in _ROLES}
         self.earlier_roles = {
             role: name
             for role, name in self._left_out.items()

@@ -145,8 +145,7 @@ def earlier_run(folder: Path, label: str | None) -> EarlierRun:
         if label is None or run.is_about(label):
             return EarlierRun(run.options, run.task)
     if runs:  # the label may only have been renamed, so what was hidden stays hidden
-        kept = {key: runs[-1].options.get(key, []) for key in ("ignore", "groups", "columns")}
-        return EarlierRun(kept, has_other_label=True)
+        return EarlierRun(runs[-1].options, has_other_label=True)
     is_old = (folder / LABELS).exists() and not has_record(folder)
     return EarlierRun(task=CLASSIFICATION if is_old else None)
 

@@ -242,10 +242,17 @@ def test_ignored_columns_stay_hidden_when_the_file_changes(table, quick, capsys)
     again = ["audit", "new.csv", "--label", "dx", "--out", "out"]
     assert main(again) == 2
     assert 'pass --ignore "" "name".' in capsys.readouterr().err
-    assert main([*again, "--id", "id", "--ignore", "", "name"]) == 0
+    assert main([*again, "--ignore", "", "name"]) == 0
     assert b"smithers" not in Path("out", "report.html").read_bytes().lower()
     assert main([*again, "--ignore", "id"]) == 2
     assert 'To hide it, add --id ""' in capsys.readouterr().err
+
+
+def test_options_outlast_a_new_name_for_the_label(table, quick, capsys):
+    assert audit("--annotator", "ward") == 0
+    table.rename(columns={"state": "dx"}).to_csv("data.csv", index=False)
+    assert main(["audit", "data.csv", "--label", "dx", "--out", "out"]) == 0
+    assert "As before in this folder: --id id; --annotator ward." in capsys.readouterr().out
 
 
 def test_the_groups_are_never_dropped_without_a_word(table, quick, capsys):
