@@ -44,7 +44,7 @@ from skepd.review._sheet import write_sheet
 # What whoever runs the command can do about a caveat.
 _ADVICE = {
     "chance_level": "Check --label, and that the file holds what the labels were based on.",
-    "unjudged_classes": "Look for a typo, or for classes that are often mixed up, or add rows.",
+    "unjudged_classes": "Look for a typo or a frequent mix-up, or add rows.",
     "one_sided_review": "Give --verified the rows whose label was confirmed too.",
 }
 

@@ -78,8 +78,11 @@ class Inference:
         if self.is_crowd:
             posterior = replace(posterior, independence=sources.independence)
             return replace(posterior, interval=crowd_interval(posterior, data))
-        low, high = self._random_range(posterior.noise_rate)
-        return replace(posterior, interval=(low, self._untrusted if self.allows_guesses else high))
+        # Labels that were mixed up beyond telling stand, but are as likely wrong as right.
+        rate = posterior.noise_rate + self.noise_model.merged_share / 2
+        low, high = self._random_range(rate)
+        high = self._untrusted if self.allows_guesses else high
+        return replace(posterior, noise_rate=rate, interval=(low, high))
 
     @cached_property
     def measured(self) -> Posterior | None:

@@ -52,6 +52,7 @@ class NoiseModel:
     is_unrecognised: np.ndarray  # for each class, whether its labels cannot be judged
     is_at_chance: bool
     assumed_rate: float = 0  # that of the matrix in noise
+    merged_share: float = 0  # of the labels that stand because their classes were merged
 
     @property
     def is_known(self) -> bool:
@@ -123,7 +124,12 @@ def _unmerged(model: NoiseModel, sample: Evidence) -> NoiseModel:
     is_sound = 0 < finer.supported_rate <= model.supported_rate + _MORE_NOISE
     if is_sound and not merged_classes(finer.noise).any():
         return replace(finer, rate=replace(finer.rate, low=min(finer.rate.low, model.rate.low)))
-    return replace(model, is_unrecognised=model.is_unrecognised | is_merged)
+    return replace(
+        model,
+        rate=replace(model.rate, low=0),  # it has counted the lost rows as errors
+        is_unrecognised=model.is_unrecognised | is_merged,
+        merged_share=float(np.mean(is_merged[sample.labels] & ~sample.is_trusted)),
+    )
 
 
 def _estimated(
@@ -135,16 +141,16 @@ def _estimated(
     is_recognised = np.diag(first.confident_counts + ranking.confident_counts) > 0
     own_noise, own_ranking = _in_turns(log_given, ranking, by_class=True, by_pairs=by_pairs)
     rate = ranking.shared_rate()
-    # Among many fine grades, the turns can lose sight of the clearest rows.
-    if is_astray := rate.median > first.bound_on_shared_rate() + _MORE_NOISE:
-        ranking, rate = first, first.shared_rate()
     # On the ranking that assumes a shared rate, since the other has made the rates come true.
     rates_differ = (
-        not is_astray
-        and own_noise.overlap < _MOST_OVERLAP
+        own_noise.overlap < _MOST_OVERLAP
         and ranking.mean_of_class_rates().low > rate.median + _MORE_NOISE
         and own_ranking.far_share(log_given) > _LEAST_FAR
     )
+    # Among many fine grades, the turns can lose sight of the clearest rows.
+    may_stray = not rates_differ and noise.overlap >= _APART
+    if may_stray and rate.median > first.bound_on_shared_rate() + _MORE_NOISE:
+        ranking, rate = first, first.shared_rate()
     rate = _allowing_for_overlap(rate, noise, ranking)
     # Where classes overlap, the interval has to hold whether or not they share a rate.
     low, high = rate.low, max(rate.high, own_ranking.bound_on_class_rates())

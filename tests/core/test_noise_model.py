@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits, make_blobs, make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -124,6 +124,14 @@ def test_errors_that_go_one_way_between_clear_classes_have_a_minimum():
     assert model.caveats_ == ()
 
 
+def test_errors_from_a_large_class_are_cleaned_though_the_small_one_has_the_clearest_rows():
+    rng = np.random.default_rng(0)
+    y = (rng.random(2000) < 0.2).astype(int)
+    X, given = rng.normal(size=(2000, 2)) + 3.5 * np.eye(2)[y], y | (rng.random(2000) < 0.3)
+    proba = cross_val_predict(LOGISTIC, X, given, cv=3, method="predict_proba")
+    assert np.mean(audit_proba(given, proba).corrected_label != y) < 0.08
+
+
 def swapped_digits(rate, seed):
     """Exactly this share of each, since chance could make the wrong label the commoner."""
     X, y = load_digits(return_X_y=True)
@@ -156,13 +164,16 @@ def test_classes_that_swap_many_labels_are_still_cleaned_if_the_features_part_th
 def test_classes_that_cannot_be_told_apart_stand_and_are_both_still_suggested():
     n_named = 0
     for seed in range(5):
-        X, _, given = swapped_digits(0.45, seed)
+        X, y, given = swapped_digits(0.45, seed)
         given[:400] = -1
         issues = fit(X, given, unlabeled=-1).label_issues()
         assert issues.suggested_label[:400].value_counts()[[1, 7]].min() >= 20
         if named := issues.attrs.get("unjudged_classes"):
             n_named += 1
             assert named == (1, 7)
+            assert issues.attrs["noise_rate"] == pytest.approx(
+                np.mean((given != y)[400:]), abs=0.04
+            )
             assert_array_equal(
                 *(each[np.isin(given, named)] for each in (issues.corrected_label, given))
             )

@@ -153,7 +153,7 @@ def test_a_models_other_warnings_follow_its_caveats(html_of):
     html = html_of(model)
     (other,) = model._warnings
     assert model.caveats_ == ("unjudged_classes",)
-    assert "1 warning The model never learned to recognise “<b>”" in top_of(html)
+    assert "1 warning The model cannot tell “<b>”" in top_of(html)
     assert other in words_of(re.search("<details.*?</details>", html, re.DOTALL)[0])
     assert words_of(html).count(other) == 1
     assert card_of(html, 99).endswith("cannot judge")

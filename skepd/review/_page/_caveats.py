@@ -16,8 +16,8 @@ _FINDINGS = {
     "and {outcome}.",
     "class_overlap": "The classes are hard to tell apart in these data, so the model also "
     "disputes right labels on hard rows.",
-    "unjudged_classes": "The model never learned to recognise {classes}, so it disputes no row "
-    "with such a label, right or wrong.",
+    "unjudged_classes": "The model cannot tell {classes} from other classes, so it disputes no "
+    "row with such a label, right or wrong.",
     "one_sided_review": "The checked rows {lacking}are all corrections or "
     "all confirmations, so they say little about the other rows.",
     "steady_bias": "Most checked values were off in a steady way, as from a wrong unit or a badly "
@@ -35,7 +35,7 @@ _ON_THE_PAGE = {
     "chance_level": "Ask whoever ran the audit whether the data hold what the labels were based "
     "on, and enough rows.",
     "giveaway": "Whoever ran the audit was told which column it is.",
-    "unjudged_classes": "Look for a typo, or check those rows yourself.",
+    "unjudged_classes": "Look for a typo or a frequent mix-up, or check those rows yourself.",
     "one_sided_review": "Answer every row of the next batch, also where the label is right.",
 }
 
