@@ -112,7 +112,8 @@ def swapped(data, name, seed):
 
 
 def graded(noise, data, name, seed):
-    return graded_problem(int(name.split()[0]), 0.25, 1000, noise, seed)
+    n_grades, _, n_rows, _ = name.split()
+    return graded_problem(int(n_grades), 0.25, int(n_rows), noise, seed)
 
 
 def twice(data, name, seed):
@@ -180,13 +181,14 @@ PROBLEMS |= {"curved": curved, "swapped": swapped}
 GRADED = {f"graded, {noise}": partial(graded, noise) for noise in ("clean", "pair 0.2")}
 PROBLEMS |= GRADED
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
+SCALES = [f"{n} grades, {rows} rows" for n in (4, 7, 10) for rows in (500, 3000)]
 FAST = ["logistic", "naive Bayes", "forest"]
 CASES = [
     *grid(data_set=SETTLED_ON, model=FAST, noise=NOISES),
     *grid(data_set=["adult", "phoneme", "spambase", "5% class"], model=["boosting"], noise=NOISES),
     *grid(data_set=SEPARABLE, model=["logistic"], noise=["uneven", "five slips", "typos"]),
     *grid(data_set=["satimage", "digits, 500 rows"], model=FAST, noise=["swapped"]),
-    *grid(data_set=["4 grades", "7 grades", "10 grades"], model=["logistic"], noise=GRADED),
+    *grid(data_set=SCALES, model=["logistic", "forest"], noise=GRADED),
     *grid(data_set=SEPARABLE, model=["forest"], noise=["every row twice"]),
     *grid(data_set=["share 0.04", "share 0.12", "share 0.25"], model=["logistic"], noise=RARE),
     *grid(data_set=["5% class"], model=["logistic", "forest"], noise=["pair 0.3"]),
