@@ -259,7 +259,7 @@ def main():
     options = option_parser(__doc__, seeds=1, measures=FIT).parse_args()
     cells = [case | {"seed": seed} for seed in range(options.seeds) for case in CASES]
     table = summarise(run_cells("ablations", measure, cells, options))
-    shown = ["Taken out", "Accuracy", "F1 of the flags", "False minimums"]
+    shown = ["Taken out", "Accuracy", "`corrected_label`", "F1 of the flags", "False minimums"]
     publish_table("ablations", table[shown], options)
     publish_table("ablations-in-full", table, options)
 
