@@ -26,6 +26,7 @@ from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
+from benchmarks.harm_problems import grades
 from skepd import EPDClassifier, NoiseTransition, audit_labels
 from skepd.exceptions import ChanceLevelWarning, ClassOverlapWarning
 from tests.doubles import Dense, small_net
@@ -64,9 +65,7 @@ def assert_is_plain(estimator, X, y, both=True):
 
 @pytest.mark.parametrize("n_rows", [3000, 30_000])
 def test_grades_are_not_errors(n_rows):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(n_rows, 5))
-    y = pd.qcut(X[:, :3].sum(axis=1) / np.sqrt(3) + 0.7 * rng.normal(size=n_rows), 5, labels=False)
+    X, y = grades(5, 0.7, None, np.random.default_rng(0), n_rows)
     with pytest.warns(ClassOverlapWarning):
         model = assert_is_plain(LogisticRegression(), X, y, both=n_rows == 3000)
     assert model.label_issues().is_issue.mean() < 0.01
@@ -84,10 +83,7 @@ def test_grades_are_not_errors(n_rows):
     ],
 )
 def test_grades_that_the_features_predict_well_are_not_spoiled(n_grades, spread, n_rows, rate):
-    rng = np.random.default_rng(2)
-    X = rng.normal(size=(n_rows, 5))
-    score = X[:, :3].sum(axis=1) / np.sqrt(3) + spread * rng.normal(size=n_rows)
-    y = pd.qcut(score, n_grades, labels=False)
+    X, y = grades(n_grades, spread, None, np.random.default_rng(2), n_rows)
     given = NoiseTransition("pair", rate, random_state=0).fit_transform(y)
     issues = audit_labels(LogisticRegression(), X, given, random_state=0)
     assert np.mean(issues.corrected_label != y) <= np.mean(given != y)
