@@ -1,6 +1,7 @@
 """What every benchmark shares: its options, cells that resume, and publishing to the docs."""
 
 import argparse
+import ast
 import json
 import os
 import re
@@ -55,8 +56,11 @@ class Provenance:
         return [row for row in rows if row["cell"].get("method") not in self.rivals]
 
     def is_old(self, commit: str) -> bool:
-        # git also fails if it does not know the commit, or has no history.
-        return _git("diff", "--quiet", commit, "--", *self.paths).returncode != 0
+        changed = _git("diff", "--name-only", "--no-renames", commit, "--", *self.paths)
+        # git fails if it does not know the commit, or has no history.
+        if changed.returncode != 0:
+            return True
+        return not all(_has_the_same_code(name, commit) for name in changed.stdout.splitlines())
 
     def old(self, name: str, rows: list[Row]) -> list[Row]:
         own = self.own(name, rows)
@@ -84,7 +88,23 @@ class Provenance:
 
 
 def _git(*arguments: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True)
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8")
+
+
+def _has_the_same_code(name: str, commit: str) -> bool:
+    path, earlier = ROOT / name, _git("show", f"{commit}:{name}")
+    if path.suffix != ".py" or not path.exists() or earlier.returncode != 0:
+        return False
+    return _code(earlier.stdout) == _code(path.read_text(encoding="utf-8"))
+
+
+def _code(source: str) -> str:
+    """Without comments, layout and the text of docstrings, which change no result."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = ""
+    return ast.dump(tree)
 
 
 def option_parser(

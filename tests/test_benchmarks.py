@@ -80,6 +80,22 @@ def test_a_table_says_when_the_code_that_it_measures_has_changed(project):
     assert len(harness.OLD_CELLS) == 1
 
 
+@pytest.mark.parametrize(
+    ("source", "is_old"),
+    [
+        ('def fit():\n    """Other words."""\n\n    return "a"  # why\n', False),
+        ('def fit():\n    """Words."""\n    return "b"\n', True),
+    ],
+)
+def test_only_a_change_to_the_code_itself_outdates_a_table(project, source, is_old):
+    (project / "skepd" / "fit.py").write_text('def fit():\n    """Words."""\n    return "a"\n')
+    commit(project, "fit.py")
+    run(project, 1)
+    (project / "skepd" / "fit.py").write_text(source)
+    commit(project, "fit.py")
+    assert ("has changed" in run(project, 2)) == is_old
+
+
 def test_a_rerun_replaces_old_cells_and_leaves_the_rivals(project):
     run(project, 1)
     second = commit(project, "fit.py")
