@@ -112,8 +112,9 @@ def swapped(data, name, seed):
 
 
 def graded(noise, data, name, seed):
-    n_grades, _, n_rows, _ = name.split()
-    return graded_problem(int(n_grades), 0.25, int(n_rows), noise, seed)
+    n_grades, _, n_rows, *_ = name.split()
+    spread = 0.6 if name.endswith("blurred") else 0.25
+    return graded_problem(int(n_grades), spread, int(n_rows), noise, seed)
 
 
 def twice(data, name, seed):
@@ -182,6 +183,7 @@ GRADED = {f"graded, {noise}": partial(graded, noise) for noise in ("clean", "pai
 PROBLEMS |= GRADED
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
 SCALES = [f"{n} grades, {rows} rows" for n in (4, 7, 10) for rows in (500, 3000)]
+SCALES += [f"{scale}, blurred" for scale in SCALES]
 FAST = ["logistic", "naive Bayes", "forest"]
 CASES = [
     *grid(data_set=SETTLED_ON, model=FAST, noise=NOISES),
