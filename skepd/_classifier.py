@@ -157,9 +157,10 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
     noise_transition_ : ndarray of shape (n_classes, n_classes)
         The estimated probability that a row of true class i is given label j.
     noise_rate_ : float
-        The share of wrong labels that ``label_proba_`` expects. Under "any", and without checked
-        rows or several answers, it is largely the prior's: report the interval instead. With
-        ``verified``, it is the estimated share on which the reviewer would disagree.
+        The share of wrong labels that ``label_proba_`` expects, plus half the labels of classes
+        that are mixed up beyond telling. Under "any", and without checked rows or several answers,
+        it is largely the prior's: report the interval instead. With ``verified``, it is the
+        estimated share on which the reviewer would disagree.
     noise_rate_interval_ : (float, float)
         A 95% interval for the share of wrong labels. Under "any" its high end is 1, until
         ``verified`` rows or several answers to a row measure the errors.
@@ -251,7 +252,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             Rows of one group, such as a patient, are held out together.
         trusted : boolean array-like of shape (n_samples,), default=None
             Rows whose label in y is known to be right. They keep it at full weight, and are never
-            flagged. After a review, ``verified`` gets far more from the same rows.
+            flagged. After a review, use ``verified``, which also learns about the other rows.
         verified : DataFrame, Series or array-like of shape (n_samples,), default=None
             A reviewer's answers, while y keeps the original labels. They settle their rows, teach
             how far to believe the other labels, and measure ``noise_rate_``. Best are the batches

@@ -22,7 +22,7 @@ def true_score(
     """Estimate a model's score on the true labels, from labels with errors and a checked sample.
 
     All the rows give the score on the given labels, and the checked rows show how far that is off.
-    So the interval is narrower than one from the checked rows alone.
+    So the interval is usually narrower than one from the checked rows alone, except for the AUROC.
 
     Parameters
     ----------
