@@ -64,10 +64,12 @@ class CarriedOver:
         given = _columns(self._given_ignore, list(source.lines), source.path)
         earlier = _columns(self._earlier_ignore, list(source.lines))
         roles = [role for role in self.earlier_roles if role in source.names]
-        if "id" in roles and (name := source.names["id"]) in set(given) - set(earlier):
-            raise ValueError(
-                f'The reviewer sees {name!r}, the --id of earlier runs. To hide it, add --id "".'
-            )
+        for role in roles:
+            if (name := source.names[role]) in set(given) - set(earlier):
+                raise ValueError(
+                    f"The reviewer sees {name!r}, the --{role} of earlier runs, and the model does "
+                    f'not. To hide it, add --{role} "". To keep it, leave it out of --ignore.'
+                )
         earlier = [name for name in dict.fromkeys(earlier) if name not in given]
         self._check_missing(source, given + earlier)
         said = [f"--{role} {source.names[role]}" for role in roles]

@@ -143,7 +143,9 @@ def earlier_run(folder: Path, label: str | None) -> EarlierRun:
     """The task and the options that carry over, from the folder's last run on this label."""
     for run in reversed(runs := read_runs(folder)):
         if label is None or run.is_about(label):
-            return EarlierRun(run.options, run.task)
+            # What has been hidden since, under another label, stays hidden too.
+            hidden = [name for each in (run, runs[-1]) for name in each.options.get("ignore", [])]
+            return EarlierRun({**run.options, "ignore": list(dict.fromkeys(hidden))}, run.task)
     if runs:  # the label may only have been renamed, so what was hidden stays hidden
         return EarlierRun(runs[-1].options, has_other_label=True)
     is_old = (folder / LABELS).exists() and not has_record(folder)

@@ -248,6 +248,28 @@ def test_ignored_columns_stay_hidden_when_the_file_changes(table, quick, capsys)
     assert 'To hide it, add --id ""' in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("option", ["--annotator", "--groups"])
+def test_a_remembered_column_is_not_shown_against_ignore(table, quick, capsys, option):
+    table.assign(who=["Smithers", "Jonesy", "Kimble"] * 30).to_csv("data.csv", index=False)
+    assert audit(option, "who") == 0
+    assert audit("--ignore", "who") == 2
+    assert f'To hide it, add {option} ""' in capsys.readouterr().err
+    assert audit("--ignore", "who", option, "") == 0
+    assert b"smithers" not in Path("out", "report.html").read_bytes().lower()
+
+
+def test_what_was_ignored_under_another_label_stays_hidden(table, quick):
+    named = table.assign(name=["Smithers", "Jonesy"] * 45, dx=table["state"].to_numpy()[::-1])
+    named.to_csv("data.csv", index=False)
+    assert audit() == 0
+    assert (
+        main(["audit", "data.csv", "--label", "dx", "--out", "out", "--ignore", "name,state"]) == 0
+    )
+    assert audit() == 0
+    assert b"smithers" not in Path("out", "report.html").read_bytes().lower()
+    assert pd.read_csv("out/labels.csv")["given_label"].equals(table["state"])
+
+
 def test_options_outlast_a_new_name_for_the_label(table, quick, capsys):
     assert audit("--annotator", "ward") == 0
     table.rename(columns={"state": "dx"}).to_csv("data.csv", index=False)
