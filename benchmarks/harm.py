@@ -247,7 +247,7 @@ def main():
         seed=range(options.seeds),
         n_grades=[3, 4, 5, 7, 10],
         spread=[0.1, 0.25, 0.4],
-        rows=[300, 3000],
+        rows=[150, 300, 3000],
         model=["logistic", "forest"],
         noise=["clean", "symmetric 0.1"],
     )
