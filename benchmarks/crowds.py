@@ -22,7 +22,14 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from benchmarks.crowd_problems import KINDS, REAL, TABLES, load_crowd, one_answer
-from benchmarks.harness import FIT, grid, mean_and_worst, option_parser, publish_table, run_cells
+from benchmarks.harness import (
+    ANNOTATORS,
+    grid,
+    mean_and_worst,
+    option_parser,
+    publish_table,
+    run_cells,
+)
 from benchmarks.problems import make_model
 from skepd import EPDClassifier, audit_labels, audit_proba
 from skepd._inference._pseudo_labels import confident_pseudo_labels
@@ -281,7 +288,7 @@ def ablation_table(runs):
 
 
 def main():
-    options = option_parser(__doc__, caches=True, measures=FIT).parse_args()
+    options = option_parser(__doc__, caches=True, measures=ANNOTATORS).parse_args()
     seeds = range(options.seeds)
 
     def run(part, measure, cells, **how):

@@ -20,18 +20,23 @@ from joblib import Parallel, delayed
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 DOCS = ROOT / "docs"
+
+
+def _all_but(package: str, *names: str) -> list[str]:
+    parts = (part.name for part in (ROOT / "skepd" / package).iterdir())
+    return [f"{package}/{part}" for part in parts if part not in (*names, "__pycache__")]
+
+
 # The parts of skepd/ that a classifier's fit and its simulated noise run through.
 FIT = (
     *("_audit.py", "_audit_labels.py", "_classifier.py", "_settings.py", "noise.py", "_data"),
-    *("_ensemble", "_inference", "_learners", "_neighbors", "_sampling", "_training"),
+    *("_ensemble", "_learners", "_neighbors", "_sampling", "_training"),
+    *_all_but("_inference", "_annotator_report.py"),
 )
-COMMAND = (*FIT, "_command", "_tables", "metrics", "review")
+ANNOTATORS = (*FIT, "_inference")
+COMMAND = (*ANNOTATORS, "_command", "_tables", "metrics", "review")
 # From recordings to windows and nights. No script sends files to a scorer.
-ECG = tuple(
-    f"ecg/{part.name}"
-    for part in (ROOT / "skepd" / "ecg").iterdir()
-    if part.name not in ("_answers.py", "_export.py", "__pycache__")
-)
+ECG = _all_but("ecg", "_answers.py", "_export.py")
 
 Cell = dict[str, Any]
 Row = dict[str, Any]  # a saved cell, with its result, its seconds and its commit

@@ -42,7 +42,9 @@ def annotator_columns(answers: Annotations, inference: Inference) -> dict[str, n
     in_pairs = _uncertainty_in_pairs(answers, right, data)
     low = accuracy - np.sqrt((accuracy - low) ** 2 + most**2 + in_pairs**2)
     high = accuracy + np.sqrt((high - accuracy) ** 2 + least**2 + in_pairs**2)
-    if posterior.interval[1] == 1:  # nothing bounds the errors on hard items
+    is_measured = inference.is_crowd or inference.is_reviewed
+    # Nothing bounds the errors on hard items, or says who made those between merged classes.
+    if posterior.interval[1] == 1 or (inference.noise_model.merged_share and not is_measured):
         low = np.zeros(size)
     confuses, confused_with = _usual_confusion(answers, proba)
     return {

@@ -161,6 +161,18 @@ def test_classes_that_swap_many_labels_are_still_cleaned_if_the_features_part_th
     assert recall_score(y, model.label_issues().corrected_label, average=None).min() > 0.8
 
 
+def test_annotators_are_not_cleared_of_errors_between_classes_that_stand():
+    n_named = 0
+    for seed in range(5):
+        X, y, given = swapped_digits(0.45, seed)
+        model = EPDClassifier(LOGISTIC, noise_model="random", random_state=seed)
+        model.fit(X, given, annotators=np.arange(len(y)) % 3)
+        if "unjudged_classes" in model.caveats_:
+            n_named += 1
+            assert model.annotator_report().accuracy_low.max() < np.mean(given == y)
+    assert n_named
+
+
 def test_classes_that_cannot_be_told_apart_stand_and_are_both_still_suggested():
     n_named = 0
     for seed in range(5):
