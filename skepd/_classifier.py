@@ -410,7 +410,7 @@ class EPDClassifier(ClassifierMixin, MetaEstimatorMixin, Settings):
             ``confuses`` for the one under ``confused_with``. An error that annotators share passes
             for right, unless ``verified`` rows show it. With one label a row and none checked,
             ``noise_model="any"`` gives no lower bound: ``accuracy_low`` is 0, and ``accuracy`` only
-            ranks the annotators.
+            ranks the annotators. So it is too if two classes are mixed up beyond telling.
 
         See Also
         --------
