@@ -113,7 +113,7 @@ def swapped(data, name, seed):
 
 def graded(noise, data, name, seed):
     n_grades, _, n_rows, *_ = name.split()
-    spread = 0.6 if name.endswith("blurred") else 0.25
+    spread = 0.4 if name.endswith("blurred") else 0.25
     return graded_problem(int(n_grades), spread, int(n_rows), noise, seed)
 
 
@@ -179,7 +179,9 @@ PROBLEMS |= {"uneven": uneven, "every row twice": twice, "five slips": five_slip
 RARE = {"baseline risk": (1.5, 0.6), "weak signal": (0.6, 1), "no signal": (0, 1)}
 PROBLEMS |= {name: partial(rare_class, *shape) for name, shape in RARE.items()} | {"typos": typos}
 PROBLEMS |= {"curved": curved, "swapped": swapped}
-GRADED = {f"graded, {noise}": partial(graded, noise) for noise in ("clean", "pair 0.2")}
+GRADED = {
+    f"graded, {noise}": partial(graded, noise) for noise in ("clean", "symmetric 0.1", "pair 0.2")
+}
 PROBLEMS |= GRADED
 SEPARABLE = ["spambase", "satimage", "digits, 500 rows"]
 SCALES = [f"{n} grades, {rows} rows" for n in (4, 7, 10) for rows in (500, 3000)]
